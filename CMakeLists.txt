@@ -1,0 +1,37 @@
+cmake_minimum_required(VERSION 3.25)
+
+if(NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+  set(CMAKE_C_COMPILER clang-19)
+  set(CMAKE_CXX_COMPILER clang++-19)
+endif()
+project(Spile VERSION 0.1.0 LANGUAGES C CXX)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE -O2)
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
+find_program(LLD ld.lld-19)
+if(LLD AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  add_link_options(--ld-path=${LLD})
+endif()
+
+find_package(PkgConfig REQUIRED)
+find_package(fmt REQUIRED)
+include(cmake/Spile.cmake)
+
+spile_add_subdirectories(runtime)
+spile_add_subdirectories(compiler)
+spile_add_subdirectories(tools)
+
+option(SPILE_TESTS "Build the tests" ON)
+if(SPILE_TESTS)
+  enable_testing()
+  spile_add_subdirectories(testsuite)
+endif()

@@ -1,0 +1,21 @@
+// The passes that turn lowered IR into what the executors run.
+#pragma once
+
+#include "runtime/abi/bundle.hpp"
+
+namespace spile::ir {
+
+struct PassOptions {
+  bool force_kernel = false;  // run even begin, end, error and timer handlers as BPF programs
+};
+
+// Simplifies the code, and fills in every field that is marked "set by a pass".
+void run_passes(abi::Bundle& bundle, const PassOptions& options);
+
+// Whether staprun needs the kernel's help, and so the bundle needs BPF code. Valid after the passes.
+bool needs_kernel(const abi::Bundle& bundle);
+
+// The program as text, for -p3.
+std::string to_text(const abi::Bundle& bundle);
+
+}  // namespace spile::ir
