@@ -1,0 +1,80 @@
+// Finds and owns the binaries that a script refers to. Making a Catalog touches no file.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/debuginfo/binary.hpp"
+
+namespace spile::debuginfo {
+
+struct Settings {
+  std::string release;  // or the path of a build tree, as `stap -r` takes; empty for the running kernel
+  std::string sysroot;  // goes before the paths of the kernel's files and of debug files
+};
+
+class Kernel {
+ public:
+  explicit Kernel(const Settings& settings);
+  ~Kernel();
+
+  [[nodiscard]] const std::string& release() const { return release_; }
+  [[nodiscard]] const std::string& build_tree() const { return build_tree_; }
+  [[nodiscard]] bool is_running() const { return is_running_; }
+
+  // Values by full name ("CONFIG_HZ"), as the file spells them. Empty if there is no such file.
+  const std::map<std::string, std::string, std::less<>>& config();
+  bool is_exported(std::string_view symbol);
+
+  Binary& image();  // throws std::runtime_error if this kernel is not installed
+  std::vector<std::string> module_names(const std::string& pattern);  // with `_` for `-`
+  Binary* module(const std::string& name_or_path);                    // null if there is none
+
+ private:
+  const std::map<std::string, std::string>& module_paths();
+
+  std::string sysroot_, release_, build_tree_;
+  bool is_running_ = false;
+  std::optional<std::map<std::string, std::string, std::less<>>> config_;
+  std::optional<std::set<std::string, std::less<>>> exports_;
+  std::optional<std::map<std::string, std::string>> module_paths_;
+  std::unique_ptr<Binary> image_;
+  std::map<std::string, std::unique_ptr<Binary>> modules_;
+};
+
+class Catalog {
+ public:
+  explicit Catalog(Settings settings = {});
+  ~Catalog();
+
+  Kernel& kernel() { return kernel_; }
+
+  // A user program or library. Throws std::runtime_error if the file is missing or is not ELF.
+  Binary& program(const std::string& path);
+
+  // One module as @cast and @var name it: "kernel", a kernel module, a program, "<a.h><b.h>" or
+  // "kernel<a.h>". Throws std::runtime_error if there is none.
+  Binary& named(const std::string& module);
+
+  // The value of an integer constant expression in C, such as a macro, after including the headers
+  // "<a.h><b.h>" or "kernel<a.h>". Empty if it does not compile.
+  std::optional<std::int64_t> header_constant(const std::string& headers, const std::string& expression);
+
+  // The types in kernel headers, for the few that the kernel itself does not use. Null if they do not
+  // compile.
+  Binary* kernel_headers(const std::string& headers);
+
+ private:
+  Binary& compiled(const std::string& headers, const std::string& code);
+
+  Settings settings_;
+  Kernel kernel_;
+  std::map<std::string, std::unique_ptr<Binary>> programs_;
+};
+
+}  // namespace spile::debuginfo

@@ -1,0 +1,61 @@
+// What a probe site can see.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/debuginfo/location.hpp"
+#include "compiler/debuginfo/type.hpp"
+
+namespace spile::debuginfo {
+
+class Binary;
+
+struct Variable {
+  std::string name;  // without `$`
+  const Type* type = nullptr;
+  Location location;
+  bool is_parameter = true;
+};
+
+// Binary makes the scopes of functions, statements and tracepoints. They cost nothing until a variable is
+// asked for. Other probe families list their variables themselves.
+class Scope {
+ public:
+  struct Origin {
+    Binary* binary = nullptr;             // holds the globals, and the types for a @cast with no module
+    ir::Space space = ir::Space::kernel;  // where the variables' pointers point
+    // In a user program: what the `ip` register holds at the site, so that globals can be found from it.
+    std::optional<Address> pc;
+    std::optional<Address> unit_address;    // any code of the compilation unit whose statics are visible
+    std::optional<Address> function_entry;  // of the real function around the site, for entry values
+    bool is_return = false;
+  };
+  struct Contents {
+    std::vector<Variable> variables;  // parameters and locals; an earlier one hides a later namesake
+    std::optional<Variable> result;   // $return
+    std::string advice;               // added to the error for an unknown variable
+  };
+
+  Scope(Origin origin, Contents contents) : origin_(origin), contents_(std::move(contents)) {}
+  Scope(Origin origin, std::function<Contents()> read) : origin_(origin), read_(std::move(read)) {}
+
+  [[nodiscard]] const Origin& origin() const { return origin_; }
+  [[nodiscard]] const Contents& contents() const;
+
+  // A parameter, a local, "return", or else a global.
+  [[nodiscard]] std::optional<Variable> find(std::string_view name) const;
+
+ private:
+  Origin origin_;
+  std::function<Contents()> read_;
+  mutable std::optional<Contents> contents_;
+};
+
+using ScopePtr = std::shared_ptr<const Scope>;
+
+}  // namespace spile::debuginfo
