@@ -1,0 +1,83 @@
+// Finds the sites of built-in probe points.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/debuginfo/scope.hpp"
+#include "compiler/probes/point.hpp"
+#include "runtime/abi/site.hpp"
+
+namespace spile::debuginfo {
+class Catalog;
+}
+
+namespace spile::probes {
+
+struct Options {
+  bool guru = false;
+  std::string command;          // of -c, whose program is that of a `process` without an argument
+  std::int64_t target_pid = 0;  // of -x, likewise
+};
+
+// A call of a tapset function that decides whether an event is one that the point asked for. The handler
+// starts as if with `if (!function(arguments...)) next`, before any alias's prologue.
+struct Guard {
+  std::string function;
+  std::vector<Argument> arguments;
+  bool at_entry = false;  // of a return probe: `if (!@entry(function(arguments...))) next`
+  bool operator==(const Guard&) const = default;
+};
+
+struct Match {
+  // All but `handler` and `name` are set. Keep `numbers`, and append any others after them.
+  abi::Site site;
+  debuginfo::ScopePtr scope;                   // null where there are no $variables
+  std::map<std::string, std::string> strings;  // constants, by whole name: "$$name", "$$provider", "$$system"
+  std::optional<Guard> guard;
+  // Whether @entry is allowed. `scope` then has only $return and globals; Resolver::entry_of has the rest.
+  bool is_return = false;
+  // begin, end, error and procfs. In procfs, `$value` is the global abi::FileEvent::value_global.
+  bool interruptible = false;
+  bool never = false;  // check the handler, then drop it; `site.event` means nothing
+};
+
+struct Failure {
+  std::string message;                  // such as: no match for function "vfs_raed" in the kernel
+  std::vector<std::string> candidates;  // nearest first
+  // When no built-in pattern fits: the first component that none accepts. `candidates` are then all the
+  // components that could stand there, to which those of aliases may be added.
+  std::optional<std::size_t> mismatch;
+};
+
+struct Resolution {
+  std::vector<Match> matches;
+  std::optional<Failure> failure;     // set exactly when there are no matches; `?` and `!` ignore it
+  std::vector<std::string> warnings;  // unless -w
+  std::vector<std::string> notes;     // for -v
+};
+
+class Resolver {
+ public:
+  // Opens no file until a point needs it.
+  Resolver(debuginfo::Catalog& catalog, Options options) : catalog_(catalog), options_(std::move(options)) {}
+
+  [[nodiscard]] Resolution resolve(const Point& point) const;
+
+  // The entry that pairs with a return, for @entry. For any other site in code, the first instruction of
+  // the real function around it, for target::EntryValues. Empty if there is none. It has no guard.
+  [[nodiscard]] std::optional<Match> entry_of(const Match& match) const;
+
+ private:
+  debuginfo::Catalog& catalog_;
+  Options options_;
+};
+
+// For --dump-probe-types, sorted: "kernel.function(string).return" and so on.
+std::vector<std::string> probe_types();
+
+}  // namespace spile::probes
