@@ -1,0 +1,21 @@
+// From the user's parsed scripts to a bundle.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/semantics/inputs.hpp"
+#include "compiler/syntax/tree.hpp"
+#include "runtime/abi/bundle.hpp"
+
+namespace spile::lowering {
+
+struct Translation {
+  abi::Bundle bundle;              // with its program, handlers and sites
+  std::vector<std::string> notes;  // for -v
+};
+
+// The result means nothing if the diagnostics have failed().
+Translation translate(const std::vector<syntax::Script>& scripts, const semantics::Inputs& inputs);
+
+}  // namespace spile::lowering

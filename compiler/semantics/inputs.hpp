@@ -1,0 +1,46 @@
+// What the analysis of a script depends on.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "compiler/source/diagnostics.hpp"
+#include "runtime/abi/ir.hpp"
+
+namespace spile::syntax {
+class Parser;
+}
+namespace spile::debuginfo {
+class Catalog;
+}
+namespace spile::probes {
+class Resolver;
+}
+
+namespace spile::semantics {
+
+struct Options {
+  std::vector<std::string> tapset_files;   // the .stp files of Spile's own tapset
+  std::vector<std::string> library_files;  // those under -I, which win over the tapset's
+  std::size_t argument_count = 0;          // for argc and argv
+  bool guru = false;
+  bool unoptimized = false;  // -u
+  bool skip_bad_variables = false;
+  bool display_globals = true;  // false for --no-global-var-display
+
+  ir::Limits limits;
+  bool max_action_given = false;   // by the user, who then expects SystemTap's way of counting
+  bool max_nesting_given = false;  // likewise
+};
+
+struct Inputs {
+  const Options& options;
+  source::Sources& sources;
+  source::Diagnostics& diagnostics;
+  syntax::Parser& parser;
+  debuginfo::Catalog& catalog;
+  const probes::Resolver& resolver;
+};
+
+}  // namespace spile::semantics
