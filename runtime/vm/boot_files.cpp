@@ -1,0 +1,142 @@
+#include "runtime/vm/boot_files.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <filesystem>
+#include <sstream>
+
+#include "runtime/vm/guest.hpp"
+#include "runtime/vm/process.hpp"
+#include "runtime/vm/protocol.h"
+
+extern "C" const char spile_guest_init_begin[], spile_guest_init_end[];
+
+namespace spile::vm {
+namespace {
+
+using Strings = std::vector<std::string>;
+
+// Newest first.
+Strings installed_releases() {
+  Strings releases;
+  std::string prefix = kernel_image("");
+  std::error_code no_boot_folder;
+  for (const auto& entry : std::filesystem::directory_iterator("/boot", no_boot_folder))
+    if (std::string path = entry.path(); path.starts_with(prefix))
+      releases.push_back(path.substr(prefix.size()));
+  std::sort(releases.begin(), releases.end(),
+            [](const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) > 0; });
+  return releases;
+}
+
+// 6.1.0-9-amd64 belongs to 6.1, and 6.12.3-amd64 does not.
+bool belongs_to(const std::string& release, const std::string& series) {
+  return release.starts_with(series) && std::strchr(".-+", release[series.size()]) != nullptr;
+}
+
+// The files of the modules that the guest needs and its kernel lacks, each after those it depends on.
+Strings needed_modules(const std::string& release) {
+  std::string folder = "/lib/modules/" + release + "/";
+  std::string built_in = read_file(folder + "modules.builtin");
+  std::string dependencies = "\n" + read_file(folder + "modules.dep");
+  Strings files;
+  for (std::string name : {"virtio_pci", "virtio_console", "virtiofs", "overlay"}) {
+    if (built_in.find("/" + name + ".ko") != std::string::npos) continue;
+    // A line is "MODULE: DEPENDENCY...", and its last word loads first.
+    size_t colon = std::string::npos;
+    for (const char* suffix : {".ko:", ".ko.xz:", ".ko.zst:", ".ko.gz:"})
+      colon = std::min(colon, dependencies.find("/" + name + suffix));
+    if (colon == std::string::npos)
+      throw std::runtime_error(fmt::format("kernel {} cannot be a guest: it has no {}", release, name));
+    size_t start = dependencies.rfind('\n', colon) + 1;
+    std::istringstream line(dependencies.substr(start, dependencies.find('\n', colon) - start));
+    auto position = static_cast<long>(files.size());
+    for (std::string word; line >> word;) {
+      std::string file = folder + word.substr(0, word.find(':'));
+      if (std::find(files.begin(), files.end(), file) == files.end())
+        files.insert(files.begin() + position, file);
+    }
+  }
+  return files;
+}
+
+std::string read_module(const std::string& path) {
+  if (path.ends_with(".ko")) return read_file(path);
+  const char* tool = path.ends_with(".xz") ? "xz" : path.ends_with(".zst") ? "zstd" : "gzip";
+  Descriptor contents = memory_file();
+  if (!Process({.command = {tool, "-dc", path}, .output = contents.get()}).wait())
+    throw std::runtime_error(fmt::format("{} cannot unpack {}", tool, path));
+  return read_file(contents.path());
+}
+
+// The format is that of Documentation/driver-api/early-userspace/buffer-format.rst.
+void add_file(std::string& archive, std::string_view name, std::string_view contents) {
+  auto append_padded = [&](std::string_view bytes) {
+    archive += bytes;
+    archive.append(-archive.size() % 4, '\0');
+  };
+  archive += "070701";
+  const size_t fields[] = {0, S_IFREG | 0755, 0, 0, 1, 0, contents.size(), 0, 0, 0, 0, name.size() + 1, 0};
+  for (size_t field : fields) archive += fmt::format("{:08x}", field);
+  append_padded(std::string(name) + '\0');
+  append_padded(contents);
+}
+
+void add_list(std::string& archive, std::string_view name, const Strings& list) {
+  std::string contents;
+  for (const std::string& item : list) contents.append(item.c_str(), item.size() + 1);
+  add_file(archive, name, contents);
+}
+
+// Ours, with the folders that root expects on its PATH.
+Strings guest_environment() {
+  Strings variables;
+  for (char** variable = environ; *variable != nullptr; ++variable)
+    if (!std::string_view(*variable).starts_with("PATH=")) variables.emplace_back(*variable);
+  const char* path = std::getenv("PATH");
+  variables.push_back(fmt::format("PATH={}:/usr/sbin:/sbin", path != nullptr ? path : "/usr/bin:/bin"));
+  return variables;
+}
+
+}  // namespace
+
+std::string kernel_image(const std::string& release) { return "/boot/vmlinuz-" + release; }
+
+std::string resolve_release(const std::string& series) {
+  Strings releases = installed_releases();
+  utsname running{};
+  uname(&running);
+  std::string exact = series.empty() ? running.release : series;
+  if (std::find(releases.begin(), releases.end(), exact) != releases.end()) return exact;
+  std::string choices;
+  for (const std::string& release : releases) {
+    if (series.empty() || belongs_to(release, series)) return release;
+    choices += (choices.empty() ? "" : ", ") + release;
+  }
+  if (releases.empty()) throw std::runtime_error("a guest needs a kernel, and there is none in /boot");
+  throw std::runtime_error(fmt::format("no kernel in /boot matches '{}'; it has {}", series, choices));
+}
+
+std::string make_initramfs(const std::string& release, const Strings& writable, const Strings& command) {
+  std::string archive;
+  add_file(archive, "/init", {spile_guest_init_begin, spile_guest_init_end});
+  Strings modules;
+  for (const std::string& file : needed_modules(release)) {
+    modules.push_back(file.substr(file.rfind('/')));
+    add_file(archive, modules.back(), read_module(file));
+  }
+  add_list(archive, VM_MODULES_FILE, modules);
+  add_list(archive, VM_WRITABLE_FILE, writable);
+  add_list(archive, VM_DIRECTORY_FILE, {std::filesystem::current_path()});
+  add_list(archive, VM_COMMAND_FILE, command);
+  add_list(archive, VM_ENVIRONMENT_FILE, guest_environment());
+  add_file(archive, "TRAILER!!!", "");
+  return archive;
+}
+
+}  // namespace spile::vm

@@ -1,0 +1,7 @@
+// Embeds the guest's first process, so that a guest needs no file beside the command that starts it.
+  .section .rodata
+  .global spile_guest_init_begin, spile_guest_init_end
+spile_guest_init_begin:
+  .incbin GUEST_INIT
+spile_guest_init_end:
+  .section .note.GNU-stack, "", @progbits
