@@ -1,0 +1,47 @@
+#!/usr/bin/python3 -B
+"""Runs the guest tests. See testsuite/README.md."""
+
+import argparse
+import os
+import sys
+import time
+import unittest
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+
+
+class TimedResult(unittest.TextTestResult):
+    """Notes each slow test, as CI's time is short."""
+
+    def startTest(self, test: unittest.TestCase) -> None:
+        self._began = time.monotonic()
+        super().startTest(test)
+
+    def stopTest(self, test: unittest.TestCase) -> None:
+        super().stopTest(test)
+        seconds = time.monotonic() - self._began
+        if seconds >= 5:
+            print(f"    took {seconds:.0f} s", file=sys.stderr)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("-k", "--kernel", default="6.1", metavar="SERIES", help="the guest's kernel (6.1)")
+    parser.add_argument("--build", default=HERE.parents[1] / "build", help="the build folder")
+    parser.add_argument("names", nargs="*", help="a test's file, or part of its FILE.CLASS.METHOD name")
+    arguments = parser.parse_args()
+    os.environ.update(SPILE_KERNEL=arguments.kernel, SPILE_BUILD=str(arguments.build))
+
+    loader = unittest.TestLoader()
+    patterns = [f"{Path(name).stem}.*" if name.endswith(".py") else f"*{name}*" for name in arguments.names]
+    loader.testNamePatterns = patterns or None
+    result = unittest.TextTestRunner(verbosity=2, resultclass=TimedResult).run(loader.discover(str(HERE)))
+    if result.skipped or not result.testsRun:
+        print("FAILED: a test was skipped, or none ran", file=sys.stderr)
+        return 1
+    return 0 if result.wasSuccessful() else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
