@@ -1,1 +1,2 @@
-spile_library(abi)
+find_package(ZLIB REQUIRED)
+spile_library(abi ZLIB::ZLIB)
