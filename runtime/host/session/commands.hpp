@@ -1,0 +1,46 @@
+// The processes that staprun starts.
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/host/system/descriptor.hpp"
+
+namespace spile::host {
+
+// The command of -c. Its process exists from the start, so that its id is known, but waits to exec.
+// If staprun ends without releasing it, the command never runs.
+class TargetCommand {
+ public:
+  // The line is split and expanded as a shell would. It goes to a real shell only if it needs one, so that
+  // the target is normally the program itself.
+  explicit TargetCommand(const std::string& line);
+
+  [[nodiscard]] pid_t pid() const { return pid_; }
+  void release();
+  // Its wait(2) status, once it has ended. Never blocks.
+  std::optional<int> status();
+
+ private:
+  pid_t pid_ = 0;
+  Descriptor gate_;
+  std::optional<int> status_;
+};
+
+// The commands of system(), which run in the background.
+class ShellCommands {
+ public:
+  void add(std::string line) { waiting_.push_back(std::move(line)); }
+  // Starts those that were added and reaps those that have ended. Gives a message for each failure to start.
+  std::vector<std::string> tend();
+  [[nodiscard]] bool any_running() const { return !running_.empty(); }
+
+ private:
+  std::vector<std::string> waiting_;
+  std::vector<pid_t> running_;
+};
+
+}  // namespace spile::host

@@ -1,0 +1,50 @@
+// Everything that a session says: the script's output, its warnings and its errors.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <unordered_set>
+
+#include "runtime/abi/bundle.hpp"
+#include "runtime/host/kernel/kernel_side.hpp"
+#include "runtime/host/session/commands.hpp"
+#include "runtime/host/session/output.hpp"
+
+namespace spile::host {
+
+class Console final : public RecordSink {
+ public:
+  Console(const abi::Bundle& bundle, const std::string& output_path, bool shows_warnings);
+
+  void print(ir::Stream stream, const ir::Format& format, std::span<const Value> values) override;
+  void fault(std::uint32_t handler, ir::PositionId position, const std::string& message) override;
+
+  // Each writes to standard error, after the output so far. A warning is shown only once.
+  void warning(const std::string& text);
+  void error(std::string_view text) { say("ERROR: ", text); }
+  void note(std::string_view text) { say("staprun: ", text); }
+
+  // Writes the output so far, and starts the commands that the script asked for.
+  void flush();
+  // Flushes, and gives those commands a moment, so that their output precedes the user's next prompt.
+  void finish();
+
+  // As in "probe begin at a.stp:1:7".
+  [[nodiscard]] std::string describe(std::uint32_t handler) const;
+  [[nodiscard]] const Output& output() const { return output_; }
+  [[nodiscard]] std::uint64_t fault_count() const { return fault_count_; }
+  [[nodiscard]] bool saw_overload() const { return saw_overload_; }
+
+ private:
+  void say(std::string_view prefix, std::string_view text);
+
+  const abi::Bundle& bundle_;
+  Output output_;
+  ShellCommands commands_;
+  bool shows_warnings_;
+  std::unordered_set<std::string> warned_;
+  std::uint64_t fault_count_ = 0;
+  bool saw_overload_ = false;
+};
+
+}  // namespace spile::host

@@ -1,0 +1,71 @@
+#include "runtime/host/session/kernel_access.hpp"
+
+#include <linux/capability.h>
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <exception>
+#include <stdexcept>
+#include <stop_token>
+#include <thread>
+
+#include "runtime/host/attach/attachments.hpp"
+#include "runtime/host/session/this_machine.hpp"
+#include "runtime/host/system/descriptor.hpp"
+
+namespace spile::host {
+namespace {
+
+bool may_trace() {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  check(syscall(SYS_capget, &header, sets.data()), "cannot read staprun's capabilities");
+  const auto has = [&sets](int which) {
+    return (sets[CAP_TO_INDEX(which)].effective & CAP_TO_MASK(which)) != 0;
+  };
+  return has(CAP_SYS_ADMIN) || (has(CAP_BPF) && has(CAP_PERFMON));
+}
+
+void drain_until(const std::stop_token& stop, KernelSide& kernel, RecordSink& sink) {
+  constexpr int tending_ms = 2;  // a busy handler soon needs more memory
+  const Descriptor bell(check(eventfd(0, EFD_CLOEXEC), "cannot make an eventfd"));
+  const std::stop_callback ring(stop, [&bell] { eventfd_write(bell.get(), 1); });
+  std::array<pollfd, 2> watched = {{{bell.get(), POLLIN}, {kernel.poll_fd(), POLLIN}}};
+  while (!stop.stop_requested()) {
+    kernel.drain(sink);
+    poll(watched.data(), watched.size(), tending_ms);
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<KernelSide> open_kernel_side(const abi::Bundle& bundle, std::size_t ring_bytes) {
+  if (bundle.bpf.routines.empty()) return nullptr;
+  check_running_kernel(bundle);
+  if (!may_trace())
+    throw std::runtime_error(
+        "this script needs the kernel's help, which takes privilege: run it as root, or in a guest with "
+        "stap --vm");
+  const auto place = [](const ir::Address& address) { return relocate(address); };
+  return std::make_unique<KernelSide>(bundle, KernelSettings{ring_bytes, timezone_offset(), place});
+}
+
+void trigger_and_drain(KernelSide& kernel, std::uint32_t site, RecordSink& sink) {
+  std::exception_ptr failure;
+  {
+    const std::jthread drainer([&](const std::stop_token& stop) {
+      try {
+        drain_until(stop, kernel, sink);
+      } catch (...) {
+        failure = std::current_exception();
+      }
+    });
+    kernel.trigger(site);
+  }
+  if (failure) std::rethrow_exception(failure);
+  kernel.drain(sink);
+}
+
+}  // namespace spile::host

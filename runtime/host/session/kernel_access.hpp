@@ -1,0 +1,18 @@
+// The session's two delicate dealings with the kernel's half of a script.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+
+#include "runtime/host/kernel/kernel_side.hpp"
+
+namespace spile::host {
+
+// Gives null for a bundle without BPF code. Throws std::runtime_error, with the remedy, if the bundle is
+// for another kernel or staprun lacks the privilege.
+std::unique_ptr<KernelSide> open_kernel_side(const abi::Bundle& bundle, std::size_t ring_bytes);
+
+// Runs a triggered handler and delivers all its output, which may be far larger than the ring buffer.
+void trigger_and_drain(KernelSide& kernel, std::uint32_t site, RecordSink& sink);
+
+}  // namespace spile::host

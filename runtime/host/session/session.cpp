@@ -1,0 +1,293 @@
+#include "runtime/host/session/session.hpp"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/host/attach/attachments.hpp"
+#include "runtime/host/pid_namespace/global_pid.hpp"
+#include "runtime/host/session/kernel_access.hpp"
+#include "runtime/host/session/signals.hpp"
+#include "runtime/host/session/tally.hpp"
+#include "runtime/host/session/this_machine.hpp"
+#include "runtime/host/session/timers.hpp"
+
+namespace spile::host {
+namespace {
+
+using namespace std::chrono_literals;
+using Phase = abi::LifecycleEvent::Kind;
+
+constexpr Clock::duration tending_interval = 100ms;
+// While records flow, staprun naps instead of waiting on the ring, so one wake-up serves many of them.
+constexpr Clock::duration nap = 5ms;
+constexpr std::size_t flood = 2000;  // so many records at once leave no time for a nap
+
+std::vector<std::uint32_t> sites_in_order(const abi::Bundle& bundle, Phase phase) {
+  std::set<std::pair<std::int64_t, std::uint32_t>> ordered;
+  for (std::uint32_t site = 0; site < bundle.sites.size(); site++) {
+    const auto* event = std::get_if<abi::LifecycleEvent>(&bundle.sites[site].event);
+    if (event != nullptr && event->kind == phase) ordered.emplace(event->sequence, site);
+  }
+  std::vector<std::uint32_t> sites;
+  sites.reserve(ordered.size());
+  for (const auto& [sequence, site] : ordered) sites.push_back(site);
+  return sites;
+}
+
+class Session {
+ public:
+  Session(const abi::Bundle& bundle, const SessionOptions& options)
+      : bundle_(bundle),
+        limits_(bundle.program.limits),
+        options_(options),
+        console_(bundle, options.output_path, options.shows_warnings),
+        globals_(bundle.program),
+        tally_(bundle.handlers.size()) {}
+
+  int run() {
+    try {
+      set_up();
+      run_phase(Phase::begin, [this] { return !must_end(); });
+      if (!must_end()) observe();
+      run_phase(Phase::end, [this] { return !has_failed(); });
+      run_phase(Phase::error, [this] { return has_failed(); });
+      return conclude();
+    } catch (...) {
+      console_.flush();
+      throw;
+    }
+  }
+
+ private:
+  void set_up() {
+    for (const auto& [name, value] : options_.assignments)
+      if (!globals_.assign(name, value))
+        console_.warning(fmt::format("ignoring {}={}: the script uses no such scalar global", name, value));
+
+    // Forked first, so that it inherits neither the signal handlers nor anything of BPF.
+    if (options_.command) command_.emplace(*options_.command);
+    catch_signals();
+    const int local_target = command_ ? command_->pid() : options_.target_pid;
+
+    kernel_ = open_kernel_side(bundle_, options_.ring_bytes);
+    const std::int64_t target =
+        kernel_ && local_target != 0 ? global_pid(*kernel_, local_target) : local_target;
+    machine_.emplace(kernel_.get(), target);
+    if (kernel_) {
+      kernel_->set_target(target);
+      attachments_.emplace(bundle_, *kernel_, local_target);
+      show_attachment_warnings();
+      if (options_.verbose) console_.note(attachments_->summary());
+    }
+    if (std::any_of(bundle_.sites.begin(), bundle_.sites.end(),
+                    [](const abi::Site& site) { return std::holds_alternative<abi::FileEvent>(site.event); }))
+      files_.emplace(bundle_);
+  }
+
+  void show_attachment_warnings() {
+    for (const std::string& warning : attachments_->warnings()) console_.warning(warning);
+  }
+
+  template <typename Condition>
+  void run_phase(Phase phase, Condition goes_on) {
+    for (const std::uint32_t site : sites_in_order(bundle_, phase)) {
+      if (!goes_on()) return;
+      const bool triggered = handler_of(site).placement != abi::Placement::host;
+      move_shared_globals(triggered);
+      run_handler(site);
+      if (triggered) read_kernel_counts();
+    }
+  }
+
+  void move_shared_globals(bool into_kernel) {
+    if (!kernel_ || into_kernel == uploaded_) return;
+    uploaded_ = into_kernel;
+    if (into_kernel) return kernel_->upload(globals_);
+    kernel_->download(globals_);
+  }
+
+  // The time between the begin probes and the end probes.
+  void observe() {
+    move_shared_globals(true);
+    console_.flush();
+    if (kernel_) kernel_->enable();
+    if (command_) command_->release();
+    serve_events();
+    files_.reset();
+    if (!kernel_) return;
+    kernel_->disable();
+    drain();
+    console_.flush();  // detaching may take long
+    read_kernel_counts();
+    for (const MissedEvents& missed : attachments_->detach())
+      tally_.at(missed.handler).missed_events += missed.count;
+  }
+
+  void serve_events() {
+    const Clock::time_point start = Clock::now();
+    const Clock::time_point stop =
+        options_.time_limit ? start + *options_.time_limit : Clock::time_point::max();
+    Clock::time_point next_tending = start + tending_interval;
+    Timers timers(bundle_, start);
+
+    for (std::size_t records = drain(); !must_end() && !(command_ && command_->status()); records = drain()) {
+      const Clock::time_point now = Clock::now();
+      if (files_)
+        files_->serve([this](std::uint32_t site, const std::string& text) { return run_file(site, text); });
+      if (now >= next_tending) {
+        tend();
+        next_tending = now + tending_interval;
+      }
+      if (must_end()) return;
+
+      if (const auto tick = timers.take(std::min(now, stop))) {
+        tally_[bundle_.sites[tick->site].handler].dropped_ticks += tick->dropped;
+        run_handler(tick->site);
+      } else if (now >= stop) {
+        return;
+      } else {
+        console_.flush();
+        if (records < flood) wait(std::min({timers.next_due(), stop, next_tending}), records != 0);
+      }
+    }
+  }
+
+  void wait(Clock::time_point until, bool ring_is_busy) {
+    std::vector<int> descriptors = files_ ? files_->poll_fds() : std::vector<int>();
+    if (kernel_ && !ring_is_busy) descriptors.push_back(kernel_->poll_fd());
+    const Clock::duration time = until - Clock::now();
+    sleep_at_most(ring_is_busy ? std::min(time, nap) : time, descriptors);
+  }
+
+  void tend() {
+    console_.flush();
+    if (attachments_) {
+      attachments_->tend();
+      show_attachment_warnings();
+    }
+    if (limits_.max_skipped == INT64_MAX || limits_.suppress_handler_errors) return;
+    read_kernel_counts();
+    skipped_too_many_ = static_cast<std::int64_t>(total_skipped(tally_)) > limits_.max_skipped;
+    if (skipped_too_many_) console_.error("Skipped too many probes, check MAXSKIPPED");
+  }
+
+  std::size_t drain() { return kernel_ ? kernel_->drain(console_) : 0; }
+
+  [[nodiscard]] const abi::Handler& handler_of(std::uint32_t site) const {
+    return bundle_.handlers[bundle_.sites[site].handler];
+  }
+
+  void run_handler(std::uint32_t site) {
+    if (handler_of(site).placement != abi::Placement::host)
+      return trigger_and_drain(*kernel_, site, console_);
+    globals_.reset_per_hit();
+    interpret_handler(site);
+  }
+
+  void interpret_handler(std::uint32_t site) {
+    if (uploaded_ && handler_of(site).banks != 0) kernel_->collect(handler_of(site).banks, globals_);
+    drain();  // what was printed before this handler must appear before it
+    HandlerTally& tally = tally_[bundle_.sites[site].handler];
+    const std::uint64_t faults_before = console_.fault_count();
+    exit_called_ |= interpret(bundle_, bundle_.sites[site], globals_, *machine_, console_) == Wish::exit;
+    tally.interpreted_runs++;
+    tally.interpreted_faults += console_.fault_count() - faults_before;
+  }
+
+  std::string run_file(std::uint32_t site, const std::string& text) {
+    if (must_end()) return {};
+    const std::vector<ir::Global>& globals = bundle_.program.globals;
+    const auto value = std::find_if(globals.begin(), globals.end(), [](const ir::Global& global) {
+      return global.name == abi::FileEvent::value_global;
+    });
+    if (value == globals.end() || handler_of(site).placement != abi::Placement::host) {
+      run_handler(site);
+      return {};
+    }
+    globals_.reset_per_hit();
+    Cell& cell = globals_.scalar(value - globals.begin());
+    cell = text.substr(0, std::min<std::size_t>(text.find('\0'), limits_.max_string_length - 1));
+    interpret_handler(site);
+    return std::get<std::string>(cell);
+  }
+
+  void read_kernel_counts() {
+    if (!kernel_) return;
+    const std::vector<HandlerCounts> counts = kernel_->counts();
+    for (std::size_t handler = 0; handler < tally_.size(); handler++)
+      tally_[handler].kernel = counts.at(handler);
+    counted_faults_ = total_faults(tally_);
+  }
+
+  // The console hears of a fault first, but the kernel also counts those whose message was lost.
+  [[nodiscard]] std::int64_t error_count() const {
+    return limits_.suppress_handler_errors ? 0 : std::max(console_.fault_count(), counted_faults_);
+  }
+
+  // In this state, error probes run instead of end probes.
+  [[nodiscard]] bool has_failed() const {
+    return error_count() > limits_.max_errors || skipped_too_many_ || console_.saw_overload();
+  }
+
+  [[nodiscard]] bool must_end() const {
+    return exit_called_ || has_failed() || interrupted() || console_.output().failure() != 0 ||
+           (kernel_ && kernel_->exit_requested());
+  }
+
+  // Each of these two reports a failure, and says whether there was one.
+  bool report_output() {
+    const int failure = console_.output().failure();
+    if (failure == 0 || failure == EPIPE) return false;  // a reader such as head(1) has seen enough
+    console_.error(fmt::format("cannot write to {}: {}", console_.output().name(), std::strerror(failure)));
+    return true;
+  }
+
+  bool report_command() {
+    const int status = command_ ? command_->status().value_or(0) : 0;
+    if (WIFSIGNALED(status))
+      console_.warning(fmt::format("Child process exited with signal {} ({})", WTERMSIG(status),
+                                   strsignal(WTERMSIG(status))));
+    else if (status != 0)
+      console_.warning(fmt::format("Child process exited with status {}", WEXITSTATUS(status)));
+    return status != 0;
+  }
+
+  int conclude() {
+    console_.finish();
+    const bool output_failed = report_output();
+    const bool command_failed = report_command();
+    report_losses(tally_, console_);
+    if (options_.verbose) report_runs(bundle_, tally_, console_);
+    // As in SystemTap, the command runs even if a begin probe ended the script, and may outlive it.
+    if (command_ && !interrupted()) command_->release();
+    return output_failed || command_failed || has_failed() || error_count() != 0 ? 1 : 0;
+  }
+
+  const abi::Bundle& bundle_;
+  const ir::Limits& limits_;
+  const SessionOptions& options_;
+  Console console_;
+  Globals globals_;
+  Tally tally_;
+  std::optional<TargetCommand> command_;
+  std::unique_ptr<KernelSide> kernel_;
+  std::optional<ThisMachine> machine_;
+  std::optional<Attachments> attachments_;
+  std::optional<ScriptFiles> files_;
+
+  bool uploaded_ = false;
+  bool exit_called_ = false;
+  bool skipped_too_many_ = false;
+  std::uint64_t counted_faults_ = 0;
+};
+
+}  // namespace
+
+int run_session(const abi::Bundle& bundle, const SessionOptions& options) {
+  return Session(bundle, options).run();
+}
+
+}  // namespace spile::host

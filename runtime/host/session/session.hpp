@@ -1,0 +1,29 @@
+// One run of a script, from its begin probes to its end probes.
+#pragma once
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "runtime/abi/bundle.hpp"
+
+namespace spile::host {
+
+struct SessionOptions {
+  bool verbose = false;
+  bool shows_warnings = true;
+  std::optional<std::string> command;
+  int target_pid = 0;
+  std::string output_path;  // empty for standard output
+  std::optional<std::chrono::nanoseconds> time_limit;
+  std::size_t ring_bytes = 0;                                    // 0 for the default
+  std::vector<std::pair<std::string, std::string>> assignments;  // to globals
+};
+
+// Gives the exit status: 1 after an error in the script, its output or the command of -c, and otherwise 0.
+// Throws std::runtime_error when the system fails it.
+int run_session(const abi::Bundle& bundle, const SessionOptions& options);
+
+}  // namespace spile::host

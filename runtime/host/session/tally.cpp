@@ -1,0 +1,67 @@
+#include "runtime/host/session/tally.hpp"
+
+#include <fmt/core.h>
+
+#include <array>
+
+namespace spile::host {
+namespace {
+
+struct Skips {
+  std::uint64_t count;
+  const char* cause;
+};
+
+std::array<Skips, 5> skips(const HandlerTally& handler) {
+  return {{
+      {handler.kernel.skipped_for_lock, "another handler kept the globals"},
+      {handler.kernel.skipped_for_depth, "too many handlers were running on one CPU"},
+      {handler.kernel.skipped_by_kernel, "a handler was already running on that CPU"},
+      {handler.missed_events, "the kernel could not deliver the event"},
+      {handler.dropped_ticks, "staprun was more than a second behind"},
+  }};
+}
+
+}  // namespace
+
+std::uint64_t total_faults(const Tally& tally) {
+  std::uint64_t total = 0;
+  for (const HandlerTally& handler : tally) total += handler.kernel.faults + handler.interpreted_faults;
+  return total;
+}
+
+std::uint64_t total_skipped(const Tally& tally) {
+  std::uint64_t total = 0;
+  for (const HandlerTally& handler : tally)
+    for (const Skips& each : skips(handler)) total += each.count;
+  return total;
+}
+
+void report_losses(const Tally& tally, Console& console) {
+  for (std::uint32_t handler = 0; handler < tally.size(); handler++) {
+    for (const auto& [count, cause] : skips(tally[handler]))
+      if (count != 0)
+        console.warning(fmt::format("skipped {} hits of {}: {}", count, console.describe(handler), cause));
+    if (const std::uint64_t lost = tally[handler].kernel.lost_outputs)
+      console.warning(
+          fmt::format("lost the output of {} hits of {}: the buffer was full (stap -s enlarges it)", lost,
+                      console.describe(handler)));
+  }
+  if (total_faults(tally) != 0 || total_skipped(tally) != 0)
+    console.warning(
+        fmt::format("Number of errors: {}, skipped probes: {}", total_faults(tally), total_skipped(tally)));
+}
+
+void report_runs(const abi::Bundle& bundle, const Tally& tally, Console& console) {
+  for (std::uint32_t handler = 0; handler < tally.size(); handler++) {
+    const abi::Placement placement = bundle.handlers[handler].placement;
+    std::string how = "BPF, attached";
+    if (placement == abi::Placement::host)
+      how = fmt::format("interpreted, runs: {}", tally[handler].interpreted_runs);
+    if (placement == abi::Placement::triggered)
+      how = fmt::format("BPF, triggered, runs: {}", tally[handler].kernel.triggered_runs);
+    console.note(fmt::format("{}: {}", console.describe(handler), how));
+  }
+}
+
+}  // namespace spile::host
