@@ -1,0 +1,3 @@
+find_package(Boost 1.81 CONFIG REQUIRED)
+spile_library(syntax spile_source)
+target_link_libraries(spile_syntax PRIVATE Boost::headers)
