@@ -21,6 +21,12 @@ using End = Outcome::End;
 // Nested KVM can hang a guest. One that has not come up by now is tried again under emulation.
 constexpr int kvm_boot_seconds = 15;
 
+// Otherwise a file of ours would take a closed stream's number, and be taken for that stream.
+void open_closed_streams() {
+  for (int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
+    if (fcntl(stream, F_GETFD) < 0) check(open("/dev/null", O_RDWR), "/dev/null");
+}
+
 std::vector<std::string> real_folders(const std::vector<std::string>& folders) {
   std::vector<std::string> real;
   for (const std::string& folder : folders) {
@@ -47,6 +53,8 @@ std::string kernel_command_line(const Options& options) {
          "oops=panic panic=-1 "
          // A busy host must not look like a broken clock or a stuck CPU.
          "tsc=reliable no_timer_check nosoftlockup "
+         // The first process starts the other CPUs, once the kernel has done patching itself.
+         "maxcpus=1 noreplace-smp "
          // These only cost time in a machine that is about to be thrown away.
          "mitigations=off cryptomgr.notests edd=off lpj=10000000 " +
          options.kernel_arguments;
@@ -83,7 +91,8 @@ struct Machine {
     };
     add("-machine", "q35,memory-backend=ram,smm=off,vmport=off,sata=off,smbus=off,i8042=off");
     add("-display", "none");
-    add("-accel", use_kvm ? "kvm" : "tcg");
+    bool parallel = options.parallel && !options.count_instructions;
+    add("-accel", use_kvm ? "kvm" : parallel ? "tcg,thread=multi" : "tcg,thread=single");
     add("-cpu", use_kvm ? "host" : "max,la57=off");  // a fifth level of page tables slows emulation
     add("-smp", std::to_string(options.count_instructions ? 1 : options.cpus));
     if (options.count_instructions) add("-icount", "shift=0,sleep=off");
@@ -123,6 +132,7 @@ int report(const Outcome& outcome, const Options& options, std::string log) {
 }  // namespace
 
 int run(const Options& given, const std::vector<std::string>& command) {
+  open_closed_streams();
   Options options = given;
   options.writable = real_folders(given.writable);
   std::string image = kernel_image(options.release);

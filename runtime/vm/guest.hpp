@@ -14,6 +14,9 @@ struct Options {
   std::string release;                // from resolve_release()
   std::vector<std::string> writable;  // folders in which the guest's writes reach this machine
   int cpus = 2;
+  // Emulated CPUs take turns unless this is set. If they do not, QEMU 7.2 now and then keeps running
+  // code that another CPU has just patched, and the kernel oopses on a breakpoint that is gone.
+  bool parallel = false;
   int memory_mib = 2048;
   bool count_instructions = false;  // one CPU, on which a nanosecond is an instruction
   int timeout_seconds = 0;          // 0 for none

@@ -2,6 +2,6 @@
   .section .rodata
   .global spile_guest_init_begin, spile_guest_init_end
 spile_guest_init_begin:
-  .incbin GUEST_INIT
+  .incbin "spile_guest_init"
 spile_guest_init_end:
   .section .note.GNU-stack, "", @progbits

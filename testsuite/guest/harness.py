@@ -175,6 +175,7 @@ class Guest:
 
 
 guest = Guest()
+parallel_guest = Guest("--parallel")
 
 
 class Test(unittest.TestCase):

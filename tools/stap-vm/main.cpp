@@ -17,6 +17,7 @@ Runs COMMAND as root in a throw-away QEMU guest that sees this machine's files.
   -k, --kernel SERIES    the kernel in /boot to run, such as 6.1
   -w, --writable FOLDER  let the guest's writes in FOLDER reach this machine (may be repeated)
       --cpus N           the number of CPUs (2)
+      --parallel         emulate them at the same time, not in turns (may cause a false oops)
       --memory MIB       the size of memory (2048)
       --icount           use one CPU, on which a nanosecond is an instruction
       --append TEXT      add TEXT to the kernel's command line
@@ -29,7 +30,7 @@ The exit status is COMMAND's; or 99 after a kernel oops, warning or panic; 124 a
 125 if the guest could not be run.
 )";
 
-int positive_number(std::string_view option, std::string_view text) {
+int positive_number(const char* option, const std::string& text) {
   int number = 0;
   const char* end = text.data() + text.size();
   if (std::from_chars(text.data(), end, number).ptr != end || number <= 0)
@@ -39,17 +40,12 @@ int positive_number(std::string_view option, std::string_view text) {
 
 int run(int argc, char** argv) {
   const option long_options[] = {
-      {"kernel", required_argument, nullptr, 'k'},
-      {"writable", required_argument, nullptr, 'w'},
-      {"cpus", required_argument, nullptr, 'c'},
-      {"memory", required_argument, nullptr, 'm'},
-      {"icount", no_argument, nullptr, 'i'},
-      {"append", required_argument, nullptr, 'a'},
-      {"timeout", required_argument, nullptr, 't'},
-      {"release", no_argument, nullptr, 'r'},
-      {"verbose", no_argument, nullptr, 'v'},
-      {"help", no_argument, nullptr, 'h'},
-      {},
+      {"kernel", required_argument, nullptr, 'k'}, {"writable", required_argument, nullptr, 'w'},
+      {"cpus", required_argument, nullptr, 'c'},   {"parallel", no_argument, nullptr, 'p'},
+      {"memory", required_argument, nullptr, 'm'}, {"icount", no_argument, nullptr, 'i'},
+      {"append", required_argument, nullptr, 'a'}, {"timeout", required_argument, nullptr, 't'},
+      {"release", no_argument, nullptr, 'r'},      {"verbose", no_argument, nullptr, 'v'},
+      {"help", no_argument, nullptr, 'h'},         {},
   };
   spile::vm::Options options;
   std::string series;
@@ -59,6 +55,7 @@ int run(int argc, char** argv) {
       case 'k': series = optarg; break;
       case 'w': options.writable.emplace_back(optarg); break;
       case 'c': options.cpus = positive_number("--cpus", optarg); break;
+      case 'p': options.parallel = true; break;
       case 'm': options.memory_mib = positive_number("--memory", optarg); break;
       case 'i': options.count_instructions = true; break;
       case 'a': options.kernel_arguments += fmt::format(" {}", optarg); break;

@@ -2,7 +2,9 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
+#include <linux/capability.h>
 #include <net/if.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -45,7 +47,8 @@ static void load_modules(void) {
 
 static void mount_new(const char* type, const char* source, const char* target, const char* options) {
   mkdir(target, 0755);
-  must(mount(source, target, type, 0, options), target);
+  // In an ordinary user's share, root's set-user-ID programs belong to nobody, and would run as nobody.
+  must(mount(source, target, type, MS_NOSUID, options), target);
 }
 
 static void bind_writable(const char* folder) {
@@ -58,12 +61,30 @@ static void bind_writable(const char* folder) {
   free(target);
 }
 
+static void hold_owner_capability(bool held) {
+  struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+  struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+  must(syscall(SYS_capget, &header, sets), "capget");
+  sets[0].effective = sets[0].permitted & ~(held ? 0 : CAP_TO_MASK(CAP_FOWNER));
+  must(syscall(SYS_capset, &header, sets), "capset");
+}
+
+// If its mounter may, the overlay opens every file with O_NOATIME. The host refuses that to an ordinary
+// user for other people's files. Such a user's share shows by its root, which then belongs to nobody.
+static void mount_overlay(void) {
+  struct stat share;
+  must(stat("/host", &share), "/host");
+  hold_owner_capability(share.st_uid == 0);
+  mount_new("overlay", "overlay", "/root", "lowerdir=/host,upperdir=/scratch/upper,workdir=/scratch/work");
+  hold_owner_capability(true);
+}
+
 static void enter_shared_root(void) {
   mount_new("virtiofs", VM_SHARE_TAG, "/host", NULL);
   mount_new("tmpfs", "tmpfs", "/scratch", NULL);
   must(mkdir("/scratch/upper", 0755), "/scratch/upper");
   must(mkdir("/scratch/work", 0755), "/scratch/work");
-  mount_new("overlay", "overlay", "/root", "lowerdir=/host,upperdir=/scratch/upper,workdir=/scratch/work");
+  mount_overlay();
   for (char** folder = read_list(VM_WRITABLE_FILE); *folder; folder++) bind_writable(*folder);
   must(chdir("/root"), "/root");
   must(mount(".", "/", NULL, MS_MOVE, NULL), "moving the root");
@@ -94,6 +115,17 @@ static void raise_loopback(void) {
   close(control);
 }
 
+static void start_other_cpus(void) {
+  glob_t found;
+  glob("/sys/devices/system/cpu/cpu[1-9]*/online", 0, NULL, &found);
+  for (size_t i = 0; i < found.gl_pathc; i++) {
+    int online = must(open(found.gl_pathv[i], O_WRONLY), found.gl_pathv[i]);
+    must(write(online, "1", 1), found.gl_pathv[i]);
+    close(online);
+  }
+  globfree(&found);
+}
+
 // The driver learns of the port some time after it has loaded.
 static int open_port(void) {
   for (;;) {
@@ -114,6 +146,7 @@ int main(void) {
   enter_shared_root();
   mount_kernel_file_systems();
   raise_loopback();
+  start_other_cpus();
   supervise(open_port(), directory[0], command, environment);
   for (;;) pause();  // until the host, which now has the status, ends the guest
 }
