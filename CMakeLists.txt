@@ -29,6 +29,7 @@ include(cmake/Spile.cmake)
 spile_add_subdirectories(runtime)
 spile_add_subdirectories(compiler)
 spile_add_subdirectories(tools)
+add_subdirectory(examples)
 
 option(SPILE_TESTS "Build the tests" ON)
 if(SPILE_TESTS)

@@ -1,0 +1,2 @@
+add_executable(slow_server network/slow_server.c)
+set_target_properties(slow_server PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
