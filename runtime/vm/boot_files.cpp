@@ -71,7 +71,7 @@ std::string read_module(const std::string& path) {
   Descriptor contents = memory_file();
   if (!Process({.command = {tool, "-dc", path}, .output = contents.get()}).wait())
     throw std::runtime_error(fmt::format("{} cannot unpack {}", tool, path));
-  return read_file(contents.path());
+  return read_file(path_of(contents));
 }
 
 // The format is that of Documentation/driver-api/early-userspace/buffer-format.rst.

@@ -32,7 +32,7 @@ std::vector<std::string> real_folders(const std::vector<std::string>& folders) {
   for (const std::string& folder : folders) {
     std::string what = "cannot share '" + folder + "' with the guest";
     Descriptor opened(check(open(folder.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC), what));
-    real.push_back(std::filesystem::read_symlink(opened.path()));
+    real.push_back(std::filesystem::read_symlink(path_of(opened)));
     for (std::string own : {"/proc/", "/sys/", "/dev/"})
       if ((real.back() + "/").starts_with(own)) throw std::runtime_error(what + ", which has its own " + own);
     if (real.back() == "/") throw std::runtime_error(what + ": name a folder below the root");
@@ -78,7 +78,7 @@ struct Machine {
     Process qemu({.command = qemu_command(use_kvm, files.get(), guest_port.get()),
                   .output = log.get(),
                   .inherited = {initramfs.get(), log.get(), files.get(), guest_port.get()}});
-    guest_port = Descriptor();  // so that the port closes when QEMU ends
+    guest_port.reset();  // so that the port closes when QEMU ends
     if (options.verbose)
       fmt::print(stderr, "Booting {} {}.\n", options.release, use_kvm ? "with KVM" : "under emulation");
     return relay(port.get(), output, deadlines);
@@ -98,7 +98,7 @@ struct Machine {
     if (options.count_instructions) add("-icount", "shift=0,sleep=off");
     add("-m", std::to_string(options.memory_mib));
     add("-object", fmt::format("memory-backend-memfd,id=ram,size={}M,share=on", options.memory_mib));
-    add("-chardev", "file,id=console,append=on,path=" + log.path());
+    add("-chardev", "file,id=console,append=on,path=" + path_of(log));
     add("-serial", "chardev:console");
     add("-chardev", fmt::format("socket,id=files,fd={}", files));
     add("-device", "vhost-user-fs-pci,chardev=files,tag=" VM_SHARE_TAG);
@@ -106,7 +106,7 @@ struct Machine {
     add("-device", "virtio-serial-pci,max_ports=2");
     add("-device", "virtserialport,chardev=port");
     add("-kernel", kernel_image(options.release));
-    add("-initrd", initramfs.path());
+    add("-initrd", path_of(initramfs));
     add("-append", kernel_command_line(options));
     return command;
   }
@@ -149,7 +149,7 @@ int run(const Options& given, const std::vector<std::string>& command) {
   if (use_kvm) outcome = machine.boot(true, {.start = kvm_boot_seconds, .finish = options.timeout_seconds});
   if (!use_kvm || (!outcome.started && outcome.end != End::interrupted))
     outcome = machine.boot(false, {.finish = options.timeout_seconds});
-  return report(outcome, options, read_file(machine.log.path()));
+  return report(outcome, options, read_file(path_of(machine.log)));
 }
 
 }  // namespace spile::vm

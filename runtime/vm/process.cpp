@@ -8,7 +8,7 @@
 
 #include <csignal>
 #include <cstring>
-#include <system_error>
+#include <stdexcept>
 
 namespace spile::vm {
 namespace {
@@ -39,16 +39,7 @@ void become(const Launch& launch, pid_t parent) {
 
 }  // namespace
 
-long check(long result, const std::string& what) {
-  if (result < 0) throw std::system_error(errno, std::generic_category(), what);
-  return result;
-}
-
-Descriptor::~Descriptor() {
-  if (number_ >= 0) close(number_);
-}
-
-std::string Descriptor::path() const { return "/proc/self/fd/" + std::to_string(number_); }
+std::string path_of(const Descriptor& file) { return "/proc/self/fd/" + std::to_string(file.get()); }
 
 Descriptor memory_file(std::string_view contents) {
   Descriptor file(check(memfd_create("spile-vm", MFD_CLOEXEC), "memfd_create"));

@@ -1,4 +1,4 @@
-// Descriptors and child processes that clean up after themselves.
+// Nameless files and child processes that clean up after themselves.
 #pragma once
 
 #include <sys/types.h>
@@ -6,31 +6,17 @@
 #include <functional>
 #include <string>
 #include <string_view>
-#include <utility>
 #include <vector>
+
+#include "runtime/host/system/descriptor.hpp"
 
 namespace spile::vm {
 
-// Returns a system call's `result`, or throws std::system_error if it is negative.
-long check(long result, const std::string& what);
+using host::check;
+using host::Descriptor;
 
-class Descriptor {
- public:
-  explicit Descriptor(long number = -1) : number_(static_cast<int>(number)) {}
-  Descriptor(Descriptor&& other) noexcept : number_(std::exchange(other.number_, -1)) {}
-  Descriptor& operator=(Descriptor&& other) noexcept {
-    std::swap(number_, other.number_);
-    return *this;
-  }
-  ~Descriptor();
-
-  int get() const { return number_; }
-  // The name by which this process, or a child that inherits the descriptor, opens the file again.
-  std::string path() const;
-
- private:
-  int number_;
-};
+// The name by which this process, or a child that inherits the descriptor, opens the file again.
+std::string path_of(const Descriptor& file);
 
 // A file with no name, so that nothing is left behind however we end.
 Descriptor memory_file(std::string_view contents = {});
