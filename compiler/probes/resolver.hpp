@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -44,6 +45,7 @@ struct Match {
   // begin, end, error and procfs. In procfs, `$value` is the global abi::FileEvent::value_global.
   bool interruptible = false;
   bool never = false;  // check the handler, then drop it; `site.event` means nothing
+  std::function<std::optional<Match>()> make_entry;  // for Resolver::entry_of
 };
 
 struct Failure {
@@ -70,7 +72,7 @@ class Resolver {
 
   // The entry that pairs with a return, for @entry. For any other site in code, the first instruction of
   // the real function around it, for target::EntryValues. Empty if there is none. It has no guard.
-  [[nodiscard]] std::optional<Match> entry_of(const Match& match) const;
+  [[nodiscard]] static std::optional<Match> entry_of(const Match& match);
 
  private:
   debuginfo::Catalog& catalog_;

@@ -23,12 +23,15 @@ struct TimerEvent {
 
 // An instruction of the kernel or of a module, or the return from the function that starts there.
 struct KernelCodeEvent {
-  ir::Address address;
+  ir::Address address;  // absolute when it has no base
+  std::string module_build_id;
   std::string symbol;  // with `symbol_offset`, the same place by name
   std::uint64_t symbol_offset = 0;
   bool at_entry = false;  // no instruction of the function has changed a register yet
   bool on_return = false;
   std::uint32_t max_active = 0;  // returns that may be pending at once; 0 for the default
+  // If not 0, a probe this many bytes on sees the same calls, and spares the kernel a slow update of ftrace.
+  std::uint8_t past_ftrace = 0;
 
   // Set when BTF describes this very function, with each argument in one integer register.
   bool has_prototype = false;

@@ -1,0 +1,34 @@
+// Finds the files that `process(...)` and `.library(...)` name.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/probes/code.hpp"
+
+namespace spile::probes {
+
+inline constexpr const char* process_patterns = "process{,(string),(number)}{,.library(string)}";
+
+// Real paths; never empty. A script stands for its interpreter.
+std::vector<std::string> find_programs(const Request& request);
+
+// Passes only in a process that runs this program.
+Guard program_guard(const std::string& path);
+
+// A program or library to probe.
+struct UserFile {
+  debuginfo::Binary& binary;
+  Point prefix;  // how pp() names it
+  std::int64_t pid = 0;
+  std::optional<Guard> guard;
+
+  // Calls fail() for an address that is not in the file.
+  [[nodiscard]] abi::UserCodeEvent event_at(debuginfo::Address address, bool on_return) const;
+};
+
+// Never empty.
+std::vector<UserFile> find_user_files(const Request& request);
+
+}  // namespace spile::probes

@@ -1,0 +1,96 @@
+// process(...).function, .statement and .plt.
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <fstream>
+
+#include "compiler/probes/programs.hpp"
+
+namespace spile::probes {
+namespace {
+
+void resolve_source_level(const Request& request) {
+  std::vector<CodeOwner> owners;
+  for (const UserFile& file : find_user_files(request)) {
+    const auto make_event = [file](const CodePlace& place) {
+      // The kernel would take the top of the stack for a return address, and overwrite argc.
+      if (place.on_return && place.function.name == "_start")
+        fail("_start is not called, so it has no return");
+      return file.event_at(place.address, place.on_return);
+    };
+    owners.push_back({file.binary, file.prefix, make_event, file.guard});
+  }
+  resolve_code(request, owners);
+}
+
+void resolve_absolute(const Request& request) {
+  if (!request.options.guru) fail("absolute addresses need guru mode (-g)");
+  const std::int64_t pid = *request.number("process");
+  const auto address = static_cast<unsigned long>(*request.number("statement"));
+  std::ifstream maps(fmt::format("/proc/{}/maps", pid));
+  for (std::string line; std::getline(maps, line);) {
+    unsigned long start = 0, end = 0, offset = 0;
+    if (std::sscanf(line.c_str(), "%lx-%lx %*s %lx", &start, &end, &offset) != 3) continue;
+    if (address < start || address >= end || line.find('/') == std::string::npos) continue;
+    const std::string path = line.substr(line.find('/'));
+    const abi::UserCodeEvent event{path, "", address - start + offset, 0, request.has("return"), pid};
+    request.add(event).site.module = path;
+    return;
+  }
+  fail(fmt::format("process {} has no file mapped at {:#x}", pid, address));
+}
+
+Match match_plt_entry(const UserFile& file, const debuginfo::PltEntry& entry, bool on_return) {
+  Point point = file.prefix;
+  point.push_back({"plt", std::string(entry.name)});
+  debuginfo::Scope::Origin origin{.binary = &file.binary, .space = ir::Space::user, .is_return = on_return};
+  debuginfo::Scope::Contents contents{.advice = "a PLT entry has no variables; use int_arg() and its kin"};
+  if (on_return) {
+    point.push_back({"return"});
+    contents.result = {"return", &debuginfo::integer_type(),
+                       debuginfo::Location::of_value(debuginfo::Expression::in_register(ir::Register::ax))};
+  } else {
+    origin.pc = entry.address;
+  }
+  Match match;
+  match.site = {.event = file.event_at(entry.address, on_return),
+                .point = to_string(point),
+                .function = std::string(entry.name),
+                .module = file.binary.name()};
+  match.scope = std::make_shared<debuginfo::Scope>(origin, std::move(contents));
+  match.strings["$$name"] = entry.name;
+  match.is_return = on_return;
+  return match;
+}
+
+void resolve_plt(const Request& request) {
+  const std::string* given = request.text("plt");
+  const std::string pattern = given ? *given : "*";
+  const std::size_t before = request.result.matches.size();
+  std::vector<std::string_view> known;
+  for (const UserFile& file : find_user_files(request)) {
+    for (const debuginfo::PltEntry& entry : file.binary.plt_entries()) {
+      known.push_back(entry.name);
+      if (!matches(pattern, entry.name)) continue;
+      Match match = match_plt_entry(file, entry, request.has("return"));
+      match.guard = file.guard;
+      match.make_entry = [file, entry] { return match_plt_entry(file, entry, false); };
+      request.result.matches.push_back(std::move(match));
+    }
+  }
+  if (request.result.matches.size() == before)
+    fail(fmt::format("no PLT entry \"{}\"", pattern), similar(pattern, known));
+}
+
+}  // namespace
+
+std::vector<Rule> user_code_rules() {
+  const std::string owner = process_patterns;
+  return {
+      {{owner + code_patterns, owner + ".function{(string),(number)}.return"}, resolve_source_level},
+      {{"process(number).statement(number).absolute{,.return}"}, resolve_absolute},
+      {{owner + ".plt{,(string)}{,.return}"}, resolve_plt},
+  };
+}
+
+}  // namespace spile::probes
