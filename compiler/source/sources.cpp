@@ -54,23 +54,30 @@ std::string normalised(std::string text) {
   return text;
 }
 
+[[noreturn]] void fail_to_read(std::string_view name, int code) {
+  throw std::system_error(code, std::generic_category(), fmt::format("cannot read '{}'", name));
+}
+
+std::string read_stream(FILE* stream, std::string_view name) {
+  std::string text;
+  std::array<char, 16384> chunk;
+  while (const std::size_t count = std::fread(chunk.data(), 1, chunk.size(), stream)) {
+    text.append(chunk.data(), count);
+    if (text.size() > max_file_size) fail_to_read(name, EFBIG);
+  }
+  if (std::ferror(stream)) fail_to_read(name, errno);
+  return text;
+}
+
 }  // namespace
 
 std::string read_file(const std::string& path) {
-  const auto failure = [&](int code) {
-    return std::system_error(code, std::generic_category(), fmt::format("cannot read '{}'", path));
-  };
   const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
-  if (!file) throw failure(errno);
-  std::string text;
-  std::array<char, 16384> chunk;
-  while (const std::size_t count = std::fread(chunk.data(), 1, chunk.size(), file.get())) {
-    text.append(chunk.data(), count);
-    if (text.size() > max_file_size) throw failure(EFBIG);
-  }
-  if (std::ferror(file.get())) throw failure(errno);
-  return text;
+  if (!file) fail_to_read(path, errno);
+  return read_stream(file.get(), path);
 }
+
+std::string read_standard_input() { return read_stream(stdin, "standard input"); }
 
 const File& Sources::add(std::string name, std::string text) {
   const Location start{static_cast<std::uint32_t>(views_.size() + 1), 0};

@@ -75,5 +75,6 @@ class Sources {
 
 // The whole content of a file or pipe. Throws std::system_error, naming the path.
 std::string read_file(const std::string& path);
+std::string read_standard_input();
 
 }  // namespace spile::source

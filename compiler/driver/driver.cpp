@@ -1,0 +1,273 @@
+#include "compiler/driver/driver.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "compiler/bpf/compile.hpp"
+#include "compiler/debuginfo/catalog.hpp"
+#include "compiler/driver/files.hpp"
+#include "compiler/driver/launch.hpp"
+#include "compiler/driver/options.hpp"
+#include "compiler/driver/resources.hpp"
+#include "compiler/ir/passes.hpp"
+#include "compiler/lowering/translate.hpp"
+#include "compiler/probes/resolver.hpp"
+#include "compiler/semantics/listing.hpp"
+#include "compiler/syntax/printer.hpp"
+#include "runtime/abi/bundle_file.hpp"
+#include "runtime/host/system/descriptor.hpp"
+#include "runtime/vm/guest.hpp"
+
+namespace spile::driver {
+namespace {
+
+using Warnings = source::Diagnostics::Warnings;
+
+// Thrown once the cause has been shown.
+struct PassFailed {};
+
+void print_lines(const std::vector<std::string>& lines) {
+  for (const std::string& line : lines) fmt::print("{}\n", line);
+}
+
+std::string_view type_name(ir::Type type) {
+  switch (type) {
+    case ir::Type::integer: return "long";
+    case ir::Type::string: return "string";
+    case ir::Type::stats: return "stats";
+    case ir::Type::nothing: break;
+  }
+  return "unknown";
+}
+
+// For -p2: what the script came to.
+void print_outline(const abi::Bundle& bundle) {
+  fmt::print("# globals\n");
+  for (const ir::Global& global : bundle.program.globals) {
+    std::string keys;
+    for (const ir::Type key : global.keys)
+      keys += fmt::format("{}{}", keys.empty() ? " [" : ", ", type_name(key));
+    fmt::print("{}:{}{}{}\n", global.name, type_name(global.type), keys, keys.empty() ? "" : "]");
+  }
+  fmt::print("# functions\n");
+  for (const ir::Function& function : bundle.program.functions) {
+    fmt::print("{}:{}\n", function.name, type_name(function.result));
+  }
+  fmt::print("# probes\n");
+  for (const abi::Site& site : bundle.sites) fmt::print("{}\n", site.point);
+}
+
+std::string choose_release(const Options& options) {
+  if (options.run.vm_series) return vm::resolve_release(*options.run.vm_series);
+  const char* from_environment = std::getenv("SYSTEMTAP_RELEASE");
+  return options.release.empty() && from_environment ? from_environment : options.release;
+}
+
+// Passes 1 to 4, and the listings.
+class Compilation {
+ public:
+  Compilation(const Options& options, const std::string& release)
+      : options_(options),
+        files_(find_library_files(options)),
+        diagnostics_(options.task == Task::compile ? options.warnings : Warnings::suppressed,
+                     [this](const source::Diagnostic& diagnostic) { show(diagnostic); }),
+        catalog_({release, options.sysroot}),
+        resolver_(catalog_,
+                  {options.analysis.guru, options.run.command.value_or(""), options.run.target_pid}),
+        parser_(sources_, diagnostics_, environment()),
+        analysis_(options.analysis) {
+    analysis_.tapset_files = files_.tapset;
+    analysis_.library_files = files_.user;
+  }
+
+  // Gives the bundle if it is to be run.
+  std::optional<abi::Bundle> compile() {
+    parse();
+    if (options_.last_pass == 1) {
+      for (const syntax::Script& script : scripts_) fmt::print("{}", syntax::to_text(script));
+      return std::nullopt;
+    }
+    abi::Bundle bundle = analyse();
+    if (options_.last_pass == 2) {
+      print_outline(bundle);
+      return std::nullopt;
+    }
+    ir::run_passes(bundle, {.force_kernel = options_.force_kernel});
+    report(3, "optimised the program");
+    if (options_.last_pass == 3) {
+      fmt::print("{}", ir::to_text(bundle));
+      return std::nullopt;
+    }
+    build(bundle);
+    if (options_.last_pass == 4) return std::nullopt;
+    return bundle;
+  }
+
+  // Whether there was anything to list.
+  bool list() {
+    parse();
+    const bool with_internal = options_.verbose(2);
+    std::vector<std::string> lines;
+    if (options_.task == Task::dump_probe_aliases) {
+      lines = semantics::list_aliases(inputs(), with_internal);
+    } else if (options_.task == Task::dump_functions) {
+      lines = semantics::list_functions(inputs(), with_internal);
+    } else {
+      lines = semantics::list_probes(scripts_, inputs(), options_.task == Task::list_probes_and_variables);
+    }
+    print_lines(lines);
+    report(2, fmt::format("listed {} names", lines.size()));
+    return !lines.empty();
+  }
+
+ private:
+  syntax::Environment environment() {
+    syntax::Environment environment = options_.environment;
+    environment.macro_files = files_.macros;
+    environment.kernel_release = [this] { return catalog_.kernel().release(); };
+    environment.kernel_config = [this] {
+      const auto& config = catalog_.kernel().config();
+      if (config.empty()) {
+        throw std::runtime_error(
+            fmt::format("the configuration of kernel {} is not installed", catalog_.kernel().release()));
+      }
+      return std::map<std::string, std::string>(config.begin(), config.end());
+    };
+    return environment;
+  }
+
+  semantics::Inputs inputs() { return {analysis_, sources_, diagnostics_, parser_, catalog_, resolver_}; }
+
+  // A listing that matches nothing says so by its exit status alone, as wrappers expect.
+  void show(const source::Diagnostic& diagnostic) const {
+    const bool quiet = options_.task != Task::compile && !options_.verbose(2);
+    if (quiet && diagnostic.severity != source::Severity::parse_error) return;
+    fmt::print(stderr, "{}", source::render(diagnostic, sources_));
+  }
+
+  void report(int pass, std::string_view outcome) {
+    const std::string cost = stopwatch_.lap();
+    if (options_.verbose(pass)) fmt::print(stderr, "Pass {}: {}, {}.\n", pass, outcome, cost);
+  }
+
+  void stop_if_failed(int pass, std::string_view activity) const {
+    if (!diagnostics_.failed()) return;
+    fmt::print(stderr, "Pass {}: {} failed{}.\n", pass, activity,
+               diagnostics_.error_count() == 0 ? ", as -W makes warnings errors" : "");
+    throw PassFailed{};
+  }
+
+  void add_script(const source::File& file) {
+    scripts_.push_back(parser_.parse(file, syntax::Role::user_script));
+  }
+
+  void parse() {
+    for (const std::string& caution : options_.cautions) diagnostics_.warning("weaker-option", {}, caution);
+    if (options_.script_text) {
+      add_script(sources_.add("<input>", *options_.script_text));
+    } else if (options_.script_path == "-") {
+      add_script(sources_.add("<input>", source::read_standard_input()));
+    } else if (options_.task == Task::compile) {
+      add_script(sources_.load(find_script(options_)));
+    }
+    for (const std::string& text : options_.extra_scripts) add_script(sources_.add("<input>", text));
+    // A bundle that is only built must carry its own time limit.
+    if (options_.run.timeout_ms != 0 && options_.last_pass == 4) {
+      add_script(
+          sources_.add("<timeout>", fmt::format("probe timer.ms({}) {{ exit() }}", options_.run.timeout_ms)));
+    }
+    report(1, fmt::format("parsed user script and found {} library scripts",
+                          files_.tapset.size() + files_.user.size()));
+    stop_if_failed(1, "parse");
+  }
+
+  abi::Bundle analyse() {
+    lowering::Translation translation = lowering::translate(scripts_, inputs());
+    if (options_.verbose(2)) {
+      for (const std::string& note : translation.notes) fmt::print(stderr, "{}\n", note);
+    }
+    stop_if_failed(2, "analysis");
+    for (const std::size_t number : parser_.unused_arguments()) {
+      diagnostics_.warning("unused-argument", {},
+                           fmt::format("unused command line option ${0}/@{0}", number));
+    }
+    abi::Bundle& bundle = translation.bundle;
+    report(2, fmt::format("analyzed script: {} probes, {} functions, {} globals", bundle.sites.size(),
+                          bundle.program.functions.size(), bundle.program.globals.size()));
+    stop_if_failed(2, "analysis");
+    bundle.name = options_.bundle_name.empty() ? fmt::format("stap_{}", getpid()) : options_.bundle_name;
+    return std::move(bundle);
+  }
+
+  void build(abi::Bundle& bundle) {
+    const bool needs_kernel = ir::needs_kernel(bundle);
+    if (needs_kernel) bundle.bpf = bpf::compile(bundle);
+    report(4, needs_kernel ? "compiled to BPF" : "found nothing to compile for the kernel");
+
+    const bool named = !options_.bundle_name.empty();
+    if (!named && options_.last_pass > 4) return;
+    const std::string path = (named ? "" : make_temporary_folder() + "/") + bundle.name + ".spile";
+    abi::write_bundle(bundle, path);
+    if (options_.last_pass == 4) fmt::print("{}\n", path);
+  }
+
+  const Options& options_;
+  LargeStack stack_;
+  Stopwatch stopwatch_;
+  LibraryFiles files_;
+  source::Sources sources_;
+  source::Diagnostics diagnostics_;
+  debuginfo::Catalog catalog_;
+  probes::Resolver resolver_;
+  syntax::Parser parser_;
+  semantics::Options analysis_;
+  std::vector<syntax::Script> scripts_;
+};
+
+int compile_and_run(const Options& options) {
+  const std::string release = choose_release(options);
+  const std::optional<abi::Bundle> bundle = Compilation(options, release).compile();
+  if (!bundle) return EXIT_SUCCESS;
+  if (options.verbose(pass_count)) fmt::print(stderr, "Pass 5: starting run.\n");
+  if (options.run.vm_series) return run_in_guest(*bundle, options, release);
+  run_here(*bundle, options);
+}
+
+int perform(const Options& options) {
+  for (const auto& [resource, amount] : options.resource_limits) limit_resource(resource, amount);
+  switch (options.task) {
+    case Task::compile: return compile_and_run(options);
+    case Task::list_probes:
+    case Task::list_probes_and_variables:
+    case Task::dump_probe_aliases:
+    case Task::dump_functions:
+      return Compilation(options, choose_release(options)).list() ? EXIT_SUCCESS : EXIT_FAILURE;
+    case Task::dump_probe_types: print_lines(probes::probe_types()); break;
+    case Task::show_help: fmt::print("{}", help_text()); break;
+    case Task::show_version: fmt::print("{}", version_text()); break;
+    case Task::nothing: break;
+  }
+  return EXIT_SUCCESS;
+}
+
+}  // namespace
+
+int run_stap(int argc, char** argv) {
+  try {
+    const int status = perform(parse_options(command_words(argc, argv)));
+    host::check(std::fflush(stdout), "cannot write the output");
+    return status;
+  } catch (const UsageError& error) {
+    fmt::print(stderr, "ERROR: {}\nTry 'stap --help' for more information.\n", error.what());
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "ERROR: {}\n", error.what());
+  } catch (const PassFailed&) {
+    return EXIT_FAILURE;
+  }
+  return EXIT_FAILURE;
+}
+
+}  // namespace spile::driver

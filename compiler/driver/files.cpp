@@ -1,0 +1,132 @@
+#include "compiler/driver/files.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <filesystem>
+
+#include "compiler/source/sources.hpp"
+
+namespace spile::driver {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A library keeps the files for other architectures and runtimes in folders with these names.
+constexpr std::string_view foreign_folders[] = {"arm",     "arm64", "i386", "ia64",    "mips",
+                                                "powerpc", "riscv", "s390", "dyninst", "bpf"};
+
+fs::path program_folder() { return fs::read_symlink("/proc/self/exe").parent_path(); }
+
+// The build tree links this folder's contents to the source, so that it looks like an installation.
+fs::path shared_folder() { return program_folder().parent_path() / "share" / "spile"; }
+
+bool is_file(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+std::vector<fs::path> files_under(const fs::path& folder) {
+  std::vector<fs::path> files;
+  fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied);
+  for (; entry != fs::recursive_directory_iterator(); ++entry) {
+    const std::string name = entry->path().filename();
+    std::error_code ignored;
+    if (name.starts_with('.') || std::find(std::begin(foreign_folders), std::end(foreign_folders), name) !=
+                                     std::end(foreign_folders)) {
+      entry.disable_recursion_pending();
+    } else if (entry->is_regular_file(ignored)) {
+      files.push_back(entry->path());
+    }
+  }
+  std::sort(files.begin(), files.end());
+  return files;
+}
+
+void append_words(std::string_view text, std::vector<std::string>& words) {
+  constexpr std::string_view spaces = " \t\r\n";
+  for (std::size_t at = text.find_first_not_of(spaces); at < text.size();
+       at = text.find_first_not_of(spaces, at)) {
+    const std::size_t end = text[at] == '#' ? text.find('\n', at) : text.find_first_of(spaces, at);
+    if (text[at] != '#') words.emplace_back(text.substr(at, end - at));
+    at = end;
+  }
+}
+
+bool came_from_first_line(std::string_view word, const char* script) {
+  if (!word.starts_with('-') || word.find_first_of(" \t\r") == std::string_view::npos || !is_file(script)) {
+    return false;
+  }
+  const std::string text = source::read_file(script);
+  return text.starts_with("#!") && text.find(word) < text.find('\n');
+}
+
+}  // namespace
+
+std::vector<std::string> command_words(int argc, char** argv) {
+  std::vector<std::string> words;
+  const char* folder = std::getenv("SYSTEMTAP_DIR");
+  const char* home = std::getenv("HOME");
+  if (folder || home) {
+    const fs::path rc = (folder ? fs::path(folder) : fs::path(home) / ".systemtap") / "rc";
+    if (is_file(rc)) append_words(source::read_file(rc), words);
+  }
+  int next = 1;
+  if (argc > 2 && came_from_first_line(argv[1], argv[2])) append_words(argv[next++], words);
+  if (next < argc) words.insert(words.end(), argv + next, argv + argc);
+  return words;
+}
+
+LibraryFiles find_library_files(const Options& options) {
+  LibraryFiles found;
+  std::vector<fs::path> seen;
+  std::error_code ignored;
+  if (is_file(options.script_path)) seen.push_back(fs::canonical(options.script_path, ignored));
+
+  // The script may lie in a folder of -I, and the same folder may be named twice.
+  for (const std::string& folder : options.library_folders) {
+    if (!fs::is_directory(folder, ignored)) continue;
+    for (const fs::path& file : files_under(folder)) {
+      if (file.extension() != ".stp" && file.extension() != ".stpm") continue;
+      const fs::path real = fs::canonical(file);
+      if (std::find(seen.begin(), seen.end(), real) != seen.end()) continue;
+      seen.push_back(real);
+      (file.extension() == ".stp" ? found.user : found.macros).push_back(file);
+    }
+  }
+
+  const char* chosen = std::getenv("SYSTEMTAP_TAPSET");
+  const fs::path tapset = chosen && *chosen ? fs::path(chosen) : shared_folder() / "tapset";
+  if (!fs::is_directory(tapset, ignored)) {
+    throw std::runtime_error(fmt::format("the tapset folder {} is missing", tapset.string()));
+  }
+  for (const fs::path& file : files_under(fs::canonical(tapset))) {
+    if (std::find(seen.begin(), seen.end(), file) != seen.end()) continue;
+    if (file.extension() == ".stp") found.tapset.push_back(file);
+    if (file.extension() == ".stpm") found.macros.push_back(file);
+  }
+  return found;
+}
+
+std::string find_script(const Options& options) {
+  if (!options.script_is_example) return options.script_path;
+  const fs::path folder = shared_folder() / "examples";
+  for (const fs::path& file : files_under(folder)) {
+    if (file.string().ends_with("/" + options.script_path)) return file;
+  }
+  throw std::runtime_error(
+      fmt::format("there is no example '{}' under {}", options.script_path, folder.string()));
+}
+
+std::string staprun_path() { return program_folder() / "staprun"; }
+
+std::string make_temporary_folder() {
+  std::string path = fs::absolute(fs::temp_directory_path()) / "stapXXXXXX";
+  if (mkdtemp(path.data())) return path;
+  const int error = errno;
+  throw std::system_error(error, std::generic_category(), "cannot make the folder " + path);
+}
+
+}  // namespace spile::driver

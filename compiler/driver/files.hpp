@@ -1,0 +1,30 @@
+// Where stap finds the things that it reads and runs.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/driver/options.hpp"
+
+namespace spile::driver {
+
+// The words of the command line, after those of SystemTap's rc file. Options that a `#!` line passed as
+// one word are split.
+std::vector<std::string> command_words(int argc, char** argv);
+
+struct LibraryFiles {
+  std::vector<std::string> tapset, user;  // .stp
+  std::vector<std::string> macros;        // .stpm
+};
+// Throws std::runtime_error if the tapset is missing.
+LibraryFiles find_library_files(const Options& options);
+
+// The file to read for the script. Throws std::runtime_error for an unknown --example.
+std::string find_script(const Options& options);
+
+std::string staprun_path();
+
+// A new folder under $TMPDIR that only this user can enter.
+std::string make_temporary_folder();
+
+}  // namespace spile::driver

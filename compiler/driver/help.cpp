@@ -1,0 +1,63 @@
+#include <fmt/core.h>
+
+#include "compiler/driver/options.hpp"
+
+namespace spile::driver {
+
+// Wrappers look for SystemTap's first words, and read the language version after them.
+std::string version_text() {
+  return fmt::format(
+      "Systemtap translator/driver (version {0}/{1}, Spile {1})\n"
+      "This is Spile, an independent implementation of the SystemTap language.\n"
+      "enabled features: BPF\n",
+      syntax::language_version, SPILE_VERSION);
+}
+
+std::string help_text() {
+  return version_text() + R"(
+Usage: stap [OPTION...] FILE [ARGUMENT...]       run the script in FILE, or in standard input for -
+   or: stap [OPTION...] -e SCRIPT [ARGUMENT...]  run SCRIPT
+   or: stap [OPTION...] -l PROBE                 list the probe points that match
+   or: stap [OPTION...] -L PROBE                 list them with their variables
+   or: stap --dump-probe-types | --dump-probe-aliases | --dump-functions
+
+The script:
+  -E SCRIPT            run SCRIPT as well
+  -I DIR               look for tapsets in DIR as well
+  -G NAME=VALUE        set a global
+  -g                   guru mode: allow unsafe constructs
+  -u                   keep unused code
+  -w, -W               show no warnings; or stop at any
+  --example            find FILE among Spile's examples
+  --compatible=VERSION read the script as that version of SystemTap would
+  --runtime=MODE       the value of `runtime` in conditionals: kernel or bpf (also --bpf)
+  --skip-badvars       read a context variable that cannot be found as 0
+  --no-global-var-display  do not print globals that are never read
+
+Running:
+  -c CMD               start CMD, make it target(), and end when it ends
+  -x PID               make PID target()
+  -T SECONDS           end after this time
+  -o FILE              write the output to FILE
+  -s MB                size of the buffer for the kernel's output
+  --vm[=SERIES]        run in a throw-away QEMU guest, such as --vm=6.12
+  --vm-writable=DIR    let the guest write to DIR
+  --force-kernel       run even begin, end, error and timer handlers as BPF
+
+Limits:
+  -D NAME=VALUE        MAXACTION, MAXACTION_INTERRUPTIBLE, MAXNESTING, MAXSTRINGLEN,
+                       MAXMAPENTRIES, MAXERRORS, MAXSKIPPED or STP_NO_OVERLOAD
+  --suppress-handler-errors  go on after run-time errors
+  --suppress-time-limits     lift MAXACTION and the overload check (needs -g)
+
+Building:
+  -p NUM               stop after a pass: 1 parse, 2 analyse, 3 optimise, 4 compile, 5 run
+  -m NAME              keep the bundle as NAME.spile, for staprun
+  -r RELEASE           build for another installed kernel, or the one built in /DIR
+  --sysroot=DIR        find that kernel's files under DIR
+  -v, --vp ABCDE       report on every pass; or on those with a digit above 0
+  -V, -h               show the version; or this help
+)";
+}
+
+}  // namespace spile::driver

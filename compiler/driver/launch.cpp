@@ -1,0 +1,94 @@
+#include "compiler/driver/launch.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+#include <ctime>
+
+#include "compiler/driver/files.hpp"
+#include "runtime/abi/bundle_file.hpp"
+#include "runtime/host/system/descriptor.hpp"
+#include "runtime/vm/guest.hpp"
+
+namespace spile::driver {
+namespace {
+
+constexpr std::int64_t largest_buffer_mib = 2048;
+
+std::vector<std::string> staprun_command(const Options& options, const std::string& bundle_path) {
+  const RunOptions& run = options.run;
+  std::vector<std::string> words{staprun_path()};
+  const auto add = [&](const char* option, const std::string& value) {
+    words.insert(words.end(), {option, value});
+  };
+  if (options.verbose(pass_count)) words.emplace_back("-v");
+  if (options.warnings == source::Diagnostics::Warnings::suppressed) words.emplace_back("-w");
+  if (run.command) add("-c", *run.command);
+  if (run.target_pid != 0) add("-x", std::to_string(run.target_pid));
+  if (run.timeout_ms != 0) add("-T", fmt::format("{}.{:03}", run.timeout_ms / 1000, run.timeout_ms % 1000));
+  if (run.buffer_mib != 0) add("-b", std::to_string(std::min(run.buffer_mib, largest_buffer_mib)));
+  if (!run.output_path.empty() && !run.vm_series) add("-o", run.output_path);
+  words.push_back(bundle_path);
+  words.insert(words.end(), run.assignments.begin(), run.assignments.end());
+  return words;
+}
+
+// The name of -o may hold strftime conversions. Outside a guest staprun expands them.
+std::string with_time(const std::string& pattern) {
+  const std::time_t now = std::time(nullptr);
+  std::tm local{};
+  std::array<char, PATH_MAX> path{};
+  const std::size_t length =
+      std::strftime(path.data(), path.size(), pattern.c_str(), localtime_r(&now, &local));
+  return length > 0 ? path.data() : pattern;
+}
+
+class TemporaryBundle {
+ public:
+  TemporaryBundle() = default;
+  TemporaryBundle(const TemporaryBundle&) = delete;
+  TemporaryBundle& operator=(const TemporaryBundle&) = delete;
+  ~TemporaryBundle() {
+    unlink(path().c_str());
+    rmdir(folder_.c_str());
+  }
+
+  [[nodiscard]] std::string path() const { return folder_ + "/script.spile"; }
+
+ private:
+  std::string folder_ = make_temporary_folder();
+};
+
+}  // namespace
+
+void run_here(const abi::Bundle& bundle, const Options& options) {
+  const host::Descriptor file(host::check(memfd_create("bundle", 0), "cannot hold the bundle in memory"));
+  const std::string bytes = abi::encode_bundle(bundle);
+  for (std::size_t done = 0; done < bytes.size();) {
+    done +=
+        host::check(write(file.get(), bytes.data() + done, bytes.size() - done), "cannot write the bundle");
+  }
+
+  std::vector<std::string> words = staprun_command(options, fmt::format("/proc/self/fd/{}", file.get()));
+  std::vector<char*> argv(words.size() + 1);
+  std::transform(words.begin(), words.end(), argv.begin(), [](std::string& word) { return word.data(); });
+  execv(argv[0], argv.data());
+  const int error = errno;
+  host::throw_errno("cannot run " + words[0], error);
+}
+
+int run_in_guest(const abi::Bundle& bundle, const Options& options, const std::string& release) {
+  const TemporaryBundle file;
+  abi::write_bundle(bundle, file.path());
+  const vm::Options guest{.release = release,
+                          .writable = options.run.vm_writable,
+                          .stdout_path = with_time(options.run.output_path),
+                          .verbose = options.verbose(pass_count)};
+  return vm::run(guest, staprun_command(options, file.path()));
+}
+
+}  // namespace spile::driver

@@ -1,0 +1,79 @@
+// The command line of stap.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "compiler/semantics/inputs.hpp"
+#include "compiler/source/diagnostics.hpp"
+#include "compiler/syntax/parser.hpp"
+
+namespace spile::driver {
+
+inline constexpr int pass_count = 5;
+
+enum class Task : std::uint8_t {
+  compile,
+  list_probes,
+  list_probes_and_variables,
+  dump_probe_types,
+  dump_probe_aliases,
+  dump_functions,
+  show_help,
+  show_version,
+  nothing,
+};
+
+// What stap hands on to staprun, as the user wrote it.
+struct RunOptions {
+  std::optional<std::string> command;
+  std::int64_t target_pid = 0;
+  std::string output_path;
+  std::int64_t timeout_ms = 0;
+  std::int64_t buffer_mib = 0;
+  std::vector<std::string> assignments;  // of -G
+
+  std::optional<std::string> vm_series;  // set by --vm, and empty for the default kernel
+  std::vector<std::string> vm_writable;
+};
+
+struct Options {
+  Task task = Task::compile;
+  int last_pass = pass_count;
+  std::array<int, pass_count> verbosity{};
+  source::Diagnostics::Warnings warnings = source::Diagnostics::Warnings::shown;
+  std::vector<std::string> cautions;  // about options that have less effect than in SystemTap
+
+  std::optional<std::string> script_text;  // of -e, or made from -l
+  std::string script_path;                 // "-" for standard input
+  bool script_is_example = false;
+  std::vector<std::string> extra_scripts;  // of -E
+  std::vector<std::string> library_folders;
+
+  syntax::Environment environment;  // without its files and callbacks
+  semantics::Options analysis;      // without its files
+  std::string release, sysroot;
+  std::string bundle_name;  // of -m
+  bool force_kernel = false;
+  std::vector<std::pair<int, std::uint64_t>> resource_limits;  // for setrlimit
+  RunOptions run;
+
+  [[nodiscard]] bool verbose(int pass) const { return verbosity[pass - 1] > 0; }
+};
+
+class UsageError : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// `words` leaves out the program's name. Throws UsageError.
+Options parse_options(std::vector<std::string> words);
+
+std::string help_text();
+std::string version_text();
+
+}  // namespace spile::driver

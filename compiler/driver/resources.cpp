@@ -1,0 +1,49 @@
+#include "compiler/driver/resources.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "runtime/host/system/descriptor.hpp"
+
+namespace spile::driver {
+namespace {
+
+// Linux leaves at least 128 MiB free below the main stack, whatever the limit was at the start.
+constexpr rlim_t large_stack_bytes = rlim_t{100} << 20;
+
+long milliseconds_between(const timeval& from, const timeval& to) {
+  return ((to.tv_sec - from.tv_sec) * 1'000'000 + to.tv_usec - from.tv_usec) / 1000;
+}
+
+}  // namespace
+
+void Stopwatch::restart() {
+  getrusage(RUSAGE_SELF, &usage_);
+  time_ = std::chrono::steady_clock::now();
+}
+
+std::string Stopwatch::lap() {
+  const Stopwatch before = *this;
+  restart();
+  return fmt::format("using {}kb, in {}usr/{}sys/{}real ms", usage_.ru_maxrss,
+                     milliseconds_between(before.usage_.ru_utime, usage_.ru_utime),
+                     milliseconds_between(before.usage_.ru_stime, usage_.ru_stime),
+                     std::chrono::duration_cast<std::chrono::milliseconds>(time_ - before.time_).count());
+}
+
+LargeStack::LargeStack() {
+  getrlimit(RLIMIT_STACK, &previous_);
+  const rlimit large{std::clamp(large_stack_bytes, previous_.rlim_cur, previous_.rlim_max),
+                     previous_.rlim_max};
+  setrlimit(RLIMIT_STACK, &large);
+}
+
+LargeStack::~LargeStack() { setrlimit(RLIMIT_STACK, &previous_); }
+
+void limit_resource(int resource, rlim_t amount) {
+  const rlimit limit{amount, amount};
+  host::check(setrlimit(resource, &limit), "cannot apply an --rlimit option");
+}
+
+}  // namespace spile::driver

@@ -1,0 +1,11 @@
+add_executable(stap main.cpp)
+target_link_libraries(stap PRIVATE spile_driver)
+add_dependencies(stap staprun)
+install(TARGETS stap staprun)
+
+# stap looks for these in ../share/spile, in the build tree as in an installation.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/spile)
+foreach(folder tapset examples)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/share/spile/${folder} SYMBOLIC)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/${folder} DESTINATION share/spile)
+endforeach()
