@@ -1,7 +1,7 @@
 add_executable(stap main.cpp)
 target_link_libraries(stap PRIVATE spile_driver)
 add_dependencies(stap staprun)
-install(TARGETS stap staprun)
+install(PROGRAMS $<TARGET_FILE:stap> $<TARGET_FILE:staprun> TYPE BIN)
 
 # stap looks for these in ../share/spile, in the build tree as in an installation.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/spile)
