@@ -34,6 +34,7 @@ struct Handler {
 struct Sharing {
   enum class Kind : std::uint8_t {
     host,    // no kernel handler uses it
+    copied,  // it does not change after `begin`, so each side has a copy
     kernel,  // it moves into the kernel after `begin`, and back before `end`
     taken,   // likewise, in two banks: host handlers take its content, and always leave it empty
     added,   // staprun keeps it; kernel handlers only add, into two banks that staprun collects

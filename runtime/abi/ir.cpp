@@ -1,5 +1,7 @@
 #include "runtime/abi/ir.hpp"
 
+#include <fmt/core.h>
+
 namespace spile::ir {
 
 FaultText fault_text(Fault fault) {
@@ -16,6 +18,14 @@ FaultText fault_text(Fault fault) {
     case Fault::overload: return {"probe overhead exceeded threshold", 0, ""};
   }
   return {"", 0, ""};
+}
+
+std::string fault_message(Fault fault, std::int64_t value) {
+  const FaultText text = fault_text(fault);
+  std::string shown;
+  if (text.value == 'd') shown = std::to_string(value);
+  if (text.value == 'p') shown = fmt::format("{:#x}", static_cast<std::uint64_t>(value));
+  return text.before + shown + text.after;
 }
 
 }  // namespace spile::ir

@@ -286,5 +286,6 @@ struct FaultText {
   const char* after;
 };
 FaultText fault_text(Fault fault);
+std::string fault_message(Fault fault, std::int64_t value);
 
 }  // namespace spile::ir

@@ -1,0 +1,144 @@
+#include <algorithm>
+#include <array>
+
+#include "compiler/ir/effects.hpp"
+#include "compiler/ir/steps.hpp"
+#include "runtime/abi/storage.hpp"
+
+namespace spile::ir {
+namespace {
+
+constexpr std::uint64_t task_name_length = 15;
+constexpr std::uint64_t longest_number = 24;  // 22 octal digits, a prefix and a sign
+// After this many rounds a bound that still grows is in a loop such as `s .= "x"`, and goes to the limit.
+constexpr int patient_rounds = 12;
+
+class StringBounds {
+ public:
+  explicit StringBounds(abi::Bundle& bundle)
+      : program_(bundle.program),
+        limit_(program_.limits.max_string_length - 1),
+        results_(program_.functions.size()) {
+    for (const abi::Site& site : bundle.sites) {
+      for (std::size_t field = 0; field < site_strings_.size(); ++field) {
+        widen(site_strings_[field], abi::site_string(site, static_cast<SiteString>(field)).size());
+      }
+    }
+    for (Global& global : program_.globals) {
+      global.max_key_lengths.resize(global.keys.size());
+      if (global.type != Type::string) continue;
+      if ((global.settable && !global.is_array()) || abi::is_file_value(global))
+        widen(global.max_length, limit_);
+      if (global.initial.kind == Operand::Kind::string) widen(global.max_length, of(global.initial));
+    }
+  }
+
+  void run() {
+    for (int round = 0; round == 0 || changed_; ++round) {
+      changed_ = false;
+      impatient_ = round >= patient_rounds;
+      for (FunctionId id = program_.functions.size(); id-- > 0;) {
+        function_ = &program_.functions[id];
+        for (const Block& block : function_->blocks) {
+          for (const Instruction& instruction : block.code) visit(instruction);
+          if (block.end.kind == Terminator::Kind::leave) widen(results_[id], of(block.end.value));
+        }
+      }
+    }
+  }
+
+ private:
+  void widen(std::uint32_t& bound, std::uint64_t length) {
+    length = std::min(length, limit_);
+    if (length <= bound) return;
+    bound = impatient_ ? limit_ : length;
+    changed_ = true;
+  }
+
+  [[nodiscard]] std::uint64_t of(Operand operand) const {
+    if (operand.kind == Operand::Kind::string) return program_.strings[operand.value].size();
+    return operand.is_local() ? function_->locals[operand.value].max_length : 0;
+  }
+
+  [[nodiscard]] std::uint64_t at_most(Operand count) const {
+    return count.is_integer() && count.value >= 0 ? std::min<std::uint64_t>(count.value, limit_) : limit_;
+  }
+
+  [[nodiscard]] std::uint64_t formatted(const Instruction& instruction) const {
+    std::uint64_t length = 0;
+    auto argument = instruction.arguments.begin();
+    const auto size = [&](std::int32_t given) -> std::uint64_t {
+      return given == FormatPiece::from_argument ? at_most(*argument++) : std::max(given, 0);
+    };
+    for (const FormatPiece& piece : program_.formats[instruction.subject]) {
+      length += piece.text.size();
+      if (piece.conversion == 0) continue;
+      const std::uint64_t width = size(piece.width);
+      const std::uint64_t precision = size(piece.precision);
+      const Operand value = *argument++;
+      length += std::max(width, piece.conversion == 's' ? of(value) : longest_number + precision);
+    }
+    return length;
+  }
+
+  [[nodiscard]] std::uint64_t produced(const Instruction& instruction) const {
+    const std::vector<Operand>& arguments = instruction.arguments;
+    switch (instruction.op) {
+      case Op::copy: return of(arguments[0]);
+      case Op::concatenate: return of(arguments[0]) + of(arguments[1]);
+      case Op::substring: return std::min(of(arguments[0]), at_most(arguments[2]));
+      case Op::format: return formatted(instruction);
+      case Op::key: return program_.globals[instruction.subject].max_key_lengths[instruction.detail];
+      case Op::get: return program_.globals[instruction.subject].max_length;
+      case Op::call: return results_[instruction.subject];
+      case Op::task_name: return task_name_length;
+      case Op::site_string: return site_strings_[instruction.detail];
+      case Op::load_string: return at_most(arguments[1]);
+      default: return limit_;
+    }
+  }
+
+  void visit(const Instruction& instruction) {
+    if (instruction.result != none && function_->locals[instruction.result].type == Type::string) {
+      widen(function_->locals[instruction.result].max_length, produced(instruction));
+    }
+    for (std::size_t index = 0; index < instruction.arguments.size(); ++index) {
+      const std::uint64_t length = of(instruction.arguments[index]);
+      if (instruction.op == Op::call) {
+        widen(program_.functions[instruction.subject].locals[index].max_length, length);
+      } else if (instruction.op == Op::insert) {
+        widen(program_.globals[instruction.subject].max_key_lengths[index], length);
+      } else if (instruction.op == Op::set) {
+        widen(program_.globals[instruction.subject].max_length, length);
+      }
+    }
+  }
+
+  Program& program_;
+  std::uint64_t limit_;
+  std::vector<std::uint32_t> results_;  // by function
+  std::array<std::uint32_t, abi::site_string_count> site_strings_{};
+  Function* function_ = nullptr;
+  bool changed_ = false;
+  bool impatient_ = false;
+};
+
+void note_statistics(Program& program) {
+  for (const Function& function : program.functions) {
+    for_each_instruction(function, [&](const Instruction& instruction) {
+      if (instruction.op != Op::extract && instruction.op != Op::sort) return;
+      const std::int64_t statistic =
+          instruction.op == Op::extract ? instruction.detail : instruction.arguments[1].value;
+      program.globals[instruction.subject].statistics |= 1U << statistic;
+    });
+  }
+}
+
+}  // namespace
+
+void bound_values(abi::Bundle& bundle) {
+  StringBounds(bundle).run();
+  note_statistics(bundle.program);
+}
+
+}  // namespace spile::ir
