@@ -1,0 +1,166 @@
+#include "compiler/bpf/arena_layout.hpp"
+
+#include <algorithm>
+#include <set>
+#include <stdexcept>
+
+#include "compiler/ir/effects.hpp"
+#include "compiler/ir/flow.hpp"
+#include "runtime/abi/storage.hpp"
+
+namespace spile::bpf {
+namespace {
+
+using abi::word_size;
+
+constexpr std::size_t cache_line = 64;
+constexpr std::size_t least_stage = 4096;
+constexpr std::size_t fault_item_words = 3;
+// staprun adds memory as arrays fill, but a burst may come before it can. This much holds 50,000 keys.
+constexpr std::size_t first_heap_per_array = 6 << 20;
+constexpr std::size_t first_heap_limit = 24 << 20;
+
+std::size_t round_up(std::size_t size, std::size_t unit) { return (size + unit - 1) / unit * unit; }
+
+std::size_t block_size(std::size_t bytes) { return spile_class_bytes(spile_size_class(bytes / word_size)); }
+
+std::size_t first_heap_for(const ir::Global& global, const ir::Limits& limits) {
+  const spile_table table = abi::empty_table(global, limits);
+  std::size_t element = table.key_offset;
+  for (const std::uint32_t length : global.max_key_lengths) element += abi::padded_size(length);
+  element = block_size(element) + (table.holds_strings ? block_size(abi::padded_size(global.max_length)) : 0);
+  // Twice, for the second bank and for free blocks of sizes that are no longer asked for.
+  return std::min(2 * (table.capacity + 1) * element, first_heap_per_array);
+}
+
+}  // namespace
+
+std::size_t max_length(const ir::Program& program, const ir::Function& function, ir::Operand string) {
+  if (string.kind == ir::Operand::Kind::string) return program.strings[string.value].size();
+  return string.is_local() ? function.locals[string.value].max_length : 0;
+}
+
+std::size_t item_size(const ir::Program& program, const ir::Function& function,
+                      const ir::Instruction& print) {
+  std::size_t size = word_size;
+  for (const ir::Operand argument : print.arguments)
+    size += abi::padded_size(max_length(program, function, argument));
+  return size;
+}
+
+ArenaLayout::ArenaLayout(const abi::Bundle& bundle) : bundle_(bundle) {
+  const ir::Program& program = bundle.program;
+  plan_.stage_size = std::max(
+      least_stage, fault_item_words * word_size + abi::padded_size(program.limits.max_string_length));
+  strings_[""] = 0;
+  for (int kind = 0; kind <= static_cast<int>(ir::Fault::overload); ++kind) {
+    const ir::FaultText text = ir::fault_text(static_cast<ir::Fault>(kind));
+    add_string(text.before);
+    add_string(text.after);
+  }
+  const ir::CallGraph calls(program);
+  std::set<ir::FunctionId> functions;
+  for (const abi::Handler& handler : bundle.handlers) {
+    if (handler.placement == abi::Placement::host) continue;
+    for (const ir::FunctionId id : calls.reachable_from(handler.body)) functions.insert(id);
+  }
+  for (const ir::FunctionId id : functions) add_constants_of(program.functions[id]);
+  place_variables();
+}
+
+std::uint32_t ArenaLayout::add_constant(const void* bytes, std::size_t size) {
+  const std::uint32_t place = sizeof(spile_header) + plan_.constants.size();
+  const auto* first = static_cast<const std::uint8_t*>(bytes);
+  plan_.constants.insert(plan_.constants.end(), first, first + size);
+  return place;
+}
+
+std::uint32_t ArenaLayout::add_string(std::string_view text) {
+  const auto [entry, added] = strings_.try_emplace(std::string(text));
+  if (added) {
+    const std::string bytes = abi::padded(text);
+    entry->second = add_constant(bytes.data(), bytes.size());
+  }
+  return entry->second;
+}
+
+void ArenaLayout::add_constants_of(const ir::Function& function) {
+  const ir::Program& program = bundle_.program;
+  for (const ir::Block& block : function.blocks) {
+    ir::for_each_operand(block, [&](ir::Operand operand) {
+      if (operand.kind == ir::Operand::Kind::string) add_string(program.strings[operand.value]);
+    });
+  }
+  ir::for_each_instruction(function, [&](const ir::Instruction& instruction) {
+    if (instruction.op == ir::Op::format) {
+      for (const ir::FormatPiece& piece : program.formats[instruction.subject]) add_string(piece.text);
+    } else if (instruction.op == ir::Op::print) {
+      plan_.stage_size = std::max<std::size_t>(plan_.stage_size, item_size(program, function, instruction));
+    } else if (instruction.op == ir::Op::sample && !stats_plans_.contains(instruction.subject)) {
+      const spile_stats_plan plan = abi::stats_plan(program.globals[instruction.subject]);
+      stats_plans_[instruction.subject] = add_constant(&plan, sizeof plan);
+    } else if (instruction.op == ir::Op::site_string || instruction.op == ir::Op::site_number) {
+      add_site_column(instruction);
+    }
+  });
+}
+
+void ArenaLayout::add_site_column(const ir::Instruction& instruction) {
+  const auto [entry, added] = site_columns_.try_emplace({instruction.op, instruction.detail});
+  if (!added) return;
+  std::vector<spile_word> column;
+  for (const abi::Site& site : bundle_.sites) {
+    spile_word& value = column.emplace_back();
+    if (instruction.op == ir::Op::site_number) {
+      if (instruction.detail < std::ssize(site.numbers)) value = site.numbers[instruction.detail];
+    } else if (bundle_.handlers[site.handler].reads_site) {
+      const std::string_view text = abi::site_string(site, static_cast<ir::SiteString>(instruction.detail));
+      value = add_string(text.substr(0, bundle_.program.limits.max_string_length - 1));
+    }
+  }
+  entry->second = add_constant(column.data(), column.size() * word_size);
+}
+
+void ArenaLayout::place_variables() {
+  const ir::Program& program = bundle_.program;
+  std::size_t end = sizeof(spile_header) + plan_.constants.size();
+  // Each on cache lines of its own, so that CPUs which write one do not slow those that read another.
+  const auto reserve = [&](std::size_t size) -> std::uint32_t {
+    const std::size_t place = round_up(end, cache_line);
+    end = place + size;
+    if (end >= SPILE_SEGMENT_BASE / 2) {
+      throw std::runtime_error("the script's arrays are too many or too large for BPF; lower their sizes");
+    }
+    return place;
+  };
+  plan_.counters = reserve(bundle_.handlers.size() * sizeof(spile_counters));
+  plan_.addresses = reserve(program.addresses.size() * word_size);
+  std::size_t heap = 0;
+  for (ir::GlobalId id = 0; id < program.globals.size(); ++id) {
+    const ir::Global& global = program.globals[id];
+    const abi::Sharing& sharing = bundle_.sharing[id];
+    const bool shared = sharing.kind != abi::Sharing::Kind::host || abi::is_file_value(global);
+    const std::size_t size = abi::bank_size(global, program.limits) * (sharing.banked() ? 2 : 1);
+    plan_.globals.push_back(shared ? reserve(size) : 0);
+    if (shared && global.is_array()) heap += first_heap_for(global, program.limits);
+    if (sharing.lock != ir::none && !locks_.contains(sharing.lock)) locks_[sharing.lock] = reserve(word_size);
+  }
+  plan_.fixed_size = reserve(0);
+  plan_.heap_size = std::min(heap, first_heap_limit);
+}
+
+std::uint32_t ArenaLayout::string(std::string_view text) const { return strings_.at(std::string(text)); }
+
+std::uint32_t ArenaLayout::counters(std::uint32_t handler) const {
+  return plan_.counters + handler * sizeof(spile_counters);
+}
+
+std::uint32_t ArenaLayout::address(std::uint32_t index) const { return plan_.addresses + index * word_size; }
+
+abi::ArenaPlan ArenaLayout::finish(std::uint32_t slot_size) const {
+  abi::ArenaPlan plan = plan_;
+  plan.slot_size = round_up(std::max<std::size_t>(slot_size, sizeof(spile_slot)), cache_line);
+  return plan;
+}
+
+}  // namespace spile::bpf

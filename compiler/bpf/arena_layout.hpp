@@ -1,0 +1,54 @@
+// Gives everything that outlives a handler's run its place in the arena.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/abi/bundle.hpp"
+
+namespace spile::bpf {
+
+// The bytes that one `print` can take in a record.
+std::size_t item_size(const ir::Program& program, const ir::Function& function, const ir::Instruction& print);
+
+// The longest that a string operand can be.
+std::size_t max_length(const ir::Program& program, const ir::Function& function, ir::Operand string);
+
+class ArenaLayout {
+ public:
+  explicit ArenaLayout(const abi::Bundle& bundle);
+
+  [[nodiscard]] std::uint32_t string(std::string_view text) const;
+  [[nodiscard]] std::uint32_t stats_plan(ir::GlobalId global) const { return stats_plans_.at(global); }
+  [[nodiscard]] std::uint32_t global(ir::GlobalId global) const { return plan_.globals[global]; }
+  [[nodiscard]] std::uint32_t lock(std::uint32_t lock) const { return locks_.at(lock); }
+  [[nodiscard]] std::uint32_t counters(std::uint32_t handler) const;
+  [[nodiscard]] std::uint32_t address(std::uint32_t index) const;
+  [[nodiscard]] std::uint32_t stage_size() const { return plan_.stage_size; }
+  // A table with a word for each site: what Op::site_string or Op::site_number gives there.
+  [[nodiscard]] std::uint32_t site_column(const ir::Instruction& instruction) const {
+    return site_columns_.at({instruction.op, instruction.detail});
+  }
+
+  [[nodiscard]] abi::ArenaPlan finish(std::uint32_t slot_size) const;
+
+ private:
+  std::uint32_t add_constant(const void* bytes, std::size_t size);
+  std::uint32_t add_string(std::string_view text);
+  void add_constants_of(const ir::Function& function);
+  void add_site_column(const ir::Instruction& instruction);
+  void place_variables();
+
+  const abi::Bundle& bundle_;
+  abi::ArenaPlan plan_;
+  std::unordered_map<std::string, std::uint32_t> strings_;
+  std::map<ir::GlobalId, std::uint32_t> stats_plans_;
+  std::map<std::uint32_t, std::uint32_t> locks_;
+  std::map<std::pair<ir::Op, std::int64_t>, std::uint32_t> site_columns_;
+};
+
+}  // namespace spile::bpf

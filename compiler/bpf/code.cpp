@@ -1,0 +1,239 @@
+#include "compiler/bpf/code.hpp"
+
+#include <llvm-c/Analysis.h>
+#include <llvm-c/Target.h>
+#include <llvm-c/TargetMachine.h>
+
+#include <array>
+#include <stdexcept>
+#include <string_view>
+#include <vector>
+
+namespace spile::bpf {
+namespace {
+
+constexpr const char* triple = "bpfel";
+constexpr std::array routine_names{
+#define SPILE_NAME(name, count) "spile_" #name,
+    SPILE_ROUTINES(SPILE_NAME)
+#undef SPILE_NAME
+};
+
+std::string take_message(char* message) {
+  std::string text = message != nullptr ? message : "";
+  LLVMDisposeMessage(message);
+  return text;
+}
+
+void collect_error(LLVMDiagnosticInfoRef diagnostic, void* errors) {
+  if (LLVMGetDiagInfoSeverity(diagnostic) != LLVMDSError) return;
+  *static_cast<std::string*>(errors) += take_message(LLVMGetDiagInfoDescription(diagnostic));
+}
+
+LLVMTargetMachineRef make_machine() {
+  LLVMInitializeBPFTargetInfo();
+  LLVMInitializeBPFTarget();
+  LLVMInitializeBPFTargetMC();
+  LLVMInitializeBPFAsmPrinter();
+  return LLVMCreateTargetMachine(LLVMGetTargetFromName(triple), triple, "v3", "", LLVMCodeGenLevelLess,
+                                 LLVMRelocPIC, LLVMCodeModelDefault);
+}
+
+}  // namespace
+
+Code::Code()
+    : context_(LLVMContextCreate()),
+      module_(LLVMModuleCreateWithNameInContext("script", context_)),
+      builder_(LLVMCreateBuilderInContext(context_)),
+      word_type_(LLVMInt64TypeInContext(context_)),
+      pointer_type_(LLVMPointerTypeInContext(context_, 0)) {
+  LLVMSetTarget(module_, triple);
+}
+
+Code::~Code() {
+  LLVMDisposeBuilder(builder_);
+  LLVMDisposeModule(module_);
+  LLVMContextDispose(context_);
+}
+
+std::string Code::compile() {
+  std::string errors;
+  char* message = nullptr;
+  LLVMMemoryBufferRef buffer = nullptr;
+  if (LLVMVerifyModule(module_, LLVMReturnStatusAction, &message) == 0) {
+    take_message(std::exchange(message, nullptr));
+    LLVMContextSetDiagnosticHandler(context_, collect_error, &errors);
+    LLVMTargetMachineRef machine = make_machine();
+    LLVMTargetMachineEmitToMemoryBuffer(machine, module_, LLVMObjectFile, &message, &buffer);
+    LLVMDisposeTargetMachine(machine);
+  }
+  errors += take_message(message);
+  std::string object;
+  if (buffer != nullptr) {
+    object.assign(LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
+    LLVMDisposeMemoryBuffer(buffer);
+  }
+  if (!errors.empty()) throw std::runtime_error("LLVM could not compile the script to BPF: " + errors);
+  return object;
+}
+
+LLVMTypeRef Code::function_type(unsigned parameters) {
+  std::vector<LLVMTypeRef> types(parameters, word_type_);
+  return LLVMFunctionType(word_type_, types.data(), parameters, 0);
+}
+
+Value Code::begin_function(const std::string& name, unsigned parameters, bool global) {
+  function_ = LLVMAddFunction(module_, name.c_str(), function_type(parameters));
+  LLVMSetSection(function_, (".text." + name).c_str());
+  if (!global) LLVMSetLinkage(function_, LLVMInternalLinkage);
+  const std::string_view no_unwinding = "nounwind";
+  const unsigned kind = LLVMGetEnumAttributeKindForName(no_unwinding.data(), no_unwinding.size());
+  LLVMAddAttributeAtIndex(function_, LLVMAttributeFunctionIndex, LLVMCreateEnumAttribute(context_, kind, 0));
+  place(label());
+  stack_word_ = LLVMBuildAlloca(builder_, word_type_, "");
+  LLVMSetAlignment(stack_word_, 8);
+  return function_;
+}
+
+Value Code::parameter(unsigned index) { return LLVMGetParam(function_, index); }
+Value Code::stack_word() { return stack_word_; }
+
+Label Code::label() { return LLVMAppendBasicBlockInContext(context_, function_, ""); }
+void Code::place(Label label) { LLVMPositionBuilderAtEnd(builder_, label); }
+Label Code::here() { return LLVMGetInsertBlock(builder_); }
+void Code::jump(Label target) { LLVMBuildBr(builder_, target); }
+void Code::leave(Value result) { LLVMBuildRet(builder_, result); }
+
+void Code::branch(Value condition, Label target, Label otherwise) {
+  LLVMBuildCondBr(builder_, condition, target, otherwise);
+}
+
+void Code::jump_if(Value condition, Label target) {
+  Label below = label();
+  branch(condition, target, below);
+  place(below);
+}
+
+void Code::rarely(Value condition, const std::function<void()>& body) {
+  Label rare = label();
+  Label usual = label();
+  const std::string_view weights = "branch_weights";
+  const auto weight = [&](unsigned number) {
+    return LLVMValueAsMetadata(LLVMConstInt(LLVMInt32TypeInContext(context_), number, 0));
+  };
+  std::array node{LLVMMDStringInContext2(context_, weights.data(), weights.size()), weight(1), weight(1000)};
+  LLVMSetMetadata(LLVMBuildCondBr(builder_, condition, rare, usual),
+                  LLVMGetMDKindIDInContext(context_, "prof", 4),
+                  LLVMMetadataAsValue(context_, LLVMMDNodeInContext2(context_, node.data(), node.size())));
+  place(rare);
+  body();
+  if (LLVMGetBasicBlockTerminator(here()) == nullptr) jump(usual);
+  place(usual);
+}
+
+Value Code::unless(Value condition, Value usual, const std::function<Value()>& instead) {
+  std::array<Value, 2> values{usual};
+  std::array<Label, 2> origins{here()};
+  rarely(condition, [&] {
+    values[1] = instead();
+    origins[1] = here();
+  });
+  Value merged = LLVMBuildPhi(builder_, word_type_, "");
+  LLVMAddIncoming(merged, values.data(), origins.data(), values.size());
+  return merged;
+}
+
+Value Code::word(std::uint64_t number) { return LLVMConstInt(word_type_, number, 0); }
+
+Value Code::apply(LLVMOpcode operation, Value left, Value right) {
+  return LLVMBuildBinOp(builder_, operation, left, right, "");
+}
+
+Value Code::compare(LLVMIntPredicate predicate, Value left, Value right) {
+  return LLVMBuildICmp(builder_, predicate, left, right, "");
+}
+
+Value Code::is_set(Value value) {
+  if (LLVMIsAZExtInst(value) != nullptr) {
+    Value narrow = LLVMGetOperand(value, 0);
+    if (LLVMGetIntTypeWidth(LLVMTypeOf(narrow)) == 1) return narrow;
+  }
+  return compare(LLVMIntNE, value, word(0));
+}
+
+Value Code::as_word(Value condition) { return LLVMBuildZExtOrBitCast(builder_, condition, word_type_, ""); }
+
+Value Code::select(Value condition, Value if_true, Value if_false) {
+  return LLVMBuildSelect(builder_, condition, if_true, if_false, "");
+}
+
+// Weak, so that LLVM does not take the symbol's value for non-zero.
+Value Code::symbol(const std::string& name) {
+  Value global = LLVMGetNamedGlobal(module_, name.c_str());
+  if (global == nullptr) {
+    global = LLVMAddGlobal(module_, LLVMInt8TypeInContext(context_), name.c_str());
+    LLVMSetLinkage(global, LLVMExternalWeakLinkage);
+  }
+  return global;
+}
+
+Value Code::load_time(const std::string& name) {
+  return LLVMConstPtrToInt(symbol("spile_" + name), word_type_);
+}
+
+// A symbol for each offset: LLVM loads one again where it is needed, but would keep sums on the stack.
+Value Code::arena(std::uint32_t offset) { return symbol("spile_arena." + std::to_string(offset)); }
+
+Value Code::offset(Value pointer, Value bytes) {
+  return LLVMBuildGEP2(builder_, LLVMInt8TypeInContext(context_), pointer, &bytes, 1, "");
+}
+
+Value Code::as_pointer(Value word) { return LLVMBuildIntToPtr(builder_, word, pointer_type_, ""); }
+
+Value Code::load(Value pointer, std::uint32_t at, unsigned bytes) {
+  Value value =
+      LLVMBuildLoad2(builder_, LLVMIntTypeInContext(context_, bytes * 8), offset(pointer, word(at)), "");
+  LLVMSetVolatile(value, 1);
+  LLVMSetAlignment(value, bytes);
+  return as_word(value);
+}
+
+void Code::store(Value value, Value pointer, std::uint32_t at) {
+  Value instruction = LLVMBuildStore(builder_, value, offset(pointer, word(at)));
+  LLVMSetVolatile(instruction, 1);
+  LLVMSetAlignment(instruction, 8);
+}
+
+void Code::add_atomically(Value amount, Value pointer) {
+  LLVMBuildAtomicRMW(builder_, LLVMAtomicRMWBinOpAdd, pointer, amount,
+                     LLVMAtomicOrderingSequentiallyConsistent, 0);
+}
+
+Value Code::claim(Value pointer, Value value) {
+  constexpr LLVMAtomicOrdering ordering = LLVMAtomicOrderingSequentiallyConsistent;
+  Value outcome = LLVMBuildAtomicCmpXchg(builder_, pointer, word(0), value, ordering, ordering, 0);
+  return LLVMBuildExtractValue(builder_, outcome, 0, "");
+}
+
+Value Code::call(Value function, std::initializer_list<Value> arguments) {
+  std::vector<Value> words;
+  for (Value argument : arguments) {
+    words.push_back(LLVMTypeOf(argument) == word_type_
+                        ? argument
+                        : LLVMBuildPtrToInt(builder_, argument, word_type_, ""));
+  }
+  return LLVMBuildCall2(builder_, function_type(words.size()), function, words.data(), words.size(), "");
+}
+
+Value Code::call(Routine routine, std::initializer_list<Value> arguments) {
+  const char* name = routine_names.at(static_cast<std::size_t>(routine));
+  Value function = LLVMGetNamedFunction(module_, name);
+  if (function == nullptr) function = LLVMAddFunction(module_, name, function_type(arguments.size()));
+  return call(function, arguments);
+}
+
+Value Code::call_helper(unsigned number, std::initializer_list<Value> arguments) {
+  return call(LLVMConstIntToPtr(word(number), pointer_type_), arguments);
+}
+
+}  // namespace spile::bpf

@@ -1,0 +1,181 @@
+#include <algorithm>
+
+#include "compiler/bpf/emitter.hpp"
+
+namespace spile::bpf {
+namespace {
+
+using ir::Op;
+
+constexpr std::uint32_t cell_offset = sizeof(spile_element);
+
+// Where spile_element_field() finds something in an element.
+struct Field {
+  std::uint64_t place = cell_offset;
+  std::uint64_t mode = 0;
+};
+
+Field key_field(const ir::Global& global, std::size_t index) {
+  const auto integers_before = [&](std::size_t end) -> std::size_t {
+    return std::count(global.keys.begin(), global.keys.begin() + end, ir::Type::integer);
+  };
+  const std::size_t keys = cell_offset + abi::cell_size(global);
+  if (global.keys[index] == ir::Type::integer) return {keys + integers_before(index) * abi::word_size};
+  return {keys + integers_before(global.keys.size()) * abi::word_size,
+          SPILE_SORT_STRING | (index - integers_before(index)) << SPILE_SORT_DETAIL_SHIFT};
+}
+
+std::uint64_t variance_shift(const ir::Global& global) { return std::max<int>(global.variance_shift, 0); }
+
+}  // namespace
+
+Value Emitter::bank_offset(ir::GlobalId global) {
+  const abi::Sharing& sharing = bundle_.sharing[global];
+  if (!sharing.banked()) return code_.word(0);
+  Value shifted = code_.apply(LLVMLShr, field(SLOT_FIELD(banks)), code_.word(sharing.bank));
+  return code_.apply(LLVMMul, code_.apply(LLVMAnd, shifted, code_.word(1)),
+                     code_.word(abi::bank_size(program_.globals[global], program_.limits)));
+}
+
+Value Emitter::global_ref(ir::GlobalId global) {
+  if (plan_.per_hit.contains(global)) return slot_ref(plan_.per_hit.at(global));
+  return code_.add(bank_offset(global), layout_.global(global));
+}
+
+// Only for scalars. A branch, since the verifier cannot bound what LLVM makes of the product.
+Value Emitter::global_pointer(ir::GlobalId global) {
+  if (plan_.per_hit.contains(global)) return code_.offset(slot_, code_.word(plan_.per_hit.at(global)));
+  Value first = code_.arena(layout_.global(global));
+  if (!bundle_.sharing[global].banked()) return first;
+  const std::size_t size = abi::bank_size(program_.globals[global], program_.limits);
+  return code_.select(code_.is_set(bank_offset(global)), code_.arena(layout_.global(global) + size), first);
+}
+
+void Emitter::emit_global_access(const Instruction& instruction) {
+  if (program_.globals[instruction.subject].is_array()) return emit_array_access(instruction);
+  emit_scalar_access(instruction);
+}
+
+void Emitter::emit_scalar_access(const Instruction& instruction) {
+  const ir::GlobalId id = instruction.subject;
+  const ir::Global& global = program_.globals[id];
+  const bool holds_string = global.type == ir::Type::string;
+  if (global.type == ir::Type::stats) return emit_stats_access(instruction, global_ref(id));
+  if (instruction.op == Op::get)
+    return give(instruction, holds_string ? global_ref(id) : code_.load(global_pointer(id)));
+  if (instruction.op == Op::clear) return code_.store(code_.word(0), global_pointer(id));
+  if (holds_string) {
+    code_.call(Routine::string_copy, {global_ref(id), string(instruction.arguments[0])});
+    return;
+  }
+  Value value = integer(instruction.arguments[0]);
+  if (instruction.op == Op::set) return code_.store(value, global_pointer(id));
+  code_.add_atomically(value, global_pointer(id));
+}
+
+void Emitter::emit_stats_access(const Instruction& instruction, Value cell) {
+  const ir::Global& global = program_.globals[instruction.subject];
+  if (instruction.op == Op::sample) {
+    code_.call(Routine::sample, {cell, integer(instruction.arguments[0]),
+                                 code_.word(layout_.stats_plan(instruction.subject))});
+  } else if (instruction.op == Op::extract) {
+    give(instruction, code_.call(Routine::extract,
+                                 {cell, code_.word(instruction.detail), code_.word(variance_shift(global))}));
+  } else if (instruction.op == Op::histogram) {
+    Value buckets = code_.add(cell, abi::stats_plan(global).words * abi::word_size);
+    give(instruction, code_.select(code_.equals(cell, cell_offset), code_.word(0), buckets));
+  } else {
+    code_.call(Routine::fill_words,
+               {cell, code_.word(0), code_.word(abi::cell_size(global) / abi::word_size)});
+  }
+}
+
+// Cursor 0 needs no test to read: it points at the zeros with which the arena starts.
+void Emitter::emit_array_access(const Instruction& instruction) {
+  const ir::GlobalId id = instruction.subject;
+  const ir::Global& global = program_.globals[id];
+  const auto cursor = [&](std::uint64_t offset = 0) {
+    return code_.add(integer(instruction.arguments.back()), offset);
+  };
+  const auto read = [&](Value ref) { return code_.call(Routine::read_word, {ref}); };
+  switch (instruction.op) {
+    case Op::find:
+    case Op::insert: return emit_lookup(instruction);
+    case Op::sort: return emit_sort(instruction);
+    case Op::erase: return give(instruction, code_.call(Routine::table_erase, {global_ref(id), cursor()}));
+    case Op::clear: return give(instruction, code_.call(Routine::table_clear, {global_ref(id)}));
+    case Op::first: return give(instruction, read(code_.add(global_ref(id), offsetof(spile_table, first))));
+    case Op::next: {
+      Value link = code_.apply(LLVMAnd, read(cursor(offsetof(spile_element, next))), code_.word(UINT32_MAX));
+      return give(instruction, code_.apply(LLVMMul, link, code_.word(abi::word_size)));
+    }
+    case Op::key: {
+      const Field key = key_field(global, instruction.detail);
+      return give(instruction, code_.call(Routine::element_field,
+                                          {cursor(), code_.word(key.place), code_.word(key.mode)}));
+    }
+    case Op::get: return give(instruction, read(cursor(cell_offset)));
+    case Op::set:
+      if (global.type == ir::Type::string) {
+        Value failed = code_.call(Routine::table_set_string,
+                                  {global_ref(id), cursor(), string(instruction.arguments[0])});
+        return raise_if(code_.is_set(failed), ir::Fault::out_of_memory, instruction);
+      }
+      return give(instruction,
+                  code_.call(Routine::write_word, {cursor(cell_offset), integer(instruction.arguments[0])}));
+    case Op::accumulate:
+      return give(instruction,
+                  code_.call(Routine::add_word, {cursor(cell_offset), integer(instruction.arguments[0])}));
+    default: return emit_stats_access(instruction, cursor(cell_offset));
+  }
+}
+
+void Emitter::emit_lookup(const Instruction& instruction) {
+  const ir::Global& global = program_.globals[instruction.subject];
+  Value size = lay_out(instruction.arguments, slot_, plan_.key, [&] { return slot_ref(plan_.key); });
+  Value cursor = code_.call(
+      instruction.op == Op::find ? Routine::table_find : Routine::table_insert,
+      {global_ref(instruction.subject), slot_ref(plan_.key), code_.apply(LLVMLShr, size, code_.word(3))});
+  if (instruction.op == Op::insert) {
+    code_.rarely(code_.compare(LLVMIntULE, cursor, code_.word(SPILE_HEAP_FULL)), [&] {
+      raise_if(code_.equals(cursor, SPILE_HEAP_FULL), ir::Fault::out_of_memory, instruction);
+      raise(global.capacity != 0 ? ir::Fault::sized_array_overflow : ir::Fault::array_overflow,
+            instruction.position, code_.word(global.capacity));
+    });
+  }
+  give(instruction, cursor);
+}
+
+void Emitter::emit_sort(const Instruction& instruction) {
+  const ir::Global& global = program_.globals[instruction.subject];
+  Field by;
+  if (instruction.detail >= 0) {
+    by = key_field(global, instruction.detail);
+  } else if (global.type == ir::Type::string) {
+    by.mode = SPILE_SORT_INDIRECT;
+  } else if (global.type == ir::Type::stats) {
+    by.mode = SPILE_SORT_STATS | (variance_shift(global) << 8 | instruction.arguments[1].value)
+                                     << SPILE_SORT_DETAIL_SHIFT;
+  }
+  if (instruction.arguments[0].value != 0) by.mode |= SPILE_SORT_DESCENDING;
+  Value too_large = code_.call(Routine::table_sort,
+                               {global_ref(instruction.subject), code_.word(by.place), code_.word(by.mode)});
+  raise_if(code_.is_set(too_large), ir::Fault::action_limit, instruction);
+}
+
+// The banks are read under the lock, so that a later holder never fills an older bank.
+void Emitter::emit_lock() {
+  const std::uint32_t lock = layout_.lock(plan_.lock);
+  Label held = code_.label();
+  code_.jump_if(code_.is_set(field(SLOT_FIELD(locked))), held);
+  code_.rarely(code_.is_set(code_.claim(code_.arena(lock), field(SLOT_FIELD(mark)))), [&] {
+    Value taken = code_.call(Routine::wait_for_lock, {code_.word(lock), field(SLOT_FIELD(mark))});
+    code_.jump_if(code_.equals(taken, 0), ending(SPILE_SKIPPED));
+  });
+  set_field(SLOT_FIELD(locked), 1);
+  if (plan_.uses_banks) set_field(SLOT_FIELD(banks), code_.load(code_.arena(HEADER_FIELD(banks))));
+  code_.jump(held);
+  code_.place(held);
+}
+
+}  // namespace spile::bpf

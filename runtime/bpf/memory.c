@@ -1,0 +1,47 @@
+// Reading the kernel's and programs' memory.
+#include "runtime/bpf/library.h"
+
+enum { PAGE_BYTES = 4096 };
+
+static long touch_page(word index, const struct loop_constants* start) {
+  char byte = 0;
+  if (!LOAD_TIME(sleepable)) return 1;
+  return stop_if(bpf_copy_from_user(&byte, 1, (const void*)(start->first + index * PAGE_BYTES)) != 0);
+}
+
+// Brings in user pages that are not resident, if this program may sleep.
+word spile_fault_in(word address, word bytes) {
+  return REPEAT((address % PAGE_BYTES + bytes + PAGE_BYTES - 1) / PAGE_BYTES, touch_page, address, 0);
+}
+
+word spile_load_string(ref to, word address, word most, word user) {
+  char* buffer = (char*)&spile_arena + at_most(to, LOAD_TIME(last_string));
+  const void* from = (const void*)address;
+  most = at_most((long)most < 0 ? 0 : most, LOAD_TIME(string_limit));
+  const long size = user ? bpf_probe_read_user_str(buffer, most + 1, from)
+                         : bpf_probe_read_kernel_str(buffer, most + 1, from);
+  if (size > 0) {
+    most = size - 1;
+  } else if (user ? bpf_probe_read_user(buffer, most, from) : bpf_probe_read_kernel(buffer, most, from)) {
+    // The first read took one byte too many, which fails when unterminated text ends with its page.
+    return 1;
+  }
+  *near_word(to + most) = 0;
+  return 0;
+}
+
+word spile_task_name(ref to) {
+  word* name = near(to);
+  name[0] = name[1] = 0;
+  return bpf_get_current_comm(name, 16);
+}
+
+// The program through which staprun's interpreter sees the kernel. Gives 0 on success.
+long spile_serve(const word* request) {
+  const void* address = (const void*)request[1];
+  const word size = at_most(request[2], sizeof spile_arena.exchange);
+  if (request[0] == SPILE_READ_MEMORY) return bpf_probe_read_kernel(spile_arena.exchange, size, address) != 0;
+  spile_arena.exchange[0] =
+      request[0] == SPILE_READ_TASK ? bpf_get_current_task() : bpf_get_current_pid_tgid();
+  return 0;
+}

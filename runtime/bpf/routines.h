@@ -1,0 +1,58 @@
+// The routines of the BPF library, with the number of arguments of each. All arguments and results are
+// words. They are global subprograms, which the verifier checks once however often they are called.
+#pragma once
+
+// clang-format off
+#define SPILE_ROUTINES(X) \
+  X(copy_words, 3)      /* to, from, count */ \
+  X(fill_words, 3)      /* to, word, count */ \
+  X(equal_words, 3)     /* a, b, count */ \
+  X(string_words, 1)    /* string */ \
+  X(string_length, 1)   /* string */ \
+  X(string_copy, 2)     /* to, from -> bytes taken */ \
+  X(string_compare, 2)  /* a, b -> -1, 0 or 1 */ \
+  X(string_byte, 2)     /* string, index */ \
+  X(begin_string, 3)    /* writer, buffer, most bytes */ \
+  X(resume_string, 3)   /* likewise, after what the buffer holds */ \
+  X(field_size, 1)      /* a `*` argument -> a width or precision */ \
+  X(put_bytes, 3)       /* writer, from, count */ \
+  X(put_filler, 3)      /* writer, byte, count */ \
+  X(put_substring, 4)   /* writer, string, start, count */ \
+  X(put_string, 5)      /* writer, string, format, width, precision */ \
+  X(put_character, 5)   /* writer, value, format, width, precision */ \
+  X(put_binary, 5)      /* writer, value, format, width, precision */ \
+  X(put_number, 5)      /* writer, value, format, width, precision */ \
+  X(put_prefix, 2)      /* writer, up to two bytes */ \
+  X(digits_of, 3)       /* writer, value, format -> their count; they end where writer.digits does */ \
+  X(allocate, 2)        /* table, words -> ref or 0 */ \
+  X(release, 3)         /* table, block, words */ \
+  X(hash_words, 2)      /* key, count; uses the word before the key */ \
+  X(chain_seek, 2)      /* element, hash */ \
+  X(chain_find, 5)      /* element, hash, key, words, key offset */ \
+  X(table_find, 3)      /* table, key, words -> cursor or 0 */ \
+  X(table_insert, 3)    /* table, key, words -> cursor, SPILE_TABLE_FULL or SPILE_HEAP_FULL */ \
+  X(table_add, 4)       /* table, key, words, hash -> likewise */ \
+  X(table_publish, 3)   /* table, element, the chain's head -> whether that still was its head */ \
+  X(table_append, 2)    /* table, element */ \
+  X(table_erase, 2)     /* table, cursor */ \
+  X(table_clear, 1)     /* table */ \
+  X(table_set_string, 3)/* table, cursor, string -> 0 or SPILE_HEAP_FULL */ \
+  X(table_sort, 3)      /* table, place, mode -> whether it is too large */ \
+  X(element_field, 3)   /* element, place, sort mode -> an integer or a string */ \
+  X(read_word, 1)       /* ref */ \
+  X(write_word, 2)      /* ref, word */ \
+  X(add_word, 2)        /* ref, amount */ \
+  X(sample, 3)          /* cell, value, plan */ \
+  X(raise_to, 2)        /* ref, word */ \
+  X(extract, 3)         /* cell, statistic, variance shift */ \
+  X(divide, 2)          /* signed; the divisor is not 0 */ \
+  X(claim_any_slot, 1)  /* cpu -> slot or 0 */ \
+  X(wait_for_lock, 2)   /* lock, this CPU's mark -> whether it was taken */ \
+  X(send, 3)            /* slot, counters, SPILE_RECORD_UNFINISHED or 0 */ \
+  X(report_fault, 4)    /* slot, counters, handler, message */ \
+  X(request_exit, 0) \
+  X(overloaded, 1)      /* slot */ \
+  X(load_string, 4)     /* to, address, most bytes, whether in user space -> whether it failed */ \
+  X(task_name, 1)       /* to */ \
+  X(fault_in, 2)        /* address, bytes */
+// clang-format on
