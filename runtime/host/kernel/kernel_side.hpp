@@ -40,7 +40,10 @@ struct LoadRequest {
   std::uint32_t attach_btf_id = 0;
   int attach_btf_fd = 0;  // of a module's BTF
   bool sleepable = false;
-  std::optional<std::uint32_t> site;  // without one, the attachment's cookie is the site's index
+  // The site's index is this constant, or else element 0 of the per-CPU array of 32-bit numbers
+  // `site_cell`, or else the attachment's cookie.
+  std::optional<std::uint32_t> site;
+  int site_cell = -1;
 };
 
 struct HandlerCounts {
@@ -78,8 +81,9 @@ class KernelSide {
   void download(GlobalExchange& globals);
   // Before a host handler, between enable() and disable(): brings it the content of Handler::banks.
   void collect(std::uint64_t banks, GlobalExchange& globals);
-  // Runs a triggered handler to its end. Its output waits in the ring buffer.
-  void trigger(std::uint32_t site);
+  // Runs a triggered handler to its end. Its output waits in the ring buffer, which another thread may
+  // drain meanwhile. `value` and the result are those of abi::FileEvent::value_global.
+  std::string trigger(std::uint32_t site, const std::string& value = {});
 
   // Readable when there is something to drain.
   [[nodiscard]] int poll_fd() const;

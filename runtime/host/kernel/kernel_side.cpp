@@ -1,0 +1,208 @@
+#include "runtime/host/kernel/kernel_side.hpp"
+
+#include <bpf/bpf.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <chrono>
+#include <cstring>
+
+#include "runtime/abi/storage.hpp"
+#include "runtime/host/kernel/programs.hpp"
+#include "runtime/host/kernel/records.hpp"
+#include "runtime/host/kernel/shared_globals.hpp"
+
+namespace spile::host {
+namespace {
+
+constexpr std::size_t quiet_ring = 256 << 10;  // for faults alone
+constexpr std::size_t event_ring = 4 << 20;
+constexpr std::size_t report_ring = 16 << 20;  // a triggered handler's whole report may have to wait in it
+constexpr int trigger_attempts = 1000;
+constexpr int trigger_pause_us = 1000;
+
+bool prints(const ir::Program& program, ir::FunctionId id, std::vector<bool>& seen) {
+  if (seen[id]) return false;
+  seen[id] = true;
+  for (const ir::Block& block : program.functions[id].blocks) {
+    for (const ir::Instruction& instruction : block.code) {
+      if (instruction.op == ir::Op::print) return true;
+      if (instruction.op == ir::Op::call && prints(program, instruction.subject, seen)) return true;
+    }
+  }
+  return false;
+}
+
+std::size_t ring_size(const abi::Bundle& bundle, std::size_t wanted) {
+  std::size_t size = std::max<std::size_t>({wanted, quiet_ring, 4 * bundle.bpf.arena.stage_size});
+  for (const abi::Handler& handler : bundle.handlers) {
+    std::vector<bool> seen(bundle.program.functions.size());
+    if (wanted != 0 || handler.placement == abi::Placement::host ||
+        !prints(bundle.program, handler.body, seen))
+      continue;
+    size = std::max(size, handler.placement == abi::Placement::triggered ? report_ring : event_ring);
+  }
+  return std::bit_ceil(size);
+}
+
+std::uint32_t run_program(int program, std::array<std::uint64_t, 3> arguments) {
+  bpf_test_run_opts options{};
+  options.sz = sizeof options;
+  options.ctx_in = arguments.data();
+  options.ctx_size_in = sizeof arguments;
+  check_bpf(bpf_prog_test_run_opts(program, &options), "cannot run a BPF program");
+  return options.retval;
+}
+
+std::int64_t wall_clock_offset() {
+  const auto wall = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::nanoseconds(wall - std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+}  // namespace
+
+struct KernelSide::Parts {
+  Parts(const abi::Bundle& bundle, const KernelSettings& settings)
+      : bundle(bundle),
+        arena(bundle),
+        globals(bundle, arena),
+        records(bundle, ring_size(bundle, settings.ring_bytes)),
+        programs(bundle, arena, records.fd()) {}
+
+  [[nodiscard]] spile_counters& counters(std::uint32_t handler) const {
+    return arena.at<spile_counters>(bundle.bpf.arena.counters + handler * sizeof(spile_counters));
+  }
+
+  // Small differences are the error of measuring, and would let handlers see time go backward.
+  void follow_wall_clock() const {
+    constexpr std::int64_t step_ns = 1'000'000;
+    const auto is_off = [&](std::int64_t offset) {
+      return std::abs(offset - static_cast<std::int64_t>(arena.header().wall_clock_offset)) > step_ns;
+    };
+    if (!is_off(wall_clock_offset())) return;
+    // A delay between the two readings only ever lowers the result.
+    const std::int64_t best = std::max({wall_clock_offset(), wall_clock_offset(), wall_clock_offset()});
+    if (is_off(best)) shared(arena.header().wall_clock_offset) = best;
+  }
+
+  const abi::Bundle& bundle;
+  Arena arena;
+  SharedGlobals globals;
+  Records records;
+  Programs programs;
+  std::map<std::uint32_t, int> triggered;  // by handler
+};
+
+KernelSide::KernelSide(const abi::Bundle& bundle, const KernelSettings& settings)
+    : parts_(std::make_unique<Parts>(bundle, settings)) {
+  const ir::Program& program = bundle.program;
+  spile_header& header = parts_->arena.header();
+  header.faults_left = program.limits.suppress_handler_errors ? INT64_MAX : program.limits.max_errors;
+  header.online_cpus = sysconf(_SC_NPROCESSORS_ONLN);
+  header.timezone_offset = settings.timezone_offset;
+  header.staprun_pid = static_cast<std::uint64_t>(context(ir::Context::pid_tgid)) >> 32;
+  parts_->follow_wall_clock();
+  for (std::size_t index = 0; index < program.addresses.size(); ++index) {
+    parts_->arena.at<spile_word>(bundle.bpf.arena.addresses + index * abi::word_size) =
+        settings.relocate(program.addresses[index]);
+  }
+  for (std::uint32_t handler = 0; handler < bundle.handlers.size(); ++handler) {
+    if (bundle.handlers[handler].placement != abi::Placement::triggered) continue;
+    parts_->triggered[handler] = load({.handler = handler, .program_type = BPF_PROG_TYPE_RAW_TRACEPOINT});
+  }
+}
+
+KernelSide::~KernelSide() = default;
+
+int KernelSide::load(const LoadRequest& request) { return parts_->programs.load(request); }
+
+void KernelSide::set_target(std::int64_t pid) { shared(parts_->arena.header().target_pid) = pid; }
+
+void KernelSide::upload(GlobalExchange& globals) { parts_->globals.upload(globals); }
+
+void KernelSide::download(GlobalExchange& globals) { parts_->globals.download(globals); }
+
+void KernelSide::collect(std::uint64_t banks, GlobalExchange& globals) {
+  parts_->globals.collect(banks, globals);
+}
+
+void KernelSide::enable() { shared(parts_->arena.header().enabled) = 1; }
+
+void KernelSide::disable() {
+  shared(parts_->arena.header().enabled) = 0;
+  parts_->arena.wait_for_handlers();
+}
+
+std::string KernelSide::trigger(std::uint32_t site, const std::string& value) {
+  const abi::Bundle& bundle = parts_->bundle;
+  const std::vector<ir::Global>& globals = bundle.program.globals;
+  const auto file_value = std::find_if(globals.begin(), globals.end(), abi::is_file_value);
+  const spile_word text =
+      file_value == globals.end() ? 0 : bundle.bpf.arena.globals.at(file_value - globals.begin());
+  const std::uint32_t handler = bundle.sites.at(site).handler;
+  for (int attempt = 0; attempt < trigger_attempts; ++attempt) {
+    if (text != 0)
+      parts_->arena.write(text, abi::padded(value.substr(
+                                    0, std::min(value.find('\0'), std::size_t{file_value->max_length}))));
+    if (run_program(parts_->triggered.at(handler), {site}) == 0) return parts_->arena.string_at(text);
+    usleep(trigger_pause_us);
+  }
+  ++shared(parts_->counters(handler).skipped_for_lock);
+  return {};
+}
+
+int KernelSide::poll_fd() const { return parts_->records.fd(); }
+
+std::size_t KernelSide::drain(RecordSink& sink) {
+  parts_->arena.keep_reserve();
+  parts_->follow_wall_clock();
+  return parts_->records.drain(sink);
+}
+
+bool KernelSide::exit_requested() const {
+  spile_header& header = parts_->arena.header();
+  return shared(header.exit_requested) != 0 || static_cast<std::int64_t>(shared(header.faults_left)) < 0;
+}
+
+std::vector<HandlerCounts> KernelSide::counts() const {
+  std::vector<HandlerCounts> all;
+  for (std::uint32_t handler = 0; handler < parts_->bundle.handlers.size(); ++handler) {
+    spile_counters& counters = parts_->counters(handler);
+    all.push_back({shared(counters.triggered_runs), shared(counters.skipped_for_lock),
+                   shared(counters.skipped_for_depth), parts_->programs.recursion_misses(handler),
+                   shared(counters.lost_outputs), shared(counters.faults)});
+  }
+  return all;
+}
+
+bool KernelSide::read_memory(std::uint64_t address, std::span<std::byte> into) {
+  for (std::size_t done = 0; done < into.size(); done += SPILE_EXCHANGE_SIZE) {
+    const std::size_t size = std::min<std::size_t>(into.size() - done, SPILE_EXCHANGE_SIZE);
+    if (run_program(parts_->programs.service(), {SPILE_READ_MEMORY, address + done, size}) != 0) return false;
+    std::memcpy(&into[done], parts_->arena.header().exchange, size);
+  }
+  return true;
+}
+
+std::optional<std::string> KernelSide::read_string(std::uint64_t address, std::size_t most_bytes) {
+  std::string text;
+  while (text.size() < most_bytes) {
+    // Never across a boundary that may be a page's.
+    const std::uint64_t next = address + text.size();
+    std::string piece(std::min(most_bytes - text.size(), SPILE_EXCHANGE_SIZE - next % SPILE_EXCHANGE_SIZE),
+                      '\0');
+    if (!read_memory(next, std::as_writable_bytes(std::span(piece)))) return std::nullopt;
+    text += piece.substr(0, piece.find('\0'));
+    if (piece.find('\0') != std::string::npos) break;
+  }
+  return text;
+}
+
+std::int64_t KernelSide::context(ir::Context which) {
+  run_program(parts_->programs.service(),
+              {which == ir::Context::task ? SPILE_READ_TASK : SPILE_READ_PID_TGID});
+  return static_cast<std::int64_t>(parts_->arena.header().exchange[0]);
+}
+
+}  // namespace spile::host

@@ -1,0 +1,183 @@
+#include "runtime/host/kernel/programs.hpp"
+
+#include <bpf/bpf.h>
+#include <bpf/btf.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <stdexcept>
+
+#include "runtime/abi/storage.hpp"
+
+namespace spile::host {
+namespace {
+
+constexpr std::size_t most_parameters = 5;
+constexpr std::size_t log_size = 64 << 20;
+constexpr std::size_t log_tail = 1500;
+
+// What a 64-bit load of a symbol becomes.
+struct Binding {
+  std::uint8_t source = 0;  // a BPF_PSEUDO_ kind, or 0 for a number
+  std::uint64_t value = 0;
+};
+
+// Code that uses an absent map is dead, and the verifier never looks at it.
+Binding map_binding(int fd) {
+  return fd < 0 ? Binding{} : Binding{BPF_PSEUDO_MAP_FD, static_cast<std::uint64_t>(fd)};
+}
+
+std::map<std::string, Binding> bindings(const abi::Bundle& bundle, const Arena& arena, int ring_fd,
+                                        const LoadRequest& request) {
+  const spile_header& header = arena.header();
+  const std::uint64_t longest = bundle.program.limits.max_string_length - 1;
+  const spile_site_source source = request.site             ? SPILE_SITE_CONSTANT
+                                   : request.site_cell >= 0 ? SPILE_SITE_CELL
+                                                            : SPILE_SITE_COOKIE;
+  return {{"spile_arena", {BPF_PSEUDO_MAP_VALUE, static_cast<std::uint64_t>(arena.fd())}},
+          {"spile_ring", map_binding(ring_fd)},
+          {"spile_segments", map_binding(arena.segments_fd())},
+          {"spile_site_cell", map_binding(request.site_cell)},
+          {"spile_has_heap", {0, arena.segments_fd() >= 0}},
+          {"spile_last_window", {0, arena.size() - SPILE_WINDOW}},
+          {"spile_last_string", {0, arena.size() - abi::buffer_size(longest)}},
+          {"spile_string_limit", {0, longest}},
+          {"spile_slots", {0, header.slots}},
+          {"spile_cpu_slots_size", {0, header.slot_size * SPILE_SLOTS_PER_CPU}},
+          {"spile_last_slot", {0, header.heap - header.slot_size}},
+          {"spile_record_limit", {0, abi::word_size + bundle.bpf.arena.stage_size}},
+          {"spile_sleepable", {0, request.sleepable}},
+          {"spile_site_source", {0, source}},
+          {"spile_site", {0, request.site.value_or(0)}}};
+}
+
+}  // namespace
+
+struct Programs::Linked {
+  std::vector<bpf_insn> code;
+  std::vector<bpf_func_info> functions;
+};
+
+Programs::Programs(const abi::Bundle& bundle, const Arena& arena, int ring_fd)
+    : bundle_(bundle), arena_(arena), ring_fd_(ring_fd), types_(btf__new_empty(), btf__free) {
+  if (!types_) throw_errno("cannot describe the script's programs");
+  describe_routines();
+}
+
+// The verifier learns from BTF which subprograms are global, and that their arguments are numbers.
+void Programs::describe_routines() {
+  const std::string action = "cannot describe the script's programs to the kernel";
+  btf* types = types_.get();
+  const int word = check_bpf(btf__add_int(types, "long", abi::word_size, BTF_INT_SIGNED), action);
+  std::array<int, most_parameters + 1> prototypes{};
+  for (std::size_t count = 0; count < prototypes.size(); ++count) {
+    prototypes.at(count) = check_bpf(btf__add_func_proto(types, word), action);
+    for (std::size_t index = 0; index < count; ++index)
+      check_bpf(btf__add_func_param(types, "word", word), action);
+  }
+  for (const abi::BpfRoutine& routine : bundle_.bpf.routines) {
+    const bool is_entry =
+        routine.name == abi::BpfImage::service ||
+        std::any_of(bundle_.bpf.entries.begin(), bundle_.bpf.entries.end(),
+                    [&](const abi::BpfEntry& entry) { return entry.routine == routine.name; });
+    const bool global = routine.global && !is_entry;
+    routine_numbers_[routine.name] = routine_types_.size();
+    routine_types_.push_back(
+        check_bpf(btf__add_func(types, routine.name.c_str(), global ? BTF_FUNC_GLOBAL : BTF_FUNC_STATIC,
+                                prototypes.at(global ? routine.parameters : 0)),
+                  action));
+  }
+  check_bpf(btf__load_into_kernel(types), action);
+}
+
+Programs::Linked Programs::link(const std::string& entry, const LoadRequest& request) const {
+  const std::map<std::string, Binding> values = bindings(bundle_, arena_, ring_fd_, request);
+  Linked linked;
+  std::vector<std::size_t> order;
+  std::map<std::size_t, std::size_t> starts;
+  const auto start_of = [&](std::size_t number) {
+    const auto [start, added] = starts.try_emplace(number, linked.code.size());
+    if (added) {
+      order.push_back(number);
+      linked.functions.push_back(
+          {static_cast<__u32>(start->second), static_cast<__u32>(routine_types_[number])});
+      for (const std::uint64_t word : bundle_.bpf.routines[number].code)
+        linked.code.push_back(std::bit_cast<bpf_insn>(word));
+    }
+    return start->second;
+  };
+  start_of(routine_numbers_.at(entry));
+  for (std::size_t index = 0; index < order.size(); ++index) {
+    for (const abi::BpfReference& reference : bundle_.bpf.routines[order[index]].references) {
+      const std::size_t at = starts[order[index]] + reference.instruction;
+      if (const auto routine = routine_numbers_.find(reference.symbol); routine != routine_numbers_.end()) {
+        const std::size_t target = start_of(routine->second);
+        bpf_insn& instruction = linked.code.at(at);
+        instruction.src_reg = BPF_CLASS(instruction.code) == BPF_JMP ? BPF_PSEUDO_CALL : BPF_PSEUDO_FUNC;
+        instruction.imm = static_cast<int>(target - at - 1);
+        continue;
+      }
+      const Binding& binding = values.at(reference.symbol);
+      bpf_insn& low = linked.code.at(at);
+      linked.code.at(at + 1).imm = low.imm + static_cast<int>(reference.offset);
+      low.src_reg = binding.source;
+      low.imm = static_cast<int>(binding.value);
+    }
+  }
+  return linked;
+}
+
+Descriptor Programs::load(const std::string& entry, const LoadRequest& request) {
+  const Linked linked = link(entry, request);
+  bpf_prog_load_opts options{};
+  options.sz = sizeof options;
+  options.expected_attach_type = static_cast<bpf_attach_type>(request.attach_type);
+  options.attach_btf_id = request.attach_btf_id;
+  options.attach_btf_obj_fd = request.attach_btf_fd;
+  options.prog_flags = request.sleepable ? BPF_F_SLEEPABLE : 0;
+  options.prog_btf_fd = btf__fd(types_.get());
+  options.func_info = linked.functions.data();
+  options.func_info_cnt = linked.functions.size();
+  options.func_info_rec_size = sizeof(bpf_func_info);
+  const auto attempt = [&] {
+    return bpf_prog_load(static_cast<bpf_prog_type>(request.program_type), entry.c_str(), "Dual MIT/GPL",
+                         linked.code.data(), linked.code.size(), &options);
+  };
+  const int result = attempt();
+  if (result >= 0 || result == -EPERM) return Descriptor(check_bpf(result, "cannot load a BPF program"));
+
+  std::string log(log_size, '\0');
+  options.log_level = 1;
+  options.log_buf = log.data();
+  options.log_size = log.size();
+  const Descriptor second_try(attempt());
+  log.resize(log.find('\0'));
+  throw_errno("the kernel refused a BPF program:\n" + log.substr(log.size() - std::min(log.size(), log_tail)),
+              -result);
+}
+
+int Programs::load(const LoadRequest& request) {
+  for (const abi::BpfEntry& entry : bundle_.bpf.entries) {
+    if (entry.handler != request.handler || entry.form != request.form) continue;
+    return loaded_.emplace(request.handler, load(entry.routine, request))->second.get();
+  }
+  throw std::runtime_error("the bundle has no BPF program for one of its sites");
+}
+
+int Programs::service() {
+  if (!service_) service_ = load(abi::BpfImage::service, {.program_type = BPF_PROG_TYPE_RAW_TRACEPOINT});
+  return service_.get();
+}
+
+std::uint64_t Programs::recursion_misses(std::uint32_t handler) const {
+  std::uint64_t misses = 0;
+  for (auto [program, last] = loaded_.equal_range(handler); program != last; ++program) {
+    bpf_prog_info info{};
+    __u32 size = sizeof info;
+    if (bpf_obj_get_info_by_fd(program->second.get(), &info, &size) == 0) misses += info.recursion_misses;
+  }
+  return misses;
+}
+
+}  // namespace spile::host
