@@ -1,0 +1,108 @@
+// Attaches what the perf subsystem samples: timers that run in the kernel, counters and data breakpoints.
+#include <fcntl.h>
+#include <linux/bpf.h>
+#include <linux/hw_breakpoint.h>
+#include <sys/ioctl.h>
+
+#include <algorithm>
+#include <random>
+
+#include "runtime/host/attach/connector.hpp"
+
+namespace spile::host {
+namespace {
+
+int load(Connector& connector, SiteId site) {
+  return connector.program(site, {.form = abi::Form::registers, .program_type = BPF_PROG_TYPE_PERF_EVENT},
+                           Connector::Naming::cookie);
+}
+
+// With `pid` 0, on every CPU.
+void attach_sampled(Connector& connector, SiteId site, perf_event_attr attributes, int pid,
+                    const char* mechanism) {
+  attributes.disabled = 1;
+  const int program = load(connector, site);
+  connector.attempt(site, mechanism, [&] {
+    std::vector<Descriptor> events;
+    if (pid != 0) {
+      events = open_in_process_tree(attributes, pid);
+    } else {
+      for (const int cpu : online_cpus()) events.push_back(open_perf_event(attributes, -1, cpu));
+    }
+    for (const Descriptor& event : events) connector.link_perf_event(event, program, site);
+  });
+}
+
+// A perf event has no jitter of its own, so its period is drawn afresh after each interval, or as often as
+// chores run. That restarts the interval, so it must not be done sooner.
+void vary_period(Connector& connector, Descriptor event, const abi::TimerEvent& timer) {
+  struct State {
+    Descriptor event;
+    std::int64_t period;
+    std::uint64_t started = 0;
+    std::minstd_rand random{std::random_device()()};
+  };
+  connector.chores.emplace_back(
+      [timer, state = std::make_shared<State>(std::move(event), timer.interval_ns)] {
+        std::uint64_t now = 0;
+        if (read(state->event.get(), &now, sizeof now) < 0 ||
+            now - state->started <= std::uint64_t(state->period))
+          return;
+        const std::int64_t late = static_cast<std::int64_t>(now - state->started) % state->period;
+        const std::int64_t jitter =
+            std::uniform_int_distribution(-timer.jitter_ns, timer.jitter_ns)(state->random);
+        const std::int64_t drawn = timer.interval_ns + jitter;
+        state->period = std::max<std::int64_t>(1, late < drawn / 8 ? drawn - late : drawn);
+        state->started = now;
+        ioctl(state->event.get(), PERF_EVENT_IOC_PERIOD, &state->period);
+      });
+}
+
+void attach_timer(Connector& connector, SiteId site) {
+  const auto& timer = connector.event<abi::TimerEvent>(site);
+  perf_event_attr attributes{};
+  attributes.type = PERF_TYPE_SOFTWARE;
+  attributes.config = PERF_COUNT_SW_CPU_CLOCK;
+  attributes.sample_period = timer.interval_ns;
+  attributes.disabled = 1;
+  const int program = load(connector, site);
+  connector.attempt(site, "perf timer", [&] {
+    Descriptor event = open_perf_event(attributes, -1, online_cpus().front());
+    connector.link_perf_event(event, program, site);
+    if (timer.jitter_ns > 0) vary_period(connector, std::move(event), timer);
+  });
+}
+
+void attach_counter(Connector& connector, SiteId site) {
+  const auto& counter = connector.event<abi::PerfEvent>(site);
+  perf_event_attr attributes{};
+  attributes.type = counter.type;
+  attributes.config = counter.config;
+  attributes.freq = counter.period_is_frequency ? 1 : 0;
+  attributes.sample_period = counter.period;
+  attach_sampled(connector, site, attributes, counter.follows_target ? connector.target : 0, "perf event");
+}
+
+void attach_watch(Connector& connector, SiteId site) {
+  const auto& watch = connector.event<abi::WatchEvent>(site);
+  const int pid = !watch.in_user_space ? 0 : watch.pid != 0 ? static_cast<int>(watch.pid) : connector.target;
+  if (watch.in_user_space && pid == 0)
+    return connector.failed(site, "process.data needs a process: use -c or -x");
+  perf_event_attr attributes{};
+  attributes.type = PERF_TYPE_BREAKPOINT;
+  attributes.bp_type = watch.on_read ? HW_BREAKPOINT_RW : HW_BREAKPOINT_W;
+  attributes.bp_addr = watch.in_user_space ? watch.address.offset : relocate(watch.address);
+  attributes.bp_len = watch.length;
+  attributes.sample_period = 1;
+  attach_sampled(connector, site, attributes, pid, "hardware breakpoint");
+}
+
+}  // namespace
+
+void attach_counters(Connector& connector) {
+  for (const SiteId site : connector.sites<abi::TimerEvent>()) attach_timer(connector, site);
+  for (const SiteId site : connector.sites<abi::PerfEvent>()) attach_counter(connector, site);
+  for (const SiteId site : connector.sites<abi::WatchEvent>()) attach_watch(connector, site);
+}
+
+}  // namespace spile::host

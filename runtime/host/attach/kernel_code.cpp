@@ -1,0 +1,273 @@
+// Attaches sites in the code of the kernel and its modules, each by the cheapest means that loses nothing.
+#include <bpf/bpf.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+#include <span>
+
+#include "runtime/abi/forms.hpp"
+#include "runtime/host/attach/connector.hpp"
+
+namespace spile::host {
+namespace {
+
+using abi::KernelCodeEvent;
+using Naming = Connector::Naming;
+
+// Each trampoline and each single kprobe makes the kernel wait, both coming and going.
+constexpr std::size_t most_trampolines = 48;
+constexpr std::size_t most_single_kprobes = 8;
+// A multi-kprobe link has room for only two pending returns for each site and CPU, shared by its sites.
+constexpr std::size_t least_returns_in_link = 64;
+constexpr std::size_t most_pending_returns = 4096;  // the kernel's limit for one site
+constexpr std::size_t least_pending_returns = 128;
+constexpr std::size_t pending_returns_in_all = 1 << 18;
+constexpr std::uint64_t endbr_size = 4;  // with indirect branch tracking, kprobes skip this instruction
+
+constexpr LoadRequest kprobe_hook{.form = abi::Form::registers, .program_type = BPF_PROG_TYPE_KPROBE};
+
+struct Place {
+  SiteId site = 0;
+  std::uint64_t address = 0;  // 0 if it goes by name
+};
+
+class KernelCode {
+ public:
+  explicit KernelCode(Connector& connector) : connector_(connector) {}
+
+  void attach() {
+    std::vector<SiteId> sites = connector_.sites<KernelCodeEvent>();
+    if (sites.empty()) return;
+    check_modules(sites);
+    // At one place, the kernel runs the latest attachment first.
+    std::reverse(sites.begin(), sites.end());
+    for (const bool on_return : {false, true}) {
+      std::vector<SiteId> chosen;
+      std::copy_if(sites.begin(), sites.end(), std::back_inserter(chosen),
+                   [&](SiteId site) { return event(site).on_return == on_return; });
+      attach_kprobes(attach_trampolines(chosen), on_return);
+    }
+  }
+
+ private:
+  [[nodiscard]] const KernelCodeEvent& event(SiteId site) const {
+    return connector_.event<KernelCodeEvent>(site);
+  }
+
+  void check_modules(const std::vector<SiteId>& sites) const {
+    std::set<std::string_view> checked;
+    for (const SiteId site : sites) {
+      const KernelCodeEvent& code = event(site);
+      if (code.module_build_id.empty() || !checked.insert(code.address.module).second) continue;
+      const std::string loaded = module_build_id(code.address.module);
+      if (!loaded.empty() && loaded != code.module_build_id) {
+        throw std::runtime_error(
+            fmt::format("the loaded module {} has build id {}, but the script was built for {}",
+                        code.address.module, loaded, code.module_build_id));
+      }
+    }
+  }
+
+  [[nodiscard]] bool suits_trampoline(SiteId site) const {
+    const auto forms =
+        abi::kernel_forms(connector_.bundle.sites[site], connector_.handler(site).registers_read);
+    if (forms.front() != abi::Form::trampoline) return false;
+    // With no symbol table, the compiler could not see whether static functions share the name.
+    const KernelCodeEvent& code = event(site);
+    return code.address.base != code.symbol || run_time_addresses(code.address).size() <= 1;
+  }
+
+  // Gives the sites that are left.
+  std::vector<SiteId> attach_trampolines(std::vector<SiteId> sites) {
+    const auto suits = [this](SiteId site) { return suits_trampoline(site); };
+    const std::size_t count = std::count_if(sites.begin(), sites.end(), suits);
+    if (count == 0 || count > most_trampolines || is_fully_preemptible()) return sites;
+    std::erase_if(sites, [&](SiteId site) {
+      const KernelCodeEvent& code = event(site);
+      return suits(site) &&
+             connector_.try_trampoline(site, abi::Form::trampoline, code.symbol, code.on_return);
+    });
+    return sites;
+  }
+
+  void attach_kprobes(const std::vector<SiteId>& sites, bool on_return) {
+    if (sites.empty()) return;
+    pending_returns_ =
+        std::clamp(pending_returns_in_all / sites.size(), least_pending_returns, most_pending_returns);
+    const bool in_bulk = sites.size() > most_single_kprobes && connector_.trace_events.available();
+    std::vector<Place> many;
+    for (const SiteId site : sites) {
+      // By name, a module's probe outlasts a reload.
+      const bool by_name = !in_bulk && event(site).address.module != "kernel";
+      const auto addresses = by_name ? std::vector<std::uint64_t>() : run_time_addresses(event(site).address);
+      if (addresses.empty()) attach_single({site});
+      for (const std::uint64_t address : addresses) {
+        if (in_bulk) {
+          many.push_back({site, address});
+        } else {
+          attach_single({site, address});
+        }
+      }
+    }
+    if (!many.empty()) attach_through_tracefs(attach_multi_links(std::move(many), on_return), on_return);
+  }
+
+  [[nodiscard]] std::string kind_of(SiteId site) const {
+    const KernelCodeEvent& code = event(site);
+    return code.on_return ? fmt::format("r{}", std::max<std::size_t>(code.max_active, pending_returns_))
+                          : "p";
+  }
+
+  // The symbol and the offset from it.
+  [[nodiscard]] std::pair<std::string, std::uint64_t> name_of(SiteId site) const {
+    const KernelCodeEvent& code = event(site);
+    if (code.address.module == "kernel") return {code.address.base, code.address.offset};
+    return {code.address.module + ':' + code.symbol, code.symbol_offset};
+  }
+
+  Descriptor open_single(const Place& place) {
+    const KernelCodeEvent& code = event(place.site);
+    const auto [symbol, offset] = name_of(place.site);
+    if ((code.on_return || code.address.module != "kernel") && connector_.trace_events.available()) {
+      const std::string name = connector_.trace_events.new_event();
+      connector_.trace_events.add(
+          TraceEvents::Space::kernel, name, kind_of(place.site),
+          place.address != 0 ? fmt::format("{:#x}", place.address) : fmt::format("{}+{}", symbol, offset));
+      connector_.note_trace_site(name, place.site);
+      return open_perf_event(trace_event_attributes(connector_.trace_events.id(name)), -1, cpu_);
+    }
+    perf_event_attr attributes = probe_attributes("kprobe", code.on_return);
+    if (place.address != 0) {
+      attributes.kprobe_addr = place.address;
+    } else {
+      attributes.kprobe_func = reinterpret_cast<std::uintptr_t>(symbol.c_str());
+      attributes.probe_offset = offset;
+    }
+    return open_perf_event(attributes, -1, cpu_);
+  }
+
+  void attach_single(const Place& place) {
+    const int program = connector_.program(place.site, kprobe_hook, Naming::cookie);
+    connector_.attempt(place.site, event(place.site).on_return ? "kretprobe" : "kprobe",
+                       [&] { connector_.link_perf_event(open_single(place), program, place.site); });
+  }
+
+  bool link_multi(std::span<const Place> places, bool on_return) {
+    std::vector<unsigned long> addresses;
+    std::vector<__u64> cookies;
+    for (const Place& place : places) {
+      addresses.push_back(place.address);
+      cookies.push_back(place.site);
+    }
+    LoadRequest hook = kprobe_hook;
+    hook.attach_type = BPF_TRACE_KPROBE_MULTI;
+    bpf_link_create_opts options{.sz = sizeof options};
+    options.kprobe_multi = {on_return ? BPF_F_KPROBE_MULTI_RETURN : 0U, static_cast<__u32>(places.size()),
+                            nullptr, addresses.data(), cookies.data()};
+    const int program = connector_.program(places[0].site, hook, Naming::cookie);
+    Descriptor link(bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options));
+    if (link) {
+      connector_.hold(std::move(link), places[0].site);
+      connector_.attached("multi-kprobe", places.size());
+      return true;
+    }
+    return false;
+  }
+
+  // Gives the places that are left: such links reach only the entries that ftrace knows.
+  std::vector<Place> attach_multi_links(std::vector<Place> places, bool on_return) {
+    const auto is_entry = [this](const Place& place) { return event(place.site).at_entry; };
+    if (std::size_t(std::count_if(places.begin(), places.end(), is_entry)) <= most_single_kprobes)
+      return places;
+    if (!traceable_) traceable_ = connector_.trace_events.traceable_addresses();
+
+    std::vector<Place> left;
+    std::map<std::uint32_t, std::vector<Place>, std::greater<>> by_handler;
+    for (const Place& place : places) {
+      const bool suits =
+          is_entry(place) && event(place.site).max_active == 0 &&
+          (traceable_->contains(place.address) || traceable_->contains(place.address + endbr_size));
+      (suits ? by_handler[connector_.bundle.sites[place.site].handler] : left).push_back(place);
+    }
+    for (const auto& [handler, group] : by_handler) {
+      for (const std::vector<Place>& layer : in_layers(group)) {
+        const bool is_worthwhile = layer.size() >= (on_return ? least_returns_in_link : most_single_kprobes);
+        if (!is_worthwhile || !link_multi(layer, on_return))
+          left.insert(left.end(), layer.begin(), layer.end());
+      }
+    }
+    return left;
+  }
+
+  // The addresses that the kernel may report for a probe.
+  [[nodiscard]] std::vector<std::uint64_t> keys_of(const Place& place) const {
+    const KernelCodeEvent& code = event(place.site);
+    std::vector<std::uint64_t> keys{place.address};
+    if (code.symbol_offset == 0 || code.at_entry) keys.push_back(place.address + endbr_size);
+    if (code.past_ftrace != 0) keys.push_back(place.address + code.past_ftrace);
+    return keys;
+  }
+
+  [[nodiscard]] std::vector<std::vector<Place>> in_layers(const std::vector<Place>& places) const {
+    std::vector<std::vector<std::uint64_t>> keys;
+    keys.reserve(places.size());
+    for (const Place& place : places) keys.push_back(keys_of(place));
+    std::vector<std::vector<Place>> layers;
+    for (const std::vector<std::size_t>& indexes : layers_of(keys)) {
+      std::vector<Place>& layer = layers.emplace_back();
+      for (const std::size_t index : indexes) layer.push_back(places[index]);
+    }
+    return layers;
+  }
+
+  void add_to_event(const std::string& name, const Place& place) {
+    const auto add = [&](std::uint64_t address) {
+      connector_.trace_events.add(TraceEvents::Space::kernel, name, kind_of(place.site),
+                                  fmt::format("{:#x}", address));
+    };
+    const std::uint8_t skip = event(place.site).past_ftrace;
+    try {
+      add(place.address + skip);
+    } catch (const std::system_error&) {
+      if (skip == 0) throw;
+      add(place.address);  // the instruction after ftrace's call may be one that the kernel patches
+    }
+    connector_.note_trace_site(name, place.site);
+  }
+
+  void attach_through_tracefs(const std::vector<Place>& places, bool on_return) {
+    const auto key = on_return ? Dispatcher::Key::function_address : Dispatcher::Key::probed_address;
+    for (const std::vector<Place>& layer : in_layers(places)) {
+      Dispatcher& dispatcher = connector_.add_dispatcher(
+          {key, kprobe_hook, 3 * layer.size(), layer.size(), connector_.types}, layer[0].site);
+      LoadRequest hook = kprobe_hook;
+      hook.site_cell = dispatcher.site_cell();
+      const std::string name = connector_.trace_events.new_event();
+      std::optional<SiteId> accepted;
+      for (const Place& place : layer) {
+        const int program = connector_.program(place.site, hook, Naming::cell);
+        for (const std::uint64_t address : keys_of(place)) dispatcher.route(address, place.site, program);
+        connector_.attempt(place.site, on_return ? "bulk kretprobe" : "bulk kprobe", [&] {
+          add_to_event(name, place);
+          accepted = place.site;
+        });
+      }
+      if (!accepted) continue;
+      const Descriptor opened =
+          open_perf_event(trace_event_attributes(connector_.trace_events.id(name)), -1, cpu_);
+      connector_.link_perf_event(opened, dispatcher.program(), *accepted);
+    }
+  }
+
+  Connector& connector_;
+  int cpu_ = online_cpus().front();  // an event needs one, though its program runs on all
+  std::size_t pending_returns_ = 0;
+  std::optional<std::unordered_set<std::uint64_t>> traceable_;
+};
+
+}  // namespace
+
+void attach_kernel_code(Connector& connector) { KernelCode(connector).attach(); }
+
+}  // namespace spile::host

@@ -1,0 +1,50 @@
+// What the running kernel says about itself.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <unordered_set>
+#include <vector>
+
+#include "runtime/abi/ir.hpp"
+
+struct btf;
+
+namespace spile::host {
+
+// Empty if it cannot be read.
+std::string read_whole_file(const std::string& path, int folder);
+std::string read_whole_file(const std::string& path);
+
+// In hex; empty if there is none.
+std::string build_id_in_notes(std::string_view notes);
+std::string module_build_id(const std::string& module);
+
+bool is_loaded(const std::string& module);
+std::vector<int> online_cpus();
+
+// Whether a handler can be preempted, in which case the kernel skips fentry programs without cause.
+bool is_fully_preemptible();
+
+// Several for a name that static functions share; none if the kernel hides it or has no such symbol.
+std::vector<std::uint64_t> run_time_addresses(const ir::Address& address);
+
+// The kernel's BTF. Lookups give 0 for a name that is not there.
+class KernelTypes {
+ public:
+  [[nodiscard]] std::uint32_t function(const std::string& name);
+  [[nodiscard]] std::uint32_t tracepoint(const std::string& name);
+  [[nodiscard]] std::unordered_set<std::string_view> functions_starting(std::string_view prefix);
+  // In bytes. Throws std::runtime_error if there is no such member.
+  [[nodiscard]] std::uint32_t offset_of(const std::string& structure, std::string_view member);
+
+ private:
+  const btf* types();
+  std::uint32_t find(const std::string& name, std::uint32_t kind);
+
+  std::shared_ptr<btf> types_;
+};
+
+}  // namespace spile::host

@@ -1,0 +1,183 @@
+// Attaches sites in programs and libraries. A breakpoint belongs to the file, so it also reaches the
+// processes that start later.
+#include <bpf/bpf.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <gelf.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <memory>
+
+#include "runtime/host/attach/connector.hpp"
+
+namespace spile::host {
+namespace {
+
+using abi::UserCodeEvent;
+
+constexpr std::uint32_t uprobe_multi = 48;  // BPF_TRACE_UPROBE_MULTI, of Linux 6.6
+constexpr int semaphore_shift = 32;         // within perf_event_attr::config
+
+std::string build_id_of(const Descriptor& file) {
+  elf_version(EV_CURRENT);
+  const std::unique_ptr<Elf, int (*)(Elf*)> elf(elf_begin(file.get(), ELF_C_READ_MMAP, nullptr), elf_end);
+  GElf_Phdr segment;
+  for (int i = 0; elf && gelf_getphdr(elf.get(), i, &segment); ++i) {
+    if (segment.p_type != PT_NOTE) continue;
+    const Elf_Data* notes = elf_getdata_rawchunk(elf.get(), static_cast<std::int64_t>(segment.p_offset),
+                                                 segment.p_filesz, ELF_T_BYTE);
+    std::string id = notes ? build_id_in_notes({static_cast<const char*>(notes->d_buf), notes->d_size}) : "";
+    if (!id.empty()) return id;
+  }
+  return "";
+}
+
+// The sites of one handler in one file, which differ only in their offsets.
+class SiteGroup {
+ public:
+  SiteGroup(Connector& connector, std::vector<SiteId> sites)
+      : connector_(connector),
+        sites_(std::move(sites)),
+        common_(event(sites_[0])),
+        file_(check(open(common_.path.c_str(), O_RDONLY | O_CLOEXEC), "cannot open " + common_.path)),
+        // This names the very file that was checked, and has no spaces to confuse tracefs.
+        path_(fmt::format("/proc/self/fd/{}", file_.get())) {
+    // In another build, a breakpoint could land inside an instruction and corrupt it.
+    if (!common_.build_id.empty() && build_id_of(file_) != common_.build_id)
+      throw std::runtime_error(common_.path +
+                               " has changed since the script was compiled: its build id differs");
+  }
+
+  void attach() {
+    if (common_.pid == 0 && connector_.target != 0) {
+      attach_to_target();
+    } else if (sites_.size() == 1 || !attach_by_multi_link()) {
+      for (const SiteId site : sites_) attach_single(site);
+    }
+  }
+
+ private:
+  [[nodiscard]] const UserCodeEvent& event(SiteId site) const {
+    return connector_.event<UserCodeEvent>(site);
+  }
+  [[nodiscard]] const char* mechanism() const { return common_.on_return ? "uretprobe" : "uprobe"; }
+
+  int program(SiteId site, std::uint32_t attach_type = 0) {
+    // Only a program that may sleep can read a page that is not resident.
+    const LoadRequest hook{.form = abi::Form::registers,
+                           .program_type = BPF_PROG_TYPE_KPROBE,
+                           .attach_type = attach_type,
+                           .sleepable = connector_.handler(site).reads_user_memory};
+    return connector_.program(site, hook, Connector::Naming::cookie);
+  }
+
+  void attach_single(SiteId site) {
+    const int loaded = program(site);
+    connector_.attempt(site, mechanism(), [&] {
+      perf_event_attr attributes = probe_attributes("uprobe", common_.on_return);
+      attributes.config |= event(site).semaphore << semaphore_shift;
+      attributes.uprobe_path = reinterpret_cast<std::uintptr_t>(path_.c_str());
+      attributes.probe_offset = event(site).offset;
+      const Descriptor opened = common_.pid != 0
+                                    ? open_perf_event(attributes, static_cast<int>(common_.pid), -1)
+                                    : open_perf_event(attributes, -1, online_cpus().front());
+      connector_.link_perf_event(opened, loaded, site);
+    });
+  }
+
+  bool attach_by_multi_link() {
+    std::vector<std::uint64_t> offsets, semaphores, cookies;
+    for (const SiteId site : sites_) {
+      offsets.push_back(event(site).offset);
+      semaphores.push_back(event(site).semaphore);
+      cookies.push_back(site);
+    }
+    if (connector_.types.function("bpf_uprobe_multi_link_attach") == 0) return false;
+    // The part of bpf_attr that this takes; Debian 12's libbpf and headers do not have it.
+    const struct {
+      std::uint32_t program, target, attach_type, link_flags;
+      const void *path, *offsets, *semaphores, *cookies;
+      std::uint32_t count, is_return, pid, padding;
+    } request{std::uint32_t(program(sites_[0], uprobe_multi)),
+              0,
+              uprobe_multi,
+              0,
+              path_.c_str(),
+              offsets.data(),
+              semaphores.data(),
+              cookies.data(),
+              std::uint32_t(sites_.size()),
+              common_.on_return ? 1U : 0U,
+              std::uint32_t(common_.pid),
+              0};
+    Descriptor link(static_cast<int>(syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof request)));
+    if (!link) return false;
+    connector_.hold(std::move(link), sites_[0]);
+    connector_.attached("multi-uprobe", sites_.size());
+    return true;
+  }
+
+  // The kernel plants the breakpoints only in processes that have the event, and children inherit it. So
+  // other users of the file pay nothing. Only an event that tracefs defines can be inherited.
+  void attach_to_target() {
+    if (connector_.handler(sites_[0]).reads_site) {
+      for (const SiteId site : sites_) attach_inherited({site});
+      return;
+    }
+    std::vector<std::vector<std::uint64_t>> offsets;
+    offsets.reserve(sites_.size());
+    for (const SiteId site : sites_) offsets.push_back({event(site).offset});
+    for (const std::vector<std::size_t>& layer : layers_of(offsets)) {
+      std::vector<SiteId> sites(layer.size());
+      std::transform(layer.begin(), layer.end(), sites.begin(),
+                     [&](std::size_t index) { return sites_[index]; });
+      attach_inherited(sites);
+    }
+  }
+
+  void attach_inherited(const std::vector<SiteId>& sites) {
+    const int loaded = program(sites[0]);
+    try {
+      const std::string name = connector_.trace_events.new_event();
+      for (const SiteId site : sites) {
+        std::string place = fmt::format("{}:{:#x}", path_, event(site).offset);
+        if (event(site).semaphore != 0) place += fmt::format("({:#x})", event(site).semaphore);
+        connector_.trace_events.add(TraceEvents::Space::user, name, common_.on_return ? "r" : "p", place);
+      }
+      std::vector<Descriptor> opened =
+          open_in_process_tree(trace_event_attributes(connector_.trace_events.id(name)), connector_.target);
+      // The program belongs to the trace event, so one link serves all the threads.
+      connector_.link_perf_event(opened[0], loaded, sites[0]);
+      for (std::size_t i = 1; i < opened.size(); ++i) connector_.hold(std::move(opened[i]), sites[0]);
+      connector_.attached(mechanism(), sites.size());
+    } catch (const std::system_error& error) {
+      if (sites.size() == 1) return connector_.failed(sites[0], error.what());
+      // One instruction that the kernel cannot probe fails them all.
+      const auto middle = sites.begin() + std::ssize(sites) / 2;
+      attach_inherited({sites.begin(), middle});
+      attach_inherited({middle, sites.end()});
+    }
+  }
+
+  Connector& connector_;
+  std::vector<SiteId> sites_;
+  const UserCodeEvent& common_;
+  Descriptor file_;
+  std::string path_;
+};
+
+}  // namespace
+
+void attach_user_code(Connector& connector) {
+  // At one place, the kernel runs the latest attachment first.
+  std::map<std::tuple<std::uint32_t, std::string, bool, std::int64_t>, std::vector<SiteId>, std::greater<>>
+      groups;
+  for (const SiteId site : connector.sites<UserCodeEvent>()) {
+    const auto& code = connector.event<UserCodeEvent>(site);
+    groups[{connector.bundle.sites[site].handler, code.path, code.on_return, code.pid}].push_back(site);
+  }
+  for (auto& [key, sites] : groups) SiteGroup(connector, std::move(sites)).attach();
+}
+
+}  // namespace spile::host
