@@ -1,0 +1,1 @@
+spile_unit_test(regex spile_regex spile_interpreter)

@@ -1,0 +1,1 @@
+spile_unit_test(source spile_source)

@@ -1,0 +1,1 @@
+spile_unit_test(syntax spile_syntax)
