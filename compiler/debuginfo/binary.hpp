@@ -53,6 +53,8 @@ struct Statement {
   std::string_view file;
   int line = 0;
   std::string_view label;  // set by labels() alone
+  // Optimized code starts several statements at one address. This says which of them it is, from 0.
+  std::optional<std::uint32_t> view;
 };
 
 struct Callee {
@@ -101,6 +103,7 @@ class Binary {
   Binary(const Binary&) = delete;
   Binary& operator=(const Binary&) = delete;
   ~Binary();
+  Parts& parts() { return *parts_; }  // opaque outside this folder
 
   [[nodiscard]] Kind kind() const;
   [[nodiscard]] const std::string& name() const;  // "kernel", the module's name, or the file's real path
@@ -131,7 +134,7 @@ class Binary {
   // Without DWARF they come from BTF.
   ScopePtr scope_at_entry(const Function& function);
   ScopePtr scope_at_return(const Function& function);  // has only $return and globals
-  ScopePtr scope_at(const Function& function, Address address);
+  ScopePtr scope_at(const Function& function, Address address, std::optional<std::uint32_t> view = {});
 
   // From BTF.
   std::optional<Prototype> prototype(std::string_view function);
@@ -147,6 +150,8 @@ class Binary {
   std::optional<std::int64_t> find_enumerator(std::string_view name, std::optional<Address> near = {});
   std::optional<Variable> find_global(std::string_view name, const std::string& file = {},
                                       std::optional<Address> near = {});
+
+  std::optional<Variable> find_unit_global(std::string_view name, Address code);  // only what that code sees
 
   const std::vector<Symbol>& symbols();  // in no order
   std::vector<Symbol> find_symbols(std::string_view name);
@@ -164,7 +169,9 @@ class Binary {
   std::vector<std::string> library_paths();     // DT_RUNPATH or DT_RPATH, with $ORIGIN replaced
   std::string interpreter();                    // PT_INTERP
   bool is_position_independent();
+  bool is_executable();  // and not a library
   bool is_64_bit();
+  Address code_start();  // of the lowest executable segment
   struct ThreadLocalBlock {
     std::uint64_t size = 0, alignment = 1;
   };

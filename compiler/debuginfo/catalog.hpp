@@ -75,6 +75,7 @@ class Catalog {
   Settings settings_;
   Kernel kernel_;
   std::map<std::string, std::unique_ptr<Binary>> programs_;
+  std::map<std::string, std::string> failures_;  // of compiled(), so that each is tried once
 };
 
 }  // namespace spile::debuginfo

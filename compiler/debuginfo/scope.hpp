@@ -31,14 +31,14 @@ class Scope {
     ir::Space space = ir::Space::kernel;  // where the variables' pointers point
     // In a user program: what the `ip` register holds at the site, so that globals can be found from it.
     std::optional<Address> pc;
-    std::optional<Address> unit_address;    // any code of the compilation unit whose statics are visible
-    std::optional<Address> function_entry;  // of the real function around the site, for entry values
+    std::optional<Address> unit_address;  // any code of the compilation unit whose statics are visible
     bool is_return = false;
   };
   struct Contents {
-    std::vector<Variable> variables;  // parameters and locals; an earlier one hides a later namesake
-    std::optional<Variable> result;   // $return
-    std::string advice;               // added to the error for an unknown variable
+    std::vector<Variable> variables;        // parameters and locals; an earlier one hides a later namesake
+    std::optional<Variable> result;         // $return
+    std::string advice;                     // added to the error for an unknown variable
+    std::optional<Address> function_entry;  // of the real function around the site, for entry values
   };
 
   Scope(Origin origin, Contents contents) : origin_(origin), contents_(std::move(contents)) {}

@@ -43,10 +43,11 @@ struct Type {
     qualified,  // `name` is const, volatile, restrict or _Atomic
   };
   struct Body {
-    std::vector<Member> members;
+    std::vector<Member> members;  // of a function: its parameters
     std::vector<Enumerator> enumerators;
     std::uint64_t size = 0;
     bool is_defined = true;
+    bool is_passed_by_reference = false;  // a C++ class that calls pass through a hidden pointer
   };
 
   Kind kind = Kind::nothing;
@@ -55,7 +56,6 @@ struct Type {
   bool is_signed = false;
   bool is_character = false;
   bool is_class = false;
-  bool passed_by_reference = false;    // a C++ class that calls pass through a hidden pointer
   const Type* target = nullptr;        // what is pointed to, held, named or qualified
   std::optional<std::uint64_t> count;  // of an array's elements
   std::function<Body()> read_body;     // called on first need; finds the definition of a declared type

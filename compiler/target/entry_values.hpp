@@ -1,5 +1,5 @@
 // Optimized code often keeps no copy of a parameter, and DWARF then says "what this register held on entry".
-// A second probe, at Scope::Origin::function_entry, saves such registers under the thread and the frame.
+// A second probe, at Scope::Contents::function_entry, saves such registers under the thread and the frame.
 #pragma once
 
 #include <set>

@@ -1,0 +1,293 @@
+// A Binary's files, symbols, sections, BTF and types.
+#include <elf.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstring>
+#include <stdexcept>
+
+#include "compiler/debuginfo/parts.hpp"
+
+namespace spile::debuginfo {
+namespace {
+
+std::vector<std::string_view> sorted_matches(std::vector<std::string_view> names,
+                                             const std::string& pattern) {
+  std::erase_if(names, [&](std::string_view name) { return !matches(pattern, name); });
+  std::sort(names.begin(), names.end());
+  names.erase(std::unique(names.begin(), names.end()), names.end());
+  return names;
+}
+
+std::optional<ElfFile::Segment> segment_of_type(const ElfFile* file, std::uint32_t type) {
+  if (file == nullptr) return {};
+  for (const ElfFile::Segment& segment : file->segments()) {
+    if (segment.type == type) return segment;
+  }
+  return {};
+}
+
+// Without a keyword, a name is a struct's before it is a union's, an enum's or a typedef's.
+const Type* find_any_kind(TypeQuery query, const std::function<const Type*(const TypeQuery&)>& find) {
+  if (query.kind) return find(query);
+  for (const Type::Kind kind : {Type::Kind::structure, Type::Kind::union_of, Type::Kind::enumeration}) {
+    query.kind = kind;
+    if (const Type* type = find(query)) return type;
+  }
+  query.kind.reset();
+  return find(query);
+}
+
+}  // namespace
+
+std::unique_ptr<Binary> make_binary(Binary::Kind kind, std::string name, std::unique_ptr<Sources> sources,
+                                    Binary* kernel) {
+  return std::make_unique<Binary>(std::make_unique<Binary::Parts>(
+      kind, std::move(name), std::move(sources), kernel != nullptr ? &kernel->parts() : nullptr));
+}
+
+DebugParts::DebugParts(const ElfFile& elf, std::unique_ptr<ElfFile> supplement_file, const ElfFile& code,
+                       dwarf::Types::Finder elsewhere)
+    : supplement(std::move(supplement_file)),
+      file(elf, supplement.get()),
+      types(file, std::move(elsewhere)),
+      locations(file, code) {}
+
+const dwarf::Index& DebugParts::whole_index() {
+  if (!whole_index_) whole_index_ = dwarf::Index::of_file(file);
+  return *whole_index_;
+}
+
+const dwarf::Index& DebugParts::unit_index(std::uint32_t unit) {
+  const auto known = unit_indexes_.find(unit);
+  if (known != unit_indexes_.end()) return known->second;
+  return unit_indexes_.emplace(unit, dwarf::Index::of_unit(file, unit)).first->second;
+}
+
+SymbolTable& Binary::Parts::symbols() {
+  if (!symbols_) symbols_ = sources->symbols();
+  return *symbols_;
+}
+
+Btf* Binary::Parts::btf() {
+  if (!btf_) {
+    const Bytes bytes = sources->btf();
+    Btf* base = kernel != nullptr ? kernel->btf() : nullptr;
+    const bool is_usable = !bytes.view().empty() && (kernel == nullptr || base != nullptr);
+    btf_ = is_usable ? std::make_unique<Btf>(bytes, base) : nullptr;
+  }
+  return btf_->get();
+}
+
+DebugParts* Binary::Parts::debug() {
+  if (debug_) return debug_->get();
+  const ElfFile* elf = sources->debug_file();
+  if (elf == nullptr) return debug_.emplace().get();
+  std::unique_ptr<ElfFile> supplement = sources->search.supplement_of(*elf);
+  if (!supplement && elf->find(".gnu_debugaltlink") != nullptr) return debug_.emplace().get();
+  dwarf::Types::Finder elsewhere;
+  if (kind != Kind::user) {
+    elsewhere = [this](const TypeQuery& query) {
+      return btf() != nullptr ? btf()->find_type(query) : debug()->types.find_type(query, {});
+    };
+  }
+  debug_ = std::make_unique<DebugParts>(*elf, std::move(supplement), *sources->file(), elsewhere);
+  return debug_->get();
+}
+
+std::optional<std::uint32_t> Binary::Parts::unit_at(std::optional<Address> address) {
+  return address && debug() != nullptr ? debug()->file.unit_at(*address) : std::nullopt;
+}
+
+Binary::Binary(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
+Binary::~Binary() = default;
+
+Binary::Kind Binary::kind() const { return parts_->kind; }
+const std::string& Binary::name() const { return parts_->name; }
+std::string Binary::build_id() { return parts_->sources->build_id(); }
+bool Binary::has_dwarf() { return parts_->debug() != nullptr; }
+bool Binary::has_btf() { return parts_->btf() != nullptr; }
+
+std::string Binary::missing_dwarf_advice() {
+  if (has_dwarf()) return {};
+  return fmt::format("{} has no DWARF debug information: {} ({})",
+                     kind() == Kind::kernel ? "the kernel" : name(), parts_->sources->how_to_get_dwarf(),
+                     parts_->sources->search.report());
+}
+
+std::optional<Prototype> Binary::prototype(std::string_view function) {
+  return has_btf() ? parts_->btf()->prototype(function) : std::nullopt;
+}
+
+std::vector<std::string_view> Binary::btf_functions(const std::string& pattern) {
+  if (!has_btf()) return {};
+  return sorted_matches(parts_->btf()->function_names(), pattern);
+}
+
+std::vector<std::string_view> Binary::tracepoints(const std::string& pattern) {
+  if (!has_btf()) return {};
+  return sorted_matches(parts_->btf()->tracepoint_names(), pattern);
+}
+
+std::optional<Prototype> Binary::tracepoint(std::string_view name) {
+  return has_btf() ? parts_->btf()->tracepoint(name) : std::nullopt;
+}
+
+// The system is the name of the header that defines the tracepoint only by convention, so read the kernel's
+// own record: event_NAME.class->system.
+std::string Binary::tracepoint_system(std::string_view name) {
+  const auto follow = [this](Address object, std::string_view type_name,
+                             std::string_view member_name) -> Address {
+    const Type* type = find_type(type_name);
+    if (type == nullptr) return 0;
+    for (const Member& member : type->body().members) {
+      if (member.name == member_name) return dwarf::Reader(bytes_at(object + member.bit_offset / 8)).fixed(8);
+    }
+    return 0;
+  };
+  if (kind() != Kind::kernel || parts_->sources->file() == nullptr) return {};
+  for (const Symbol& event : find_symbols(std::string("event_") += name)) {
+    if (event.kind != Symbol::Kind::object) continue;
+    const Address event_class = follow(event.address, "struct trace_event_call", "class");
+    const Address system = event_class != 0 ? follow(event_class, "struct trace_event_class", "system") : 0;
+    if (system != 0) return std::string(dwarf::Reader(bytes_at(system)).string());
+  }
+  return {};
+}
+
+// BTF holds every type of a kernel, so a search of its DWARF would only fail more slowly.
+const Type* Binary::find_type(std::string_view name, std::optional<Address> near) {
+  if (has_btf()) {
+    return find_any_kind(TypeQuery(name),
+                         [this](const TypeQuery& query) { return parts_->btf()->find_type(query); });
+  }
+  if (!has_dwarf()) return nullptr;
+  for (std::optional<std::uint32_t> unit = parts_->unit_at(near);; unit.reset()) {
+    const Type* type = find_any_kind(TypeQuery(name), [&](const TypeQuery& query) {
+      return parts_->debug()->types.find_type(query, unit);
+    });
+    if (type != nullptr || !unit) return type;
+  }
+}
+
+std::optional<std::int64_t> Binary::find_enumerator(std::string_view name, std::optional<Address> near) {
+  if (const std::optional<std::uint32_t> unit = parts_->unit_at(near)) {
+    if (const auto value = parts_->debug()->types.find_enumerator(name, unit)) return value;
+  }
+  if (has_btf()) return parts_->btf()->find_enumerator(name);
+  return has_dwarf() ? parts_->debug()->types.find_enumerator(name, {}) : std::nullopt;
+}
+
+const std::vector<Symbol>& Binary::symbols() { return parts_->symbols().all(); }
+std::vector<Symbol> Binary::find_symbols(std::string_view name) { return parts_->symbols().named(name); }
+std::optional<Symbol> Binary::symbol_at(Address address) { return parts_->symbols().holding(address); }
+
+std::optional<ir::Address> Binary::relocatable(Address address) {
+  if (kind() == Kind::module) {
+    const std::optional<SectionOffset> place = section_offset(address);
+    if (!place) return {};
+    return ir::Address{name(), place->section, static_cast<std::int64_t>(place->offset)};
+  }
+  // Per-CPU variables are linked at 0, far below the kernel's half of the address space.
+  if (kind() == Kind::user || static_cast<std::int64_t>(address) >= 0) return {};
+  if (!parts_->text_start) {
+    const std::vector<Symbol> found = find_symbols("_stext");
+    if (found.empty()) throw std::runtime_error("the kernel's symbols lack _stext");
+    parts_->text_start = found.front().address;
+  }
+  return ir::Address{name(), "_stext", static_cast<std::int64_t>(address - *parts_->text_start)};
+}
+
+std::optional<SectionOffset> Binary::section_offset(Address address) {
+  const ElfFile* file = parts_->sources->file();
+  const ElfFile::Header* header = file != nullptr ? file->section_at(address) : nullptr;
+  if (header == nullptr) return {};
+  return SectionOffset{std::string(header->name), address - header->address};
+}
+
+std::optional<std::uint64_t> Binary::file_offset(Address address) {
+  const ElfFile* file = parts_->sources->file();
+  if (file == nullptr) return {};
+  for (const ElfFile::Segment& segment : file->segments()) {
+    if (segment.type == PT_LOAD && address - segment.address < segment.file_size) {
+      return address - segment.address + segment.offset;
+    }
+  }
+  return {};
+}
+
+std::optional<Section> Binary::section(std::string_view name) {
+  const ElfFile* file = parts_->sources->file();
+  const ElfFile::Header* header = file != nullptr ? file->find(name) : nullptr;
+  if (header == nullptr) return {};
+  return Section{header->address, file->contents(header)};
+}
+
+std::string_view Binary::bytes_at(Address address) {
+  const ElfFile* file = parts_->sources->file();
+  const ElfFile::Header* header = file != nullptr ? file->section_at(address) : nullptr;
+  if (header == nullptr) return {};
+  const std::string_view bytes = file->contents(header);
+  return bytes.substr(std::min<std::uint64_t>(address - header->address, bytes.size()));
+}
+
+std::vector<Note> Binary::notes(std::string_view section_name) {
+  return parse_notes(section(section_name).value_or(Section{}).bytes);
+}
+
+std::vector<PltEntry> Binary::plt_entries() {
+  if (kind() != Kind::user) return {};
+  return parts_->sources->file()->plt_entries();
+}
+
+std::vector<std::string> Binary::needed_libraries() {
+  if (kind() != Kind::user) return {};
+  return parts_->sources->file()->dynamic_strings(DT_NEEDED);
+}
+
+std::vector<std::string> Binary::library_paths() {
+  if (kind() != Kind::user) return {};
+  std::vector<std::string> lists = parts_->sources->file()->dynamic_strings(DT_RUNPATH);
+  if (lists.empty()) lists = parts_->sources->file()->dynamic_strings(DT_RPATH);
+  std::vector<std::string> paths;
+  for (const std::string& list : lists) {
+    for (const std::string_view entry : split(list, ':')) {
+      std::string& path = paths.emplace_back(entry);
+      for (const std::string_view origin : {"$ORIGIN", "${ORIGIN}"}) {
+        if (path.starts_with(origin)) path.replace(0, origin.size(), folder_of(name()));
+      }
+    }
+  }
+  return paths;
+}
+
+std::string Binary::interpreter() {
+  return std::string(dwarf::Reader(section(".interp").value_or(Section{}).bytes).string());
+}
+
+bool Binary::is_position_independent() {
+  return kind() != Kind::user || parts_->sources->file()->is_shared();
+}
+
+// Only programs have the slot through which the loader talks to debuggers.
+bool Binary::is_executable() {
+  return kind() == Kind::user &&
+         (!is_position_independent() || !parts_->sources->file()->dynamic_strings(DT_DEBUG).empty());
+}
+
+Address Binary::code_start() {
+  for (const ElfFile::Segment& segment : parts_->sources->file()->segments()) {
+    if (segment.type == PT_LOAD && segment.is_code) return segment.address;
+  }
+  return 0;
+}
+
+bool Binary::is_64_bit() { return kind() != Kind::user || parts_->sources->file()->is_64_bit(); }
+
+std::optional<Binary::ThreadLocalBlock> Binary::thread_local_block() {
+  const std::optional<ElfFile::Segment> segment = segment_of_type(parts_->sources->file(), PT_TLS);
+  if (!segment) return {};
+  return ThreadLocalBlock{segment->size, std::max<std::uint64_t>(segment->alignment, 1)};
+}
+
+}  // namespace spile::debuginfo

@@ -1,0 +1,49 @@
+// Types from DWARF, and the search for entries by name.
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <map>
+
+#include "compiler/debuginfo/btf.hpp"
+#include "compiler/debuginfo/dwarf/entries.hpp"
+
+namespace spile::debuginfo::dwarf {
+
+// "a::b<c::d>::e" gives "a::b<c::d>" and "e".
+std::pair<std::string_view, std::string_view> split_last_scope(std::string_view name);
+
+class Types {
+ public:
+  // `elsewhere` is a quick way to the definition of a declared type. With it, no other unit is searched.
+  using Finder = std::function<const Type*(const TypeQuery&)>;
+  Types(File& file, Finder elsewhere) : file_(file), elsewhere_(std::move(elsewhere)) {}
+
+  const Type& of(const Die& entry);  // the type that a variable, member or function has
+  std::string qualified_name(const Die& die);
+
+  // These search one unit, or all if it is empty.
+  const Type* find_type(const TypeQuery& query, std::optional<std::uint32_t> unit);
+  std::optional<std::int64_t> find_enumerator(std::string_view name, std::optional<std::uint32_t> unit);
+  Die find_variable(std::string_view name,
+                    std::optional<std::uint32_t> unit);  // a definition if there is one
+
+ private:
+  using Names = std::unordered_multimap<std::string_view, Die>;
+  using Filter = std::function<bool(const Die&)>;
+
+  const Type& from(const Die& die);
+  void describe(const Die& die, Type& type);
+  void describe_array(const Die& die, Type& type);
+  Type::Body read_record(const Die& die, const Type& type);
+  Member read_member(const Die& die);
+  Die find(std::string_view name, std::optional<std::uint32_t> unit, const Filter& wanted);
+
+  File& file_;
+  Finder elsewhere_;
+  std::unordered_map<const void*, Type> types_;
+  std::deque<Type> inner_arrays_;
+  std::map<std::uint32_t, Names> names_;
+};
+
+}  // namespace spile::debuginfo::dwarf

@@ -1,0 +1,309 @@
+// Finds the files of an installed kernel and its modules.
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <cstring>
+#include <stdexcept>
+
+#include "compiler/debuginfo/catalog.hpp"
+#include "compiler/debuginfo/sources.hpp"
+
+namespace spile::debuginfo {
+namespace {
+
+std::string text_of(const std::string& path) {
+  const std::optional<Bytes> bytes = Bytes::of_file(path);
+  if (!bytes) return {};
+  return unpack(bytes->view()).value_or(std::string(bytes->view()));
+}
+
+std::string package_advice(const std::string& release) {
+  if (file_exists("/etc/redhat-release")) return "install the package kernel-debuginfo-" + release;
+  const bool is_ubuntu = text_of("/etc/os-release").find("ubuntu") != std::string::npos;
+  return fmt::format("install the package linux-image-{}-{}", release, is_ubuntu ? "dbgsym" : "dbg");
+}
+
+// The compressed vmlinux inside a bzImage, by the header in the kernel's Documentation/arch/x86/boot.rst.
+std::string_view boot_payload(std::string_view image) {
+  constexpr std::size_t setup_sectors_at = 0x1f1, magic_at = 0x202, payload_at = 0x248, sector_size = 512;
+  std::uint32_t offset_and_length[2];
+  if (image.size() < payload_at + sizeof offset_and_length || image.substr(magic_at, 4) != "HdrS")
+    return image;
+  std::memcpy(offset_and_length, image.data() + payload_at, sizeof offset_and_length);
+  const std::size_t start =
+      (static_cast<unsigned char>(image[setup_sectors_at]) + 1) * sector_size + offset_and_length[0];
+  return image.substr(std::min(start, image.size()), offset_and_length[1]);
+}
+
+class ImageSources : public Sources {
+ public:
+  ImageSources(const Kernel& kernel, const std::string& sysroot) : Sources(sysroot), kernel_(kernel) {}
+
+  ElfFile* file() override { return debug_file(); }
+
+  ElfFile* debug_file() override {
+    if (!debug_file_) debug_file_ = find_debug_file();
+    return debug_file_->get();
+  }
+
+  std::string build_id() override {
+    if (std::string id = running_build_id(); !id.empty()) return id;
+    return debug_file() != nullptr ? debug_file()->build_id() : boot_facts().build_id;
+  }
+
+  Bytes btf() override {
+    if (kernel_.is_running()) {
+      if (std::optional<Bytes> bytes = Bytes::of_file("/sys/kernel/btf/vmlinux")) return *bytes;
+    }
+    if (debug_file() != nullptr) {
+      if (const std::string_view bytes = debug_file()->contents(".BTF"); !bytes.empty())
+        return Bytes::borrow(bytes);
+    }
+    return boot_facts().btf;
+  }
+
+  SymbolTable symbols() override {
+    if (debug_file() != nullptr) return Sources::symbols();
+    std::vector<std::string> paths = {search.sysroot() + "/boot/System.map-" + kernel_.release(),
+                                      kernel_.build_tree() + "/System.map"};
+    if (kernel_.is_running()) paths.insert(paths.begin(), "/proc/kallsyms");
+    for (const std::string& path : paths) {
+      symbol_text_ = text_of(path);
+      SymbolTable table = SymbolTable::parse(symbol_text_);
+      if (!table.named("_stext").empty()) return table;  // Debian's System.map is only a notice
+    }
+    return SymbolTable({});
+  }
+
+  std::string how_to_get_dwarf() override { return package_advice(kernel_.release()); }
+
+  bool is_installed() { return kernel_.is_running() || !boot_path().empty() || debug_file() != nullptr; }
+
+ private:
+  struct BootFacts {
+    std::string build_id;
+    Bytes btf;
+  };
+
+  [[nodiscard]] std::string running_build_id() const {
+    return kernel_.is_running() ? build_id_in(text_of("/sys/kernel/notes")) : "";
+  }
+
+  // Unpacking the boot image to compare build ids would cost more than all else. staprun compares them.
+  std::unique_ptr<ElfFile> find_debug_file() {
+    const std::string& root = search.sysroot();
+    const std::string& release = kernel_.release();
+    std::string id = running_build_id();
+    for (const std::string& path :
+         {kernel_.build_tree() + "/vmlinux", root + "/usr/lib/debug/boot/vmlinux-" + release,
+          root + "/usr/lib/debug/lib/modules/" + release + "/vmlinux", root + "/boot/vmlinux-" + release,
+          root + "/usr/lib/debug/boot/vmlinux-" + release + ".debug",
+          root + "/lib/modules/" + release + "/vmlinux"}) {
+      if (std::unique_ptr<ElfFile> file = search.at(path, id)) return file;
+    }
+    if (id.empty()) id = boot_facts().build_id;
+    std::unique_ptr<ElfFile> file = search.by_build_id(id);
+    return file ? std::move(file) : search.from_server(id);
+  }
+
+  [[nodiscard]] std::string boot_path() const {
+    for (const std::string& path : {search.sysroot() + "/boot/vmlinuz-" + kernel_.release(),
+                                    search.sysroot() + "/lib/modules/" + kernel_.release() + "/vmlinuz",
+                                    kernel_.build_tree() + "/vmlinux"}) {
+      if (file_exists(path)) return path;
+    }
+    return {};
+  }
+
+  const BootFacts& boot_facts() {
+    if (!boot_facts_) boot_facts_ = read_boot_facts();
+    return *boot_facts_;
+  }
+
+  // Cached as the build id, padded to a fixed size that keeps the BTF after it aligned.
+  [[nodiscard]] BootFacts read_boot_facts() const {
+    constexpr std::size_t id_size = 128;
+    const std::string path = boot_path();
+    struct stat status{};
+    if (stat(path.c_str(), &status) != 0) return {};
+    const std::string key = fmt::format("boot-1-{:x}-{:x}-{:x}", std::hash<std::string>()(path),
+                                        status.st_size, status.st_ctim.tv_sec);
+    std::optional<Bytes> facts = read_cache(key);
+    if (!facts || facts->view().size() < id_size) {
+      const std::optional<Bytes> image = Bytes::of_file(path);
+      if (!image) return {};
+      const ElfFile vmlinux(path, Bytes::borrow(boot_payload(image->view())));
+      std::string made = vmlinux.build_id();
+      made.resize(id_size);
+      made += vmlinux.contents(".BTF");
+      write_cache(key, made);
+      facts = Bytes(std::move(made));
+    }
+    return {std::string(facts->data(), strnlen(facts->data(), id_size)), facts->from(id_size)};
+  }
+
+  const Kernel& kernel_;
+  std::optional<std::unique_ptr<ElfFile>> debug_file_;
+  std::optional<BootFacts> boot_facts_;
+  std::string symbol_text_;
+};
+
+std::string without_compression_suffix(const std::string& path) {
+  return path.substr(0, path.rfind(".ko")) + ".ko";
+}
+
+std::string module_name(const std::string& path) {
+  std::string name = file_name_of(path);
+  name = name.substr(0, name.rfind(".ko"));
+  std::replace_if(name.begin(), name.end(), [](char letter) { return letter == '-' || letter == ','; }, '_');
+  return name;
+}
+
+class ModuleSources : public Sources {
+ public:
+  ModuleSources(std::string path, const Kernel& kernel, const std::string& sysroot)
+      : Sources(sysroot), path_(std::move(path)), kernel_(kernel) {}
+
+  // The sections of a module have addresses only within one file, so all must come from the same one.
+  ElfFile* file() override { return debug_file() != nullptr ? debug_file() : &installed(); }
+
+  ElfFile* debug_file() override {
+    if (!debug_file_) debug_file_ = find_debug_file();
+    if (*debug_file_) return debug_file_->get();
+    return installed().has_dwarf() ? &installed() : nullptr;
+  }
+
+  // The installed file is the one whose BTF was built against the kernel's.
+  Bytes btf() override { return Bytes(std::string(installed().contents(".BTF"))); }
+
+  std::string how_to_get_dwarf() override { return package_advice(kernel_.release()); }
+
+ private:
+  ElfFile& installed() {
+    if (!installed_) installed_ = ElfFile::open(path_);
+    return *installed_;
+  }
+
+  std::unique_ptr<ElfFile> find_debug_file() {
+    const std::string& root = search.sysroot();
+    const bool is_packed = !path_.ends_with(".ko");  // and so costly to open: staprun compares build ids
+    if (!is_packed && installed().has_dwarf()) return nullptr;
+    const std::string id = is_packed ? "" : installed().build_id();
+    if (path_.starts_with(root)) {
+      const std::string path =
+          root + "/usr/lib/debug" + without_compression_suffix(path_.substr(root.size()));
+      for (const char* suffix : {"", ".debug"}) {
+        if (std::unique_ptr<ElfFile> file = search.at(path + suffix, id)) return file;
+      }
+    }
+    return installed().has_dwarf() ? nullptr : search.for_file(installed());
+  }
+
+  std::string path_;
+  const Kernel& kernel_;
+  std::unique_ptr<ElfFile> installed_;
+  std::optional<std::unique_ptr<ElfFile>> debug_file_;
+};
+
+}  // namespace
+
+Kernel::Kernel(const Settings& settings) : sysroot_(settings.sysroot), release_(settings.release) {
+  utsname running{};
+  uname(&running);
+  if (release_.empty()) release_ = running.release;
+  if (release_.starts_with('/')) {
+    build_tree_ = release_;
+    const std::string text = text_of(build_tree_ + "/include/config/kernel.release");
+    release_ = text.empty() ? file_name_of(build_tree_) : text.substr(0, text.find('\n'));
+  } else {
+    build_tree_ = sysroot_ + "/lib/modules/" + release_ + "/build";
+  }
+  is_running_ = sysroot_.empty() && release_ == running.release;
+}
+
+Kernel::~Kernel() = default;
+
+const std::map<std::string, std::string, std::less<>>& Kernel::config() {
+  if (config_) return *config_;
+  std::string text = text_of(build_tree_ + "/.config");
+  if (text.empty()) text = text_of(sysroot_ + "/boot/config-" + release_);
+  if (text.empty() && is_running_) text = text_of("/proc/config.gz");
+  config_.emplace();
+  for (const std::string_view line : split(text, '\n')) {
+    const std::size_t equals = line.find('=');
+    if (line.starts_with("CONFIG_") && equals != std::string_view::npos) {
+      config_->emplace(line.substr(0, equals), line.substr(equals + 1));
+    }
+  }
+  return *config_;
+}
+
+bool Kernel::is_exported(std::string_view symbol) {
+  if (!exports_) {
+    exports_.emplace();
+    const std::string text = text_of(build_tree_ + "/Module.symvers");
+    for (const std::string_view line : split(text, '\n')) {
+      if (const auto columns = split(line, '\t'); columns.size() > 1) exports_->emplace(columns[1]);
+    }
+    constexpr std::string_view prefix = "__ksymtab_";
+    if (text.empty()) {
+      for (const Symbol& entry : image().symbols()) {
+        if (entry.name.starts_with(prefix)) exports_->emplace(entry.name.substr(prefix.size()));
+      }
+    }
+  }
+  return exports_->contains(symbol);
+}
+
+Binary& Kernel::image() {
+  if (image_) return *image_;
+  auto sources = std::make_unique<ImageSources>(*this, sysroot_);
+  if (!sources->is_installed()) {
+    throw std::runtime_error(
+        fmt::format("kernel {0} is not installed: there is no {1}/boot/vmlinuz-{0}", release_, sysroot_));
+  }
+  image_ = make_binary(Binary::Kind::kernel, "kernel", std::move(sources));
+  return *image_;
+}
+
+const std::map<std::string, std::string>& Kernel::module_paths() {
+  if (module_paths_) return *module_paths_;
+  module_paths_.emplace();
+  const std::string folder = sysroot_ + "/lib/modules/" + release_ + "/";
+  const std::string text = text_of(folder + "modules.dep");
+  for (const std::string_view line : split(text, '\n')) {
+    const std::string path(line.substr(0, line.find(':')));
+    module_paths_->emplace(module_name(path), path.starts_with('/') ? sysroot_ + path : folder + path);
+  }
+  return *module_paths_;
+}
+
+std::vector<std::string> Kernel::module_names(const std::string& pattern) {
+  const std::string plain = pattern.find('[') == std::string::npos ? module_name(pattern) : pattern;
+  std::vector<std::string> names;
+  for (const auto& [name, path] : module_paths()) {
+    if (matches(plain, name)) names.push_back(name);
+  }
+  return names;
+}
+
+Binary* Kernel::module(const std::string& name_or_path) {
+  const std::string name = module_name(name_or_path);
+  std::string path = name_or_path;
+  if (path.find('/') == std::string::npos) {
+    const auto known = module_paths().find(name);
+    if (known == module_paths().end()) return nullptr;
+    path = known->second;
+  }
+  if (!file_exists(path)) return nullptr;
+  std::unique_ptr<Binary>& binary = modules_[path];
+  if (!binary) {
+    binary = make_binary(Binary::Kind::module, name, std::make_unique<ModuleSources>(path, *this, sysroot_),
+                         &image());
+  }
+  return binary.get();
+}
+
+}  // namespace spile::debuginfo

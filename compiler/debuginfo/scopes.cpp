@@ -1,0 +1,288 @@
+// The variables that are visible at a place in a Binary.
+#include <dwarf.h>
+
+#include <algorithm>
+#include <climits>
+
+#include "compiler/debuginfo/convention.hpp"
+#include "compiler/debuginfo/parts.hpp"
+
+namespace spile::debuginfo {
+namespace {
+
+using dwarf::Die;
+using dwarf::Moment;
+
+bool is_variable(const Die& die) {
+  return die.tag() == DW_TAG_variable || die.tag() == DW_TAG_formal_parameter;
+}
+
+// A scope's variables in the order of the source. A copy of a function lists them in any order, and leaves
+// out those that it lost.
+std::vector<Die> variables_of(const Die& scope) {
+  std::vector<Die> own;
+  for (const Die& child : scope.children()) {
+    if (is_variable(child)) own.push_back(child);
+    if (child.tag() != DW_TAG_GNU_formal_parameter_pack) continue;
+    for (const Die& packed : child.children()) own.push_back(packed);
+  }
+  const Die origin = scope.origin();
+  if (origin == scope) return own;
+  std::vector<Die> ordered;
+  for (const Die& declared : variables_of(origin)) {
+    const auto copy =
+        std::find_if(own.begin(), own.end(), [&](const Die& die) { return die.origin() == declared; });
+    ordered.push_back(copy != own.end() ? *copy : declared);
+    if (copy != own.end()) own.erase(copy);
+  }
+  ordered.insert(ordered.end(), own.begin(), own.end());
+  return ordered;
+}
+
+// The innermost first. A block without code of its own is visible wherever its parent is.
+void add_blocks(const Die& scope, Address pc, std::vector<Die>& blocks) {
+  for (const Die& child : scope.children()) {
+    const int tag = child.tag();
+    if (tag != DW_TAG_lexical_block && tag != DW_TAG_try_block && tag != DW_TAG_catch_block) continue;
+    if (child.holds(pc) || !child.entry()) add_blocks(child, pc, blocks);
+  }
+  blocks.push_back(scope);
+}
+
+Location location_of(const Symbol& symbol) {
+  if (symbol.kind != Symbol::Kind::thread_local_object)
+    return Location::in_memory(Expression::address(symbol.address));
+  Expression address = Expression::constant(static_cast<std::int64_t>(symbol.address));
+  address.terms.push_back({Term::Kind::thread_local_at});
+  return Location::in_memory(address);
+}
+
+Variable read_variable(Binary& binary, const Die& die, const Moment& moment) {
+  DebugParts& debug = *binary.parts().debug();
+  Variable variable{std::string(die.name()), &debug.types.of(die), debug.locations.of(die, moment),
+                    die.tag() == DW_TAG_formal_parameter};
+  if (variable.location.is_available() || !die.flag(DW_AT_external)) return variable;
+  const std::string_view linkage_name = die.string(DW_AT_linkage_name);
+  variable.location = Location::missing("it is defined in another binary");
+  for (const Symbol& symbol : binary.find_symbols(linkage_name.empty() ? die.name() : linkage_name)) {
+    if (symbol.is_global || !variable.location.is_available()) variable.location = location_of(symbol);
+  }
+  return variable;
+}
+
+// How many bytes of endbr64 and of a call to __fentry__, or the no-op that replaces it, start this code.
+// They change no register, yet GCC starts the parameters' ranges after them.
+std::size_t preamble_size(std::string_view code) {
+  const std::size_t marker = code.starts_with("\xf3\x0f\x1e\xfa") ? 4 : 0;
+  code.remove_prefix(marker);
+  if (code.starts_with("\xff\x15") || code.starts_with("\x67\xe8")) return marker + 6;
+  return marker + (code.starts_with("\xe8") || code.starts_with("\x0f\x1f\x44") ? 5 : 0);
+}
+
+bool is_in_own_frame(const Location& location) {
+  return std::any_of(location.pieces.begin(), location.pieces.end(), [](const Piece& piece) {
+    const std::vector<Term>& terms = piece.expression.terms;
+    if (piece.kind != Piece::Kind::memory || terms.empty() || terms[0].kind != Term::Kind::in_register)
+      return false;
+    std::int64_t offset = 0;
+    for (const Term& term : terms) offset += term.kind == Term::Kind::constant ? term.value : 0;
+    const auto base = static_cast<ir::Register>(terms[0].value);
+    return base == ir::Register::bp || base == ir::Register::bx || (base == ir::Register::sp && offset <= 0);
+  });
+}
+
+// Where DWARF does not track a parameter, it names the place that the prologue will store it in. Until then
+// it is where the caller put it.
+void correct_parameters(Binary& binary, const Function& function, const std::vector<Die>& parameters,
+                        const Moment& moment, std::span<Variable*> variables) {
+  DebugParts& debug = *binary.parts().debug();
+  const Die& die = moment.frame;
+  std::vector<const Type*> types;
+  for (const Variable* variable : variables) types.push_back(variable->type);
+  const bool is_optimized = std::any_of(parameters.begin(), parameters.end(), dwarf::Locations::is_tracked);
+  const bool follows_convention =
+      !function.is_clone && is_c_family(die.unit()) &&
+      die.number(DW_AT_calling_convention).value_or(DW_CC_normal) == DW_CC_normal &&
+      (binary.is_64_bit() || function.is_external || !is_optimized);
+  // Only GCC renames every function whose parameters it changes.
+  const bool keeps_parameters = function.is_external || die.unit().string(DW_AT_producer).starts_with("GNU");
+  std::optional<std::vector<Location>> passed;
+  for (std::size_t i = 0; i < parameters.size(); ++i) {
+    Location& location = variables[i]->location;
+    const bool is_tracked = dwarf::Locations::is_tracked(parameters[i]);
+    if (is_tracked && !location.is_available()) {
+      Moment later = moment;
+      later.pc += preamble_size(binary.bytes_at(moment.pc));
+      location = debug.locations.of(parameters[i], later);
+    }
+    const bool is_unset = is_in_own_frame(location);
+    const bool is_whole = std::none_of(location.pieces.begin(), location.pieces.end(),
+                                       [](const Piece& piece) { return piece.kind == Piece::Kind::missing; });
+    if (is_tracked && is_whole && !is_unset) continue;
+    if (follows_convention && (keeps_parameters || is_unset)) {
+      if (!passed) passed = argument_locations(debug.types.of(die), types, binary.is_64_bit());
+      location = (*passed)[i];
+    } else if (is_unset) {
+      location = Location::missing("the function has not stored it yet at its entry");
+    }
+  }
+}
+
+Scope::Contents read_contents(Binary& binary, const Function& function, Address pc,
+                              std::optional<std::uint32_t> view) {
+  DebugParts& debug = *binary.parts().debug();
+  const Die die = debug.entry_of(function);
+  Moment moment{.pc = pc, .view = view, .frame = die};
+  if (function.is_inlined) {
+    const std::vector<Die> outer = debug.file.ancestors(die);
+    const auto frame = std::find_if(outer.begin(), outer.end(),
+                                    [](const Die& each) { return each.tag() == DW_TAG_subprogram; });
+    moment.frame = frame != outer.end() ? *frame : Die();
+  }
+  Scope::Contents contents{.function_entry = moment.frame ? moment.frame.entry() : std::nullopt};
+  moment.starts_frame = contents.function_entry == pc;
+  moment.starts_copy = pc == function.entry && !view;
+  if (moment.starts_copy)
+    moment.view = die.has_own(DW_AT_GNU_entry_view) ? die.number(DW_AT_GNU_entry_view) : 0;
+
+  std::vector<Die> blocks = {die};
+  if (!moment.starts_copy) add_blocks(die, pc, blocks = {});
+  std::vector<Die> parameters;
+  for (const Die& block : blocks) {
+    for (const Die& variable : variables_of(block)) {
+      contents.variables.push_back(read_variable(binary, variable, moment));
+      if (contents.variables.back().is_parameter) parameters.push_back(variable);
+    }
+  }
+  if (moment.starts_frame && !function.is_inlined) {
+    std::vector<Variable*> variables;
+    for (Variable& variable : contents.variables) {
+      if (variable.is_parameter) variables.push_back(&variable);
+    }
+    correct_parameters(binary, function, parameters, moment, variables);
+  }
+  std::erase_if(contents.variables, [](const Variable& variable) { return variable.name.empty(); });
+  return contents;
+}
+
+// A clone's arguments are not those of the prototype.
+std::optional<Prototype> usable_prototype(Binary& binary, const Function& function) {
+  return function.is_clone ? std::nullopt : binary.prototype(function.name);
+}
+
+Scope::Contents contents_from_btf(Binary& binary, const Function& function) {
+  Scope::Contents contents{.advice = binary.missing_dwarf_advice()};
+  const std::optional<Prototype> prototype = usable_prototype(binary, function);
+  if (!prototype) return contents;
+  std::vector<const Type*> types;
+  for (const Prototype::Parameter& parameter : prototype->parameters) types.push_back(parameter.type);
+  const std::vector<Location> locations = argument_locations(*prototype->result, types);
+  for (std::size_t i = 0; i < types.size(); ++i) {
+    if (!prototype->parameters[i].name.empty())
+      contents.variables.push_back({prototype->parameters[i].name, types[i], locations[i]});
+  }
+  return contents;
+}
+
+Scope::Origin origin_in(Binary& binary, const Function& function) {
+  Scope::Origin origin{.binary = &binary, .space = binary.space()};
+  if (function.die != 0) origin.unit_address = function.entry;
+  return origin;
+}
+
+}  // namespace
+
+ScopePtr Binary::scope_at_entry(const Function& function) { return scope_at(function, function.entry); }
+
+ScopePtr Binary::scope_at(const Function& function, Address address, std::optional<std::uint32_t> view) {
+  Scope::Origin origin = origin_in(*this, function);
+  if (kind() == Kind::user) origin.pc = address;
+  return std::make_shared<Scope>(origin, [this, function, address, view] {
+    if (function.die != 0) return read_contents(*this, function, address, view);
+    if (address == function.entry) return contents_from_btf(*this, function);
+    return Scope::Contents{.advice = missing_dwarf_advice()};
+  });
+}
+
+ScopePtr Binary::scope_at_return(const Function& function) {
+  Scope::Origin origin = origin_in(*this, function);
+  origin.is_return = true;
+  return std::make_shared<Scope>(origin, [this, function] {
+    Scope::Contents contents;
+    const Type* type = nullptr;
+    if (function.die != 0) {
+      type = &parts_->debug()->types.of(parts_->debug()->entry_of(function));
+    } else if (const std::optional<Prototype> prototype = this->prototype(function.name)) {
+      type = prototype->result;
+    } else {
+      contents.advice = missing_dwarf_advice();
+    }
+    if (type != nullptr && type->stripped().kind != Type::Kind::nothing) {
+      contents.result = Variable{"return", type, result_location(*type, is_64_bit()), false};
+    }
+    return contents;
+  });
+}
+
+ScopePtr Binary::scope_of_arguments(const Prototype& prototype) {
+  Scope::Contents contents;
+  for (const Prototype::Parameter& parameter : prototype.parameters) {
+    contents.variables.push_back({parameter.name, parameter.type,
+                                  Location::of_value(Expression::argument(contents.variables.size()))});
+  }
+  return std::make_shared<Scope>(Scope::Origin{.binary = this, .space = space()}, std::move(contents));
+}
+
+std::optional<Variable> Binary::find_unit_global(std::string_view name, Address code) {
+  const std::optional<std::uint32_t> unit = parts_->unit_at(code);
+  const Die die = unit ? parts_->debug()->types.find_variable(name, unit) : Die();
+  if (!die) return {};
+  return read_variable(*this, die, {});
+}
+
+std::optional<Variable> Binary::find_global(std::string_view name, const std::string& file,
+                                            std::optional<Address> near) {
+  if (near && file.empty()) {
+    if (std::optional<Variable> variable = find_unit_global(name, *near)) return variable;
+  }
+  if (!has_dwarf()) {
+    const Type* type = has_btf() ? parts_->btf()->variable_type(name) : nullptr;
+    const std::vector<Symbol> symbols = find_symbols(name);
+    if (type == nullptr || symbols.size() != 1) return {};
+    return Variable{std::string(name), type, location_of(symbols[0]), false};
+  }
+  DebugParts& debug = *parts_->debug();
+  const std::string_view last = dwarf::split_last_scope(name).second;
+  const auto path_of = [&](std::uint32_t unit) {
+    const Die root = debug.file.unit_entry(unit);
+    const std::string path(root.name());
+    return path.starts_with('/') ? path : std::string(root.string(DW_AT_comp_dir)) + "/" + path;
+  };
+  // Prefer the shortest path that matches, or with no file an external variable.
+  Die best;
+  std::size_t best_rank = SIZE_MAX;
+  const dwarf::Index& index = debug.whole_index();
+  for (const dwarf::Index::Global& global : index.globals()) {
+    if (index.text(global.name) != last || (!file.empty() && !matches_path(file, path_of(global.unit))))
+      continue;
+    const Die die = debug.file.entry_at(global.unit, global.die);
+    const bool is_exact = debug.types.qualified_name(die) == name;
+    if (!is_exact && last != name) continue;
+    const std::size_t rank =
+        (file.empty() ? (die.flag(DW_AT_external) ? 0 : 1) : path_of(global.unit).size()) +
+        (is_exact ? 0 : PATH_MAX);
+    if (rank < best_rank) std::tie(best, best_rank) = std::pair(die, rank);
+  }
+  // What assembly code or the linker defines, such as jiffies, DWARF only declares.
+  if (!best && !find_symbols(name).empty()) {
+    if (file.empty()) best = debug.types.find_variable(name, {});
+    for (const std::uint32_t unit : debug.file.units()) {
+      if (!best && !file.empty() && matches_path(file, path_of(unit)))
+        best = debug.types.find_variable(name, unit);
+    }
+  }
+  if (!best) return {};
+  return read_variable(*this, best, {});
+}
+
+}  // namespace spile::debuginfo

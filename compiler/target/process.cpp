@@ -1,0 +1,179 @@
+// Finds, at run time, where the current process has loaded a program or library.
+#include <elf.h>
+#include <fmt/core.h>
+#include <link.h>
+
+#include <cstddef>
+#include <cstring>
+
+#include "compiler/target/walker.hpp"
+
+namespace spile::target {
+namespace {
+
+using debuginfo::Binary;
+using ir::Op;
+using ir::Operand;
+
+constexpr const char* usual_loader = "/lib64/ld-linux-x86-64.so.2";
+constexpr std::int64_t most_libraries = 4096;
+
+class Process {
+ public:
+  Process(const Context& context, Binary& binary, ir::Builder& builder)
+      : context_(context), binary_(binary), builder_(builder), walker_(context, builder) {}
+
+  Operand load_bias() {
+    if (is_at_known_address()) {
+      const auto ip = static_cast<std::int64_t>(ir::Register::ip);
+      return plus(builder_.value(Op::read_register, ir::Type::integer, {}, 0, ip),
+                  -*context_.scope->origin().pc);
+    }
+    if (!binary_.is_executable()) return load(link_map(), offsetof(::link_map, l_addr));
+    const Operand bias = plus(walker_.value(of_task({"mm", "start_code"})), -binary_.code_start());
+    emit_if(builder_, is_loaded_at(bias), [] {}, [&] { raise_absent(); });
+    return bias;
+  }
+
+  // On x86-64 the program's block ends at the thread pointer, and a table gives those of libraries.
+  Operand thread_local_block() {
+    const std::optional<Binary::ThreadLocalBlock> block = binary_.thread_local_block();
+    if (!block || !binary_.is_64_bit())
+      throw Error{"thread-local variables need a 64-bit program or library"};
+    const Operand thread = walker_.value(of_task({"thread", "fsbase"}));
+    if (binary_.is_executable()) {
+      return plus(thread, -((block->size + block->alignment - 1) / block->alignment * block->alignment));
+    }
+    constexpr std::uint64_t table_offset = 8;
+    constexpr std::int64_t slot_size = 16, unallocated = -1;
+    const Operand slot =
+        builder_.binary(Op::multiply, load(link_map(), module_id_offset()), Operand::integer(slot_size));
+    const Operand start = load(builder_.binary(Op::add, load(thread, table_offset), slot), 0);
+    const Operand is_unset =
+        builder_.binary(Op::less_unsigned, plus(start, -unallocated), Operand::integer(2));
+    emit_if(builder_, is_unset, [&] {
+      emit_raise(builder_, "this thread has not used the thread-local storage of " + binary_.name());
+    });
+    return start;
+  }
+
+ private:
+  [[nodiscard]] bool is_at_known_address() const {
+    return context_.scope != nullptr && context_.scope->origin().binary == &binary_ &&
+           context_.scope->origin().pc;
+  }
+
+  Operand plus(Operand value, std::uint64_t offset) {
+    return builder_.binary(Op::add, value, Operand::integer(static_cast<std::int64_t>(offset)));
+  }
+
+  Operand load(Operand address, std::uint64_t offset) {
+    return builder_.value(Op::load, ir::Type::integer, {plus(address, offset)},
+                          static_cast<std::uint32_t>(ir::Space::user), 8);
+  }
+
+  void raise_absent() { emit_raise(builder_, "the current process has not loaded " + binary_.name()); }
+
+  Object of_task(const std::vector<std::string>& members) {
+    Object object{.type = context_.catalog.kernel().image().find_type("struct task_struct"),
+                  .address = builder_.value(Op::context, ir::Type::integer, {}, 0,
+                                            static_cast<std::int64_t>(ir::Context::task))};
+    if (object.type == nullptr)
+      throw Error{"finding " + binary_.name() + " in memory needs the kernel's BTF or DWARF"};
+    for (const std::string& member : members) object = walker_.member(object, member);
+    return object;
+  }
+
+  // By the end of its build id, or failing that by the start of its code.
+  Operand is_loaded_at(Operand bias) {
+    std::optional<debuginfo::Section> mark = binary_.section(".note.gnu.build-id");
+    if (!mark) mark = binary_.section(".text");
+    std::int64_t expected = 0;
+    if (!mark || mark->bytes.size() < sizeof expected) return Operand::integer(1);
+    const std::size_t offset = mark->bytes.size() - sizeof expected;
+    std::memcpy(&expected, mark->bytes.data() + offset, sizeof expected);
+    const ir::LocalId verdict = builder_.add_local(ir::Type::integer);
+    const auto compare = [&] {
+      builder_.assign(verdict, builder_.binary(Op::equal, load(bias, mark->address + offset),
+                                               Operand::integer(expected)));
+    };
+    emit_try(builder_, compare, [&] { builder_.assign(verdict, Operand::integer(0)); });
+    return Operand::local(verdict);
+  }
+
+  Operand loader_base() {
+    const Object vector = of_task({"mm", "saved_auxv"});
+    const ir::LocalId index = builder_.add_local(ir::Type::integer);
+    const auto word = [&](std::uint64_t offset) {
+      return walker_.value(walker_.element(vector, plus(Operand::local(index), offset)));
+    };
+    builder_.assign(index, Operand::integer(0));
+    const auto is_other_entry = [&] {
+      const Operand key = word(0);
+      return builder_.binary(Op::bit_and, builder_.binary(Op::not_equal, key, Operand::integer(AT_BASE)),
+                             builder_.binary(Op::not_equal, key, Operand::integer(AT_NULL)));
+    };
+    emit_while(builder_, is_other_entry, [&] { builder_.assign(index, plus(Operand::local(index), 2)); });
+    return word(1);
+  }
+
+  // The binary's entry in the list that the dynamic loader keeps for debuggers.
+  Operand link_map() {
+    const std::vector<debuginfo::Symbol> list = context_.catalog.named(usual_loader).find_symbols("_r_debug");
+    const std::optional<debuginfo::Section> dynamic = binary_.section(".dynamic");
+    if (list.empty() || !dynamic || !binary_.is_64_bit()) {
+      throw Error{fmt::format("'{}' can be found in memory only from a probe inside it", binary_.name())};
+    }
+    const ir::LocalId entry = builder_.add_local(ir::Type::integer);
+    const ir::LocalId steps = builder_.add_local(ir::Type::integer);
+    const Operand current = Operand::local(entry);
+    builder_.assign(entry, load(loader_base(), list.front().address + offsetof(r_debug, r_map)));
+    builder_.assign(steps, Operand::integer(0));
+    const auto is_another = [&] {
+      const Operand goes_on =
+          builder_.binary(Op::less, Operand::local(steps), Operand::integer(most_libraries));
+      emit_if(builder_, builder_.binary(Op::multiply, current, goes_on), [] {}, [&] { raise_absent(); });
+      const Operand bias = load(current, offsetof(::link_map, l_addr));
+      const Operand fits =
+          builder_.binary(Op::equal, load(current, offsetof(::link_map, l_ld)), plus(bias, dynamic->address));
+      const ir::LocalId differs = builder_.add_local(ir::Type::integer);
+      builder_.assign(differs, Operand::integer(1));
+      emit_if(builder_, fits, [&] { builder_.assign(differs, plus(is_loaded_at(bias), -1)); });
+      return Operand::local(differs);
+    };
+    emit_while(builder_, is_another, [&] {
+      builder_.assign(entry, load(current, offsetof(::link_map, l_next)));
+      builder_.assign(steps, plus(Operand::local(steps), 1));
+    });
+    return current;
+  }
+
+  // glibc tells debuggers where its private fields are, in records of a size, a count and an offset.
+  std::uint64_t module_id_offset() {
+    const std::string& loader = context_.catalog.named(usual_loader).name();
+    Binary& libc = context_.catalog.program(loader.substr(0, loader.rfind('/')) + "/libc.so.6");
+    std::uint32_t record[3];
+    for (const debuginfo::Symbol& symbol : libc.find_symbols("_thread_db_link_map_l_tls_modid")) {
+      if (libc.bytes_at(symbol.address).copy(reinterpret_cast<char*>(record), sizeof record) == sizeof record)
+        return record[2];
+    }
+    throw Error{"a library's thread-local variables need glibc 2.34 or later"};
+  }
+
+  const Context& context_;
+  Binary& binary_;
+  ir::Builder& builder_;
+  Walker walker_;
+};
+
+}  // namespace
+
+Operand emit_load_bias(const Context& context, Binary& binary, ir::Builder& builder) {
+  return Process(context, binary, builder).load_bias();
+}
+
+Operand emit_thread_local_block(const Context& context, Binary& binary, ir::Builder& builder) {
+  return Process(context, binary, builder).thread_local_block();
+}
+
+}  // namespace spile::target
