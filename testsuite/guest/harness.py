@@ -84,6 +84,16 @@ def release() -> str:
 
 
 @functools.cache
+def without_dwarf() -> str:
+    """The option under which stap finds the kernel's image and configuration, but no debug package."""
+    root = new_folder()
+    (root / "boot").mkdir()
+    for name in ("vmlinuz", "config"):
+        shutil.copy(f"/boot/{name}-{release()}", root / "boot")
+    return f"--sysroot={root}"
+
+
+@functools.cache
 def workload(source: Union[str, Path], *flags: str, compiler: str = "gcc") -> Path:
     """Builds a file (a name in workloads/, or a path) once, into a program named after it."""
     path = WORKLOADS / source

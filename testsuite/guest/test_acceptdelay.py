@@ -2,7 +2,7 @@
 
 import re
 
-from harness import ROOT, Test, guest, workload
+from harness import ROOT, Test, guest, without_dwarf, workload
 
 SCRIPT = ROOT / "examples/network/acceptdelay.stp"
 FIGURES = r"(\S+\(\d+\)) count=(\d+) avg=(\d+)us$"
@@ -28,6 +28,9 @@ class AcceptDelay(Test):
 
     def test_guru_mode(self):
         self.measure(options=["-g"])
+
+    def test_without_dwarf(self):
+        self.measure(options=[without_dwarf()])
 
     def test_ipv6(self):
         self.measure("-6")
