@@ -1,0 +1,1 @@
+spile_library(lowering spile_semantics)

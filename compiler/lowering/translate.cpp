@@ -1,0 +1,133 @@
+#include "compiler/lowering/translate.hpp"
+
+#include <fmt/core.h>
+
+#include <tuple>
+
+#include "compiler/lowering/routine.hpp"
+#include "compiler/semantics/analysis.hpp"
+
+namespace spile::lowering {
+namespace {
+
+// Lowers each probe for each of its sites. Sites of one probe point whose code comes out equal share a
+// handler, even if they came through different aliases.
+class ProbeLowering {
+ public:
+  ProbeLowering(Unit& unit, abi::Bundle& bundle) : unit_(unit), bundle_(bundle) {}
+
+  void lower(std::size_t index) {
+    const semantics::Probe& probe = unit_.script().probes[index];
+    const semantics::Routine& routine = unit_.script().routines[probe.handler];
+    source::Diagnostics& diagnostics = unit_.inputs().diagnostics;
+    const semantics::AliasNotes through(diagnostics, probe.aliases);
+    const std::size_t errors_before = diagnostics.error_count();
+    const std::vector<const Expression*> entries = distinct_entry_expressions(routine.body);
+
+    std::optional<std::uint32_t> handler;
+    for (const probes::Match& match : probe.matches) {
+      if (routine.depends_on_site || !handler) handler = lower_site(index, match, entries);
+      // The other sites would mostly repeat the mistake.
+      if (diagnostics.error_count() > errors_before) return;
+      if (handler) add_site(match, *handler);
+    }
+  }
+
+ private:
+  // What the passes decide for a handler as a whole depends on all of this.
+  using HandlerKind = std::tuple<ir::PositionId, std::size_t, bool>;
+
+  std::optional<std::uint32_t> lower_site(std::size_t index, const probes::Match& match,
+                                          const std::vector<const Expression*>& entries) {
+    const semantics::Probe& probe = unit_.script().probes[index];
+    const semantics::TargetValues values(unit_.script(), unit_.inputs(), index, match);
+    std::optional<EntryStack> stack;
+    if (!entries.empty()) {
+      SiteState at_entry{values, true};
+      if (const probes::Match* site = at_entry.values.entry_site()) {
+        stack = {stack_name(probe, match), entries};
+        ir::Function pushing = RoutineLowering(unit_, at_entry, probe.handler).lower_entry_handler(*stack);
+        add_register_saving(probe, *site, at_entry);
+        add_companion(probe, *site, match, std::move(pushing));
+      }
+    }
+    SiteState state{values};
+    ir::Function body = RoutineLowering(unit_, state, probe.handler).lower_handler(stack ? &*stack : nullptr);
+    if (match.never) return std::nullopt;
+    add_register_saving(probe, match, state);
+    return add_handler(probe, match, std::move(body));
+  }
+
+  // Calls nest, so all the functions of a probe point can use one stack. Only two sites on the same function
+  // need two, since their entries and their returns fire in the same order.
+  std::string stack_name(const semantics::Probe& probe, const probes::Match& match) {
+    const ir::PositionId point = unit_.position(probe.location);
+    const std::size_t lane = sites_seen_[{point, match.site.point}]++;
+    const std::size_t number =
+        stacks_.try_emplace({probe.location.view, point, lane}, stacks_.size()).first->second;
+    return fmt::format("__entry{}", number);
+  }
+
+  void add_register_saving(const semantics::Probe& probe, const probes::Match& match,
+                           const SiteState& state) {
+    if (!state.entry_registers.needed()) return;
+    const std::optional<probes::Match> entry = unit_.inputs().resolver.entry_of(match);
+    if (!entry) return;
+    ir::Function saving{"save the registers at entry"};
+    ir::Builder builder(unit_.tables(), saving);
+    builder.position = unit_.position(probe.location);
+    state.entry_registers.emit_saving(builder);
+    builder.leave();
+    add_companion(probe, *entry, match, std::move(saving));
+  }
+
+  void add_companion(const semantics::Probe& probe, const probes::Match& entry, const probes::Match& served,
+                     ir::Function body) {
+    add_site(entry, add_handler(probe, entry, std::move(body)));
+    bundle_.sites.back().name = served.site.name;
+  }
+
+  std::uint32_t add_handler(const semantics::Probe& probe, const probes::Match& match, ir::Function body) {
+    const ir::PositionId position = unit_.position(probe.location);
+    FunctionSet unshared;
+    const bool runs_once = std::holds_alternative<abi::LifecycleEvent>(match.site.event);
+    FunctionSet& bodies =
+        runs_once ? unshared : bodies_[{position, match.site.event.index(), match.interruptible}];
+    const auto [function, added] = bodies.add(bundle_.program, std::move(body));
+    if (added) {
+      handlers_[function] = bundle_.handlers.size();
+      bundle_.handlers.push_back({function, position, match.interruptible});
+    }
+    return handlers_.at(function);
+  }
+
+  void add_site(const probes::Match& match, std::uint32_t handler) {
+    bundle_.sites.push_back(match.site);
+    bundle_.sites.back().handler = handler;
+  }
+
+  Unit& unit_;
+  abi::Bundle& bundle_;
+  std::map<HandlerKind, FunctionSet> bodies_;
+  std::unordered_map<ir::FunctionId, std::uint32_t> handlers_;
+  std::map<std::pair<ir::PositionId, std::string>, std::size_t> sites_seen_;
+  std::map<std::tuple<std::uint32_t, ir::PositionId, std::size_t>, std::size_t> stacks_;
+};
+
+}  // namespace
+
+Translation translate(const std::vector<syntax::Script>& scripts, const semantics::Inputs& inputs) {
+  const semantics::Program script = semantics::analyze(scripts, inputs);
+  Translation translation{.notes = script.notes};
+  if (inputs.diagnostics.error_count() > 0) return translation;
+
+  Unit unit(script, inputs, translation.bundle.program);
+  ProbeLowering probes(unit, translation.bundle);
+  for (std::size_t index = 0; index < script.probes.size(); ++index) {
+    if (!script.probes[index].is_elided) probes.lower(index);
+  }
+  unit.lower_pending_functions();
+  return translation;
+}
+
+}  // namespace spile::lowering

@@ -1,0 +1,85 @@
+#include "compiler/semantics/analysis.hpp"
+
+#include <algorithm>
+
+#include "compiler/semantics/checks.hpp"
+#include "compiler/semantics/display.hpp"
+#include "compiler/semantics/elision.hpp"
+#include "compiler/semantics/folding.hpp"
+#include "compiler/semantics/linker.hpp"
+#include "compiler/semantics/specialization.hpp"
+#include "compiler/semantics/types.hpp"
+#include "compiler/semantics/usage.hpp"
+
+namespace spile::semantics {
+namespace {
+
+void report_unknown_functions(const Program& program, Linker& linker, source::Diagnostics& diagnostics) {
+  for (const Routine& routine : program.routines) {
+    if (!routine.is_live) continue;
+    const AliasNotes through(diagnostics, program, routine);
+    syntax::walk(routine.body, [&](const Expression& node) {
+      if (node.kind == ExpressionKind::call && !called_routine(node) && !called_intrinsic(node)) {
+        linker.report_unknown_function(node);
+      }
+    });
+  }
+}
+
+void display_unread_globals(Program& program, Library& library, Linker& linker) {
+  const std::vector<Usage> usage = global_usage(program);
+  const std::vector<GlobalId> order = linker.globals_by_first_use();
+  for (const GlobalId id : order) {
+    const Global& global = program.globals[id];
+    if (global.origin != Origin::script || !usage[id].written || usage[id].observed) continue;
+    const syntax::Script& display = library.parse_generated("<display>", display_probe(global.shape));
+    for (const syntax::Probe& probe : display.probes) linker.link_probe(probe, linker.file_of(id));
+  }
+}
+
+}  // namespace
+
+Program analyze(const std::vector<syntax::Script>& scripts, const Inputs& inputs) {
+  source::Diagnostics& diagnostics = inputs.diagnostics;
+  const auto is_sound = [&] { return diagnostics.error_count() == 0; };
+  Program program{Origins(inputs.sources)};
+  Library library(scripts, inputs, program.origins);
+  Linker linker(program, library, inputs);
+  linker.link_scripts();
+
+  // After a mistake, code may look unused only because its user is missing.
+  if (is_sound() && !inputs.options.unoptimized) {
+    linker.warn_of_unused_functions();
+    warn_of_idle_variables(program, diagnostics);
+  }
+  // Elision comes first so that no site is asked about an alias's unused variables.
+  elide(program, inputs, is_sound() ? Elision::with_warnings : Elision::quiet);
+  specialize(program, inputs);
+  elide(program, inputs, Elision::quiet);
+  report_unknown_functions(program, linker, diagnostics);
+
+  // As in SystemTap, code under `if (0)` still has a say in types.
+  infer_types(program, diagnostics, Typing::partial);
+  for (Routine& routine : program.routines) {
+    if (routine.is_live) fold_conditions(routine.body);
+  }
+  elide(program, inputs, Elision::quiet);
+  refuse_unsupported(program, inputs);
+  if (!is_sound()) return program;
+
+  infer_types(program, diagnostics, Typing::complete);
+  declare_aggregates(program, diagnostics);
+  check_iterations(program, diagnostics);
+  if (!is_sound()) return program;
+
+  if (std::all_of(program.probes.begin(), program.probes.end(),
+                  [](const Probe& probe) { return probe.is_elided; })) {
+    diagnostics.error("no-probes", {}, "no probes found");
+  } else if (inputs.options.display_globals) {
+    display_unread_globals(program, library, linker);
+    infer_types(program, diagnostics, Typing::complete);
+  }
+  return program;
+}
+
+}  // namespace spile::semantics

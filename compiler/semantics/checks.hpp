@@ -1,0 +1,18 @@
+// Rules that only the code that survives elision has to keep.
+#pragma once
+
+#include "compiler/semantics/inputs.hpp"
+#include "compiler/semantics/program.hpp"
+
+namespace spile::semantics {
+
+// Refuses embedded C, writes to the probed program and the like, which BPF cannot do.
+void refuse_unsupported(const Program& program, const Inputs& inputs);
+
+// Gives each aggregate the histogram and the scale of variance that its uses ask for, which must agree.
+void declare_aggregates(Program& program, source::Diagnostics& diagnostics);
+
+// An array must not change while a foreach goes over it.
+void check_iterations(const Program& program, source::Diagnostics& diagnostics);
+
+}  // namespace spile::semantics

@@ -1,0 +1,76 @@
+#include "compiler/semantics/intrinsics.hpp"
+
+#include <fmt/core.h>
+
+namespace spile::semantics {
+namespace {
+
+using ir::Op;
+using Form = Intrinsic::Form;
+constexpr ir::Type nothing = ir::Type::nothing;
+constexpr ir::Type integer = ir::Type::integer;
+constexpr ir::Type string = ir::Type::string;
+
+// Adds one intrinsic for each value of an enumeration, whose names are given in order.
+void add_family(std::vector<Intrinsic>& table, const std::string& prefix, Op op, ir::Type result,
+                std::initializer_list<const char*> names) {
+  std::int64_t detail = 0;
+  for (const char* name : names) table.push_back({prefix + name, op, result, {}, detail++});
+}
+
+void add_loads(std::vector<Intrinsic>& table, const char* name, ir::Space space) {
+  const auto subject = static_cast<std::uint32_t>(space);
+  for (const int size : {1, 2, 4, 8}) {
+    table.push_back({fmt::format("__{}_load{}", name, size), Op::load, integer, {integer}, size, subject});
+  }
+  table.push_back(
+      {fmt::format("__{}_string", name), Op::load_string, string, {integer, integer}, 0, subject});
+}
+
+std::vector<Intrinsic> make_table() {
+  std::vector<Intrinsic> table = {
+      {"__length", Op::length, integer, {string}},
+      {"__byte_at", Op::byte_at, integer, {string, integer}},
+      {"__substring", Op::substring, string, {string, integer, integer}},
+      {"__raise", Op::raise, nothing, {string}},
+      {"__exit", Op::exit, nothing},
+      {"__abort", Op::exit, nothing, {}, 0, 0, Form::abort},
+      {"__warn", Op::print, nothing, {string}, std::int64_t(ir::Stream::warning), 0, Form::message},
+      {"__shell", Op::print, nothing, {string}, std::int64_t(ir::Stream::shell_command), 0, Form::message},
+      {"__task_name", Op::task_name, string},
+      {"__argument", Op::argument, integer, {integer}, 0, 0, Form::literal_detail},
+      {"__site_number", Op::site_number, integer, {integer}, 0, 0, Form::literal_detail},
+      {"__divide_unsigned", Op::divide_unsigned, integer, {integer, integer}},
+      {"__remainder_unsigned", Op::remainder_unsigned, integer, {integer, integer}},
+      {"__less_unsigned", Op::less_unsigned, integer, {integer, integer}},
+      {"__bucket", Op::bucket, integer, {integer, integer}},
+      {"__max_string_length", Op::copy, integer, {}, 0, 0, Form::string_limit},
+  };
+  add_family(table, "__", Op::context, integer,
+             {"pid_tgid", "uid_gid", "cpu", "task", "monotonic_ns", "wall_clock_ns", "random", "target_pid",
+              "staprun_pid", "online_cpus", "timezone_offset"});
+  add_family(table, "__register_", Op::read_register, integer,
+             {"ax",  "dx",  "cx",  "bx",  "si",  "di", "bp",    "sp", "r8", "r9",     "r10",
+              "r11", "r12", "r13", "r14", "r15", "ip", "flags", "cs", "ss", "orig_ax"});
+  add_family(table, "__site_", Op::site_string, string, {"point", "name", "function", "module"});
+  add_loads(table, "kernel", ir::Space::kernel);
+  add_loads(table, "user", ir::Space::user);
+  return table;
+}
+
+}  // namespace
+
+const std::vector<Intrinsic>& intrinsics() {
+  static const std::vector<Intrinsic> table = make_table();
+  return table;
+}
+
+const Intrinsic* find_intrinsic(std::string_view name) {
+  if (!name.starts_with("__")) return nullptr;
+  for (const Intrinsic& intrinsic : intrinsics()) {
+    if (intrinsic.name == name) return &intrinsic;
+  }
+  return nullptr;
+}
+
+}  // namespace spile::semantics

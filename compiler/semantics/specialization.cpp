@@ -1,0 +1,171 @@
+#include "compiler/semantics/specialization.hpp"
+
+#include <algorithm>
+#include <map>
+
+#include "compiler/semantics/folding.hpp"
+#include "compiler/semantics/target_values.hpp"
+#include "compiler/semantics/usage.hpp"
+
+namespace spile::semantics {
+namespace {
+
+// A name with no module is looked up in the site's own, except by the tapset's functions.
+bool depends_on_site(const Expression& expression, const Routine& routine) {
+  const bool uses_site_module = !routine.is_function || routine.origin != Origin::tapset;
+  const std::size_t operand_count = expression.operands.size();
+  switch (expression.kind) {
+    case ExpressionKind::target_variable:
+    case ExpressionKind::user_register:
+    case ExpressionKind::entry: return true;
+    case ExpressionKind::global_variable: return uses_site_module;
+    case ExpressionKind::cast:
+    case ExpressionKind::enum_name: return uses_site_module && operand_count < 3;
+    case ExpressionKind::enum_value: return uses_site_module && operand_count < 2;
+    default: return false;
+  }
+}
+
+void mark_site_dependence(Program& program) {
+  std::vector<std::vector<RoutineId>> callers(program.routines.size());
+  std::vector<RoutineId> found;
+  for (RoutineId id = 0; id < program.routines.size(); ++id) {
+    const Routine& routine = program.routines[id];
+    if (!routine.is_live) continue;
+    for (const RoutineId callee : callees(routine.body)) callers[callee].push_back(id);
+    syntax::walk(routine.body, [&](const Expression& expression) {
+      if (depends_on_site(expression, routine)) found.push_back(id);
+    });
+  }
+  while (!found.empty()) {
+    const RoutineId id = found.back();
+    found.pop_back();
+    if (program.routines[id].depends_on_site) continue;
+    program.routines[id].depends_on_site = true;
+    found.insert(found.end(), callers[id].begin(), callers[id].end());
+  }
+}
+
+// A handler, then the functions below it that depend on the site.
+std::vector<RoutineId> family_of(const Program& program, RoutineId handler) {
+  std::vector<RoutineId> family = {handler};
+  for (std::size_t n = 0; n < family.size(); ++n) {
+    for (const RoutineId callee : callees(program.routines[family[n]].body)) {
+      const bool is_new = std::find(family.begin(), family.end(), callee) == family.end();
+      if (is_new && program.routines[callee].depends_on_site) family.push_back(callee);
+    }
+  }
+  return family;
+}
+
+struct Question {
+  const Expression& defined;
+  Place place;
+};
+
+void find_questions(const Expression& expression, Place place, std::vector<Question>& questions) {
+  if (expression.kind == ExpressionKind::defined) return questions.push_back({expression, place});
+  place.at_entry |= expression.kind == ExpressionKind::entry;
+  for (const Expression& operand : expression.operands) find_questions(operand, place, questions);
+}
+
+std::vector<Question> questions_in(const Routine& routine) {
+  std::vector<Question> questions;
+  syntax::walk(routine.body, [&](const Statement& statement) {
+    syntax::for_each_expression(statement,
+                                [&](const Expression& part) { find_questions(part, {routine}, questions); });
+  });
+  return questions;
+}
+
+// Works on a copy, since the answers depend on the rest of the routine. Folding after each statement keeps
+// the questions in a branch that is ruled out from being asked, and so their modules from being opened.
+void settle(Statement& statement, const Routine& routine, TargetValues& values) {
+  syntax::for_each_expression(statement, [&](Expression& part) {
+    values.settle_defined(part, {routine});
+    fold_conditions(part);
+  });
+  if (statement.kind == StatementKind::if_else && statement.expressions[0].kind == ExpressionKind::number) {
+    statement.children.resize(2);
+    replace_by_part(statement, statement.children[statement.expressions[0].number != 0 ? 0 : 1]);
+    return settle(statement, routine, values);
+  }
+  for (Statement& child : statement.children) settle(child, routine, values);
+}
+
+void settle(Routine& routine, TargetValues& values) {
+  Statement body = routine.body;
+  settle(body, routine, values);
+  fold_conditions(body);
+  routine.body = std::move(body);
+}
+
+std::vector<std::vector<probes::Match>> group_sites(const Program& program, const Inputs& inputs,
+                                                    std::size_t probe, const std::vector<RoutineId>& family) {
+  const std::vector<probes::Match>& matches = program.probes[probe].matches;
+  std::vector<Question> questions;
+  for (const RoutineId id : family) {
+    for (const Question& question : questions_in(program.routines[id])) questions.push_back(question);
+  }
+  if (questions.empty() || matches.size() == 1) return {matches};
+
+  std::vector<std::vector<probes::Match>> groups;
+  std::map<std::vector<bool>, std::size_t> group_of_answers;
+  for (const probes::Match& match : matches) {
+    TargetValues values(program, inputs, probe, match);
+    std::vector<bool> answers;
+    answers.reserve(questions.size());
+    for (const Question& question : questions) {
+      answers.push_back(values.is_defined(question.defined.operands[0], question.place));
+    }
+    const auto [group, added] = group_of_answers.try_emplace(std::move(answers), groups.size());
+    if (added) groups.emplace_back();
+    groups[group->second].push_back(match);
+  }
+  return groups;
+}
+
+// Gives a probe its own, settled, copies of a family of routines.
+void instantiate(Program& program, const Inputs& inputs, std::size_t probe,
+                 const std::vector<RoutineId>& family) {
+  const RoutineId first = program.routines.size();
+  for (const RoutineId original : family) {
+    Routine& copy = program.routines.emplace_back(program.routines[original]);
+    copy.probe = probe;
+    copy.is_live = true;
+    syntax::walk(copy.body, [&](Expression& expression) {
+      const auto member = std::find(family.begin(), family.end(), called_routine(expression));
+      if (member != family.end()) bind_to_routine(expression, first + (member - family.begin()));
+    });
+  }
+  program.probes[probe].handler = first;
+  TargetValues values(program, inputs, probe, program.probes[probe].matches[0]);
+  for (RoutineId id = first; id < program.routines.size(); ++id) settle(program.routines[id], values);
+}
+
+}  // namespace
+
+void specialize(Program& program, const Inputs& inputs) {
+  mark_site_dependence(program);
+  TargetValues shared(program, inputs);
+  for (Routine& routine : program.routines) {
+    if (routine.is_live && !routine.depends_on_site && !questions_in(routine).empty())
+      settle(routine, shared);
+  }
+  for (std::size_t probe = 0, count = program.probes.size(); probe < count; ++probe) {
+    const Routine& handler = program.routines[program.probes[probe].handler];
+    if (!handler.is_live || !handler.depends_on_site) continue;
+    const std::vector<RoutineId> family = family_of(program, program.probes[probe].handler);
+    std::vector<std::vector<probes::Match>> groups = group_sites(program, inputs, probe, family);
+    for (std::size_t n = 0; n < groups.size(); ++n) {
+      const Probe& original = program.probes[probe];
+      if (n > 0) program.probes.push_back({.location = original.location, .aliases = original.aliases});
+      const std::size_t variant = n == 0 ? probe : program.probes.size() - 1;
+      program.probes[variant].matches = std::move(groups[n]);
+      instantiate(program, inputs, variant, family);
+    }
+  }
+  mark_live_routines(program);
+}
+
+}  // namespace spile::semantics
