@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <string_view>
 
+#include "runtime/abi/storage.hpp"
 #include "runtime/host/interpreter/arithmetic.hpp"
 #include "runtime/host/interpreter/format.hpp"
 #include "runtime/host/interpreter/statistics.hpp"
@@ -39,25 +40,6 @@ std::int64_t calculate(Op op, std::int64_t left, std::int64_t right) {
     case Op::less_equal: return left <= right;
     default: return 0;
   }
-}
-
-std::string describe(Fault fault, std::int64_t number) {
-  const ir::FaultText text = ir::fault_text(fault);
-  const Value value = number;
-  std::string message;
-  format_values({{.text = text.before, .conversion = text.value}, {.text = text.after}}, {&value, 1},
-                message);
-  return message;
-}
-
-const std::string& site_string(const abi::Site& site, ir::SiteString which) {
-  switch (which) {
-    case ir::SiteString::point: return site.point;
-    case ir::SiteString::name: return site.name;
-    case ir::SiteString::function: return site.function;
-    case ir::SiteString::module: break;
-  }
-  return site.module;
 }
 
 // One run of one handler. Its calls are kept on a stack of its own, so any MAXNESTING is safe.
@@ -198,7 +180,7 @@ class Run {
   }
 
   void fault(Fault kind, std::int64_t value = 0) {
-    raise(describe(kind, value), kind != Fault::action_limit);
+    raise(ir::fault_message(kind, value), kind != Fault::action_limit);
   }
 
   void raise(std::string message, bool catchable) {
@@ -282,7 +264,8 @@ class Run {
       case Op::task_name: return give(machine_.task_name());
       case Op::read_register:
       case Op::argument: return give(std::int64_t{0});  // a host handler interrupted nothing
-      case Op::site_string: return give(site_string(site_, static_cast<ir::SiteString>(instruction.detail)));
+      case Op::site_string:
+        return give(abi::site_string(site_, static_cast<ir::SiteString>(instruction.detail)));
       case Op::site_number:
         return give(bits(instruction.detail) < site_.numbers.size() ? site_.numbers[instruction.detail] : 0);
       case Op::address:

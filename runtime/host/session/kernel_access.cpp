@@ -48,11 +48,12 @@ std::unique_ptr<KernelSide> open_kernel_side(const abi::Bundle& bundle, std::siz
     throw std::runtime_error(
         "this script needs the kernel's help, which takes privilege: run it as root, or in a guest with "
         "stap --vm");
-  const auto place = [](const ir::Address& address) { return relocate(address); };
-  return std::make_unique<KernelSide>(bundle, KernelSettings{ring_bytes, timezone_offset(), place});
+  return std::make_unique<KernelSide>(bundle, KernelSettings{ring_bytes, timezone_offset(), relocate});
 }
 
-void trigger_and_drain(KernelSide& kernel, std::uint32_t site, RecordSink& sink) {
+std::string trigger_and_drain(KernelSide& kernel, std::uint32_t site, const std::string& value,
+                              RecordSink& sink) {
+  std::string result;
   std::exception_ptr failure;
   {
     const std::jthread drainer([&](const std::stop_token& stop) {
@@ -62,10 +63,11 @@ void trigger_and_drain(KernelSide& kernel, std::uint32_t site, RecordSink& sink)
         failure = std::current_exception();
       }
     });
-    kernel.trigger(site);
+    result = kernel.trigger(site, value);
   }
   if (failure) std::rethrow_exception(failure);
   kernel.drain(sink);
+  return result;
 }
 
 }  // namespace spile::host

@@ -13,6 +13,8 @@ namespace spile::host {
 std::unique_ptr<KernelSide> open_kernel_side(const abi::Bundle& bundle, std::size_t ring_bytes);
 
 // Runs a triggered handler and delivers all its output, which may be far larger than the ring buffer.
-void trigger_and_drain(KernelSide& kernel, std::uint32_t site, RecordSink& sink);
+// `value` and the result are those of KernelSide::trigger().
+std::string trigger_and_drain(KernelSide& kernel, std::uint32_t site, const std::string& value,
+                              RecordSink& sink);
 
 }  // namespace spile::host

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "runtime/abi/storage.hpp"
 #include "runtime/host/attach/attachments.hpp"
 #include "runtime/host/pid_namespace/global_pid.hpp"
 #include "runtime/host/session/kernel_access.hpp"
@@ -82,9 +83,9 @@ class Session {
       show_attachment_warnings();
       if (options_.verbose) console_.note(attachments_->summary());
     }
-    if (std::any_of(bundle_.sites.begin(), bundle_.sites.end(),
-                    [](const abi::Site& site) { return std::holds_alternative<abi::FileEvent>(site.event); }))
-      files_.emplace(bundle_);
+    files_.emplace(bundle_);
+    for (ir::GlobalId global = 0; global < bundle_.program.globals.size(); global++)
+      if (abi::is_file_value(bundle_.program.globals[global])) file_value_ = &globals_.scalar(global);
   }
 
   void show_attachment_warnings() {
@@ -135,8 +136,7 @@ class Session {
 
     for (std::size_t records = drain(); !must_end() && !(command_ && command_->status()); records = drain()) {
       const Clock::time_point now = Clock::now();
-      if (files_)
-        files_->serve([this](std::uint32_t site, const std::string& text) { return run_file(site, text); });
+      serve_files();
       if (now >= next_tending) {
         tend();
         next_tending = now + tending_interval;
@@ -155,8 +155,14 @@ class Session {
     }
   }
 
+  void serve_files() {
+    files_->serve([this](std::uint32_t site, const std::string& value) {
+      return must_end() ? std::string() : run_handler(site, value);
+    });
+  }
+
   void wait(Clock::time_point until, bool ring_is_busy) {
-    std::vector<int> descriptors = files_ ? files_->poll_fds() : std::vector<int>();
+    std::vector<int> descriptors = files_->poll_fds();
     if (kernel_ && !ring_is_busy) descriptors.push_back(kernel_->poll_fd());
     const Clock::duration time = until - Clock::now();
     sleep_at_most(ring_is_busy ? std::min(time, nap) : time, descriptors);
@@ -180,11 +186,15 @@ class Session {
     return bundle_.handlers[bundle_.sites[site].handler];
   }
 
-  void run_handler(std::uint32_t site) {
+  // `value` and the result are the $value of a file's handler.
+  std::string run_handler(std::uint32_t site, const std::string& value = {}) {
     if (handler_of(site).placement != abi::Placement::host)
-      return trigger_and_drain(*kernel_, site, console_);
+      return trigger_and_drain(*kernel_, site, value, console_);
     globals_.reset_per_hit();
+    if (file_value_ != nullptr)
+      *file_value_ = value.substr(0, std::min<std::size_t>(value.find('\0'), limits_.max_string_length - 1));
     interpret_handler(site);
+    return file_value_ != nullptr ? std::get<std::string>(*file_value_) : std::string();
   }
 
   void interpret_handler(std::uint32_t site) {
@@ -195,23 +205,6 @@ class Session {
     exit_called_ |= interpret(bundle_, bundle_.sites[site], globals_, *machine_, console_) == Wish::exit;
     tally.interpreted_runs++;
     tally.interpreted_faults += console_.fault_count() - faults_before;
-  }
-
-  std::string run_file(std::uint32_t site, const std::string& text) {
-    if (must_end()) return {};
-    const std::vector<ir::Global>& globals = bundle_.program.globals;
-    const auto value = std::find_if(globals.begin(), globals.end(), [](const ir::Global& global) {
-      return global.name == abi::FileEvent::value_global;
-    });
-    if (value == globals.end() || handler_of(site).placement != abi::Placement::host) {
-      run_handler(site);
-      return {};
-    }
-    globals_.reset_per_hit();
-    Cell& cell = globals_.scalar(value - globals.begin());
-    cell = text.substr(0, std::min<std::size_t>(text.find('\0'), limits_.max_string_length - 1));
-    interpret_handler(site);
-    return std::get<std::string>(cell);
   }
 
   void read_kernel_counts() {
@@ -277,6 +270,7 @@ class Session {
   std::optional<ThisMachine> machine_;
   std::optional<Attachments> attachments_;
   std::optional<ScriptFiles> files_;
+  Cell* file_value_ = nullptr;
 
   bool uploaded_ = false;
   bool exit_called_ = false;
