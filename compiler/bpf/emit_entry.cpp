@@ -85,8 +85,9 @@ Value Emitter::find_site() {
   });
 }
 
-// The comparison is the verifier's proof that a whole slot lies at the result.
+// The mask and the comparison prove to the verifier that a whole, aligned slot lies at the result.
 Value Emitter::slot_at(Value ref, Label if_wrong) {
+  ref = code_.apply(LLVMAnd, ref, code_.word(-abi::word_size));
   code_.rarely(code_.compare(LLVMIntUGT, ref, code_.load_time("last_slot")), [&] { code_.jump(if_wrong); });
   return code_.offset(code_.arena(0), ref);
 }

@@ -16,7 +16,7 @@ typedef unsigned long spile_word;
 typedef unsigned int spile_link;  // a ref divided by 8
 
 enum {
-  SPILE_WINDOW = 128,  // the bytes that a routine may touch at any ref
+  SPILE_WINDOW = 256,  // the bytes that a routine may touch at any ref
   SPILE_SEGMENT_BASE = 1 << 29,
   SPILE_SEGMENT_SHIFT = 22,
   SPILE_SEGMENT_SIZE = 1 << SPILE_SEGMENT_SHIFT,

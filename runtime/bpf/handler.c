@@ -12,14 +12,14 @@ word spile_claim_any_slot(word cpu) {
   BOUNDED for (word step = 1; step < SLOTS_TRIED; ++step) {
     const word number = (cpu * SPILE_SLOTS_PER_CPU + step) % spile_arena.slot_count;
     const ref slot = spile_arena.slots + number * spile_arena.slot_size;
-    if (__sync_bool_compare_and_swap(near_word(slot), 0, 1)) return slot;
+    if (__sync_bool_compare_and_swap(near_word(aligned(slot, 8)), 0, 1)) return slot;
   }
   return 0;
 }
 
 static long try_lock(word index, const struct loop_constants* attempt) {
   (void)index;
-  word* lock = near(attempt->first);
+  word* lock = near(aligned(attempt->first, 8));
   return stop_if(*(volatile word*)lock == 0 && __sync_bool_compare_and_swap(lock, 0, attempt->second));
 }
 
@@ -32,14 +32,14 @@ word spile_wait_for_lock(ref lock, word mark) {
 
 // Once a part of a run's output is lost the rest is dropped too, and staprun discards the start.
 word spile_send(ref slot_ref, ref counters, word unfinished) {
-  struct spile_slot* slot = (void*)((char*)&spile_arena + at_most(slot_ref, LOAD_TIME(last_slot)));
+  struct spile_slot* slot = (void*)((char*)&spile_arena + bounded(slot_ref, LOAD_TIME(last_slot)));
   word progress = slot->progress;
   if (!(progress & SPILE_RECORD_LOST)) {
     slot->record = slot_ref | progress | unfinished;
     progress = SPILE_RECORD_CONTINUES;
-    const word size = at_most(slot->staged + sizeof slot->record, LOAD_TIME(record_limit));
+    const word size = bounded(slot->staged + sizeof slot->record, LOAD_TIME(record_limit));
     if (bpf_ringbuf_output(&spile_ring, &slot->record, size, 0) != 0) {
-      __sync_fetch_and_add(&((struct spile_counters*)near(counters))->lost_outputs, 1);
+      __sync_fetch_and_add(&((struct spile_counters*)near(aligned(counters, 8)))->lost_outputs, 1);
       progress = SPILE_RECORD_LOST;
     }
   }
@@ -51,7 +51,7 @@ word spile_send(ref slot_ref, ref counters, word unfinished) {
 // Sends what the handler printed before, then the fault.
 word spile_report_fault(ref slot_ref, ref counters, word handler, ref message) {
   struct spile_slot* slot = near(slot_ref);
-  __sync_fetch_and_add(&((struct spile_counters*)near(counters))->faults, 1);
+  __sync_fetch_and_add(&((struct spile_counters*)near(aligned(counters, 8)))->faults, 1);
   if ((long)__sync_fetch_and_add(&spile_arena.faults_left, -1) <= 0) spile_arena.enabled = 0;
   spile_send(slot_ref, counters, SPILE_RECORD_UNFINISHED);
   const ref item_ref = slot_ref + sizeof *slot;
@@ -71,7 +71,7 @@ word spile_request_exit(void) {
 
 // Whether the handlers that use this slot took more than half of the last second or so.
 word spile_overloaded(ref slot_ref) {
-  struct spile_slot* slot = (void*)((char*)&spile_arena + at_most(slot_ref, LOAD_TIME(last_slot)));
+  struct spile_slot* slot = near(slot_ref);
   const word now = bpf_ktime_get_ns();
   if (slot->period_start_ns == 0) slot->period_start_ns = slot->started_ns;
   const word period = now - slot->period_start_ns;

@@ -35,9 +35,12 @@ extern char spile_segments, spile_ring;
     value_;                                                 \
   })
 
-// The smaller of the two. In assembly, or LLVM may bound a copy and leave the verifier without the proof.
-INLINE word at_most(word value, word limit) {
-  asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+&r"(value) : "r"(limit));
+INLINE word at_most(word value, word limit) { return value < limit ? value : limit; }
+
+// Proves a bound to the verifier: were it broken, the routine would return at once. In assembly, or LLVM
+// may test a copy and leave the verifier without the proof.
+INLINE word bounded(word value, word limit) {
+  asm volatile("if %0 <= %1 goto +2; r0 = 0; exit" : "+&r"(value) : "r"(limit));
   return value;
 }
 
@@ -48,9 +51,9 @@ INLINE word opaque(word value) {
 }
 
 // For a ref within the arena. SPILE_WINDOW bytes can be used at the result.
-INLINE void* near(ref place) { return (char*)&spile_arena + at_most(place, LOAD_TIME(last_window)); }
+INLINE void* near(ref place) { return (char*)&spile_arena + bounded(place, LOAD_TIME(last_window)); }
 
-// For any ref. One that is wrong lands in the arena's slack.
+// For any ref.
 INLINE void* at(ref place) {
   if (__builtin_expect(place >= SPILE_SEGMENT_BASE, 0) && LOAD_TIME(has_heap)) {
     const __u32 number = (place - SPILE_SEGMENT_BASE) >> SPILE_SEGMENT_SHIFT;
@@ -61,6 +64,9 @@ INLINE void* at(ref place) {
   }
   return near(place);
 }
+
+// Atomic operations need the verifier to see that their ref is a multiple of their size.
+INLINE ref aligned(ref place, word size) { return opaque(place) & -size; }
 
 INLINE word* word_at(ref place) { return at(place); }
 INLINE word* near_word(ref place) { return near(place); }

@@ -15,9 +15,10 @@ word spile_fault_in(word address, word bytes) {
 }
 
 word spile_load_string(ref to, word address, word most, word user) {
-  char* buffer = (char*)&spile_arena + at_most(to, LOAD_TIME(last_string));
+  char* buffer = (char*)&spile_arena + bounded(to, LOAD_TIME(last_string));
   const void* from = (const void*)address;
-  most = at_most((long)most < 0 ? 0 : most, LOAD_TIME(string_limit));
+  const word limit = LOAD_TIME(string_limit);
+  most = bounded(opaque((long)most < 0 ? 0 : at_most(most, limit)), limit);
   const long size = user ? bpf_probe_read_user_str(buffer, most + 1, from)
                          : bpf_probe_read_kernel_str(buffer, most + 1, from);
   if (size > 0) {
@@ -39,7 +40,7 @@ word spile_task_name(ref to) {
 // The program through which staprun's interpreter sees the kernel. Gives 0 on success.
 long spile_serve(const word* request) {
   const void* address = (const void*)request[1];
-  const word size = at_most(request[2], sizeof spile_arena.exchange);
+  const word size = bounded(request[2], sizeof spile_arena.exchange);
   if (request[0] == SPILE_READ_MEMORY) return bpf_probe_read_kernel(spile_arena.exchange, size, address) != 0;
   spile_arena.exchange[0] =
       request[0] == SPILE_READ_TASK ? bpf_get_current_task() : bpf_get_current_pid_tgid();

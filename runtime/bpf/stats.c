@@ -14,7 +14,7 @@ word spile_divide(word dividend, word divisor) {
 
 static long try_to_raise(word index, const struct loop_constants* goal) {
   (void)index;
-  word* place = at(goal->first);
+  word* place = at(aligned(goal->first, 8));
   const word old = *(volatile word*)place;
   return stop_if(old >= goal->second || __sync_bool_compare_and_swap(place, old, goal->second));
 }
@@ -33,7 +33,7 @@ INLINE word bucket_of(const struct spile_stats_plan* plan, word value) {
 // Needs no lock, unless the variance is kept.
 word spile_sample(ref cell, word value, ref plan_ref) {
   const struct spile_stats_plan* plan = near(plan_ref);
-  struct spile_stats* stats = at(cell);
+  struct spile_stats* stats = at(aligned(cell, 8));
   __sync_fetch_and_add(&stats->count, 1);
   __sync_fetch_and_add(&stats->sum, value);
   if (plan->words > __builtin_offsetof(struct spile_stats, min) / 8) {

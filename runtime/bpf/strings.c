@@ -11,7 +11,7 @@ word spile_write_word(ref place, word value) {
 }
 
 word spile_add_word(ref place, word amount) {
-  __sync_fetch_and_add(word_at(place), amount);
+  __sync_fetch_and_add(word_at(aligned(place, 8)), amount);
   return 0;
 }
 

@@ -14,8 +14,11 @@ enum {
 
 INLINE struct spile_element* element_at(ref place) { return at(place); }
 
+INLINE spile_link* link_at(ref place) { return near(aligned(place, sizeof(spile_link))); }
+
 INLINE spile_link* free_list(ref table, word size_class) {
-  return near(table + __builtin_offsetof(struct spile_table, free_blocks) + size_class * sizeof(spile_link));
+  return link_at(table + __builtin_offsetof(struct spile_table, free_blocks) +
+                 size_class * sizeof(spile_link));
 }
 
 // Taking a free block without the lock is safe, because none is ever put back meanwhile.
@@ -127,7 +130,7 @@ word spile_table_publish(ref table, ref place, ref head) {
   struct spile_element* element = element_at(place);
   const struct spile_table* header = near(table);
   element->chain = link_to(head);
-  spile_link* bucket = near(spile_bucket_of(table, element->hash, header->bucket_mask));
+  spile_link* bucket = link_at(spile_bucket_of(table, element->hash, header->bucket_mask));
   if (!__sync_bool_compare_and_swap(bucket, link_to(head), link_to(place))) return 0;
   if (head != 0) element_at(head)->chain_back = link_to(place);
   spile_table_append(table, place);
@@ -135,7 +138,7 @@ word spile_table_publish(ref table, ref place, ref head) {
 }
 
 word spile_table_append(ref table, ref place) {
-  struct spile_table* header = near(table);
+  struct spile_table* header = near(aligned(table, 8));
   const ref last = __sync_lock_test_and_set(&header->last, place);
   if (last == 0) {
     header->first = place;
@@ -162,7 +165,7 @@ INLINE void fill_element(ref place, ref key, word words, word hash, word key_off
 // If another CPU inserts the same key first, the block made here is not used again. That is rare, and
 // putting it back would break spile_allocate().
 word spile_table_add(ref table, ref key, word words, word hash) {
-  struct spile_table* header = near(table);
+  struct spile_table* header = near(aligned(table, 8));
   if (header->count >= header->capacity) {
     if (!header->wraps) return SPILE_TABLE_FULL;
     spile_table_erase(table, header->first);

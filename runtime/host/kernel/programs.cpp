@@ -14,7 +14,7 @@ namespace spile::host {
 namespace {
 
 constexpr std::size_t most_parameters = 5;
-constexpr std::size_t log_size = 64 << 20;
+constexpr std::size_t log_size = 16 << 20;
 constexpr std::size_t log_tail = 1500;
 
 // What a 64-bit load of a symbol becomes.
