@@ -11,6 +11,8 @@ using ir::Op;
 using ir::Type;
 using syntax::ExpressionKind;
 
+constexpr std::size_t shown_alternatives = 12;
+
 Operand RoutineLowering::target_value(const Expression& node) {
   switch (node.kind) {
     case ExpressionKind::constant:
@@ -115,7 +117,9 @@ Operand RoutineLowering::access(const Expression& node) {
 Operand RoutineLowering::unresolved(const Expression& node, Location location, const target::Error& error) {
   std::vector<source::Note> notes;
   std::string nearest;
-  for (const std::string& name : error.candidates) nearest += (nearest.empty() ? "" : ", ") + name;
+  for (std::size_t n = 0; n < std::min(error.candidates.size(), shown_alternatives); ++n) {
+    nearest += (n == 0 ? "" : ", ") + error.candidates[n];
+  }
   if (!nearest.empty()) notes.push_back({{}, "alternatives: " + nearest});
   if (const probes::Match* site = site_.values.site(place())) notes.push_back({{}, "at " + site->site.point});
 

@@ -91,7 +91,7 @@ const probes::Match* TargetValues::entry_site() {
 
 target::Context TargetValues::context(Place place) {
   const probes::Match* match = site(place);
-  return {inputs_.catalog, match ? match->scope.get() : nullptr};
+  return {inputs_.catalog, match ? match->scope.get() : nullptr, &entry_registers_};
 }
 
 const std::string* TargetValues::site_string(const Expression& access, Place place) {

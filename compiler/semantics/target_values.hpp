@@ -9,6 +9,7 @@
 #include "compiler/semantics/inputs.hpp"
 #include "compiler/semantics/program.hpp"
 #include "compiler/target/access.hpp"
+#include "compiler/target/entry_values.hpp"
 
 namespace spile::semantics {
 
@@ -68,6 +69,7 @@ class TargetValues {
   std::map<const probes::Match*, std::optional<probes::Match>> entries_;
   std::map<const void*, target::Pointee> pointees_;  // by Local, Global or Routine
   std::vector<const void*> in_progress_;
+  target::EntryValues entry_registers_;  // so that a check allows what lowering can read through its own
 };
 
 }  // namespace spile::semantics
