@@ -166,6 +166,9 @@ class Compilation {
 
   void parse() {
     for (const std::string& caution : options_.cautions) diagnostics_.warning("weaker-option", {}, caution);
+    for (const std::string& folder : files_.missing_folders) {
+      diagnostics_.warning("missing-folder", {}, fmt::format("-I names '{}', which is not a folder", folder));
+    }
     if (options_.script_text) {
       add_script(sources_.add("<input>", *options_.script_text));
     } else if (options_.script_path == "-") {

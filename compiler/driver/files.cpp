@@ -87,7 +87,10 @@ LibraryFiles find_library_files(const Options& options) {
 
   // The script may lie in a folder of -I, and the same folder may be named twice.
   for (const std::string& folder : options.library_folders) {
-    if (!fs::is_directory(folder, ignored)) continue;
+    if (!fs::is_directory(folder, ignored)) {
+      found.missing_folders.push_back(folder);
+      continue;
+    }
     for (const fs::path& file : files_under(folder)) {
       if (file.extension() != ".stp" && file.extension() != ".stpm") continue;
       const fs::path real = fs::canonical(file);

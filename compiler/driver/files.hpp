@@ -15,6 +15,7 @@ std::vector<std::string> command_words(int argc, char** argv);
 struct LibraryFiles {
   std::vector<std::string> tapset, user;  // .stp
   std::vector<std::string> macros;        // .stpm
+  std::vector<std::string> missing_folders;
 };
 // Throws std::runtime_error if the tapset is missing.
 LibraryFiles find_library_files(const Options& options);

@@ -131,8 +131,16 @@ void check_architecture(Reading& /*options*/, Value name) {
     throw UsageError(fmt::format("only x86_64 is supported, not '{}'", name));
 }
 
+void suppress_handler_errors(Reading& options, Value /*none*/) {
+  options.analysis.limits.suppress_handler_errors = true;
+}
+
+void ignore_timing(Reading& options, Value /*none*/) {
+  options.cautions.emplace_back("-t is ignored; -v counts the hits of each probe");
+}
+
 template <int resource>
-void limit_resource(Reading& options, Value text) {
+void add_resource_limit(Reading& options, Value text) {
   options.resource_limits.emplace_back(resource, to_number("--rlimit", text, 0, INT64_MAX, 0));
 }
 
@@ -191,14 +199,14 @@ constexpr Rule rules[] = {
     {"unprivileged", flag, [](Reading& o, Value) { set_privilege(o, "stapusr"); }},
     {"skip-badvars", flag, [](Reading& o, Value) { o.analysis.skip_bad_variables = true; }},
     {"no-global-var-display", flag, [](Reading& o, Value) { o.analysis.display_globals = false; }},
-    {"suppress-handler-errors", flag, [](Reading& o, Value) { o.analysis.limits.suppress_handler_errors = true; }},
+    {"suppress-handler-errors", flag, suppress_handler_errors},
     {"suppress-time-limits", flag, [](Reading& o, Value) { o.suppress_time_limits = true; }},
     {"force-kernel", flag, [](Reading& o, Value) { o.force_kernel = true; }},
-    {"rlimit-as", needed, limit_resource<RLIMIT_AS>},
-    {"rlimit-cpu", needed, limit_resource<RLIMIT_CPU>},
-    {"rlimit-nproc", needed, limit_resource<RLIMIT_NPROC>},
-    {"rlimit-stack", needed, limit_resource<RLIMIT_STACK>},
-    {"rlimit-fsize", needed, limit_resource<RLIMIT_FSIZE>},
+    {"rlimit-as", needed, add_resource_limit<RLIMIT_AS>},
+    {"rlimit-cpu", needed, add_resource_limit<RLIMIT_CPU>},
+    {"rlimit-nproc", needed, add_resource_limit<RLIMIT_NPROC>},
+    {"rlimit-stack", needed, add_resource_limit<RLIMIT_STACK>},
+    {"rlimit-fsize", needed, add_resource_limit<RLIMIT_FSIZE>},
 
     {"c", needed, [](Reading& o, Value v) { o.run.command = v; }},
     {"x", needed, [](Reading& o, Value v) { o.run.target_pid = to_number("-x", v, 0, INT_MAX); }},
@@ -208,7 +216,7 @@ constexpr Rule rules[] = {
     {"G", needed, add_assignment},
     {"vm", optional, [](Reading& o, Value v) { o.run.vm_series = v; }},
     {"vm-writable", needed, [](Reading& o, Value v) { o.run.vm_writable.push_back(v); }},
-    {"t", flag, [](Reading& o, Value) { o.cautions.emplace_back("-t is ignored; -v counts the hits of each probe"); }},
+    {"t", flag, ignore_timing},
 
     {"d", needed}, {"ldd", flag}, {"all-modules", flag}, {"k", flag}, {"P", flag}, {"B", needed}, {"R", needed},
     {"prologue-searching", optional}, {"color", optional}, {"colour", optional}, {"modinfo", needed},
@@ -353,7 +361,7 @@ Options parse_options(std::vector<std::string> words) {
   options.environment.arguments = std::move(arguments);
   apply_limits(options);
   check_combinations(options);
-  return static_cast<Options&&>(options);
+  return std::move(static_cast<Options&>(options));
 }
 
 }  // namespace spile::driver

@@ -13,8 +13,6 @@
 namespace spile::syntax {
 namespace {
 
-using Kind = Token::Kind;
-
 struct Malformed {
   source::Diagnostic diagnostic;
 };
@@ -26,7 +24,7 @@ struct Malformed {
 
 [[noreturn]] void fail_expecting(std::string_view wanted, const Token& found,
                                  std::vector<source::Note> notes = {}) {
-  if (found.kind == Kind::invalid) fail(found.mistake, found, found.text);
+  if (found.kind == Token::Kind::invalid) fail(found.mistake, found, found.text);
   fail("bad-condition", found,
        fmt::format("expected {} in this condition, but saw {}", wanted, describe(found)), std::move(notes));
 }
@@ -38,7 +36,7 @@ bool is_relation(const Token& token) {
 }
 
 bool is_kernel_option(const Token& token) {
-  return token.kind == Kind::name && token.text.starts_with("CONFIG_");
+  return token.kind == Token::Kind::name && token.text.starts_with("CONFIG_");
 }
 
 // `order` is negative, zero or positive, as from strcmp.
@@ -100,10 +98,10 @@ std::string Conditionals::kernel_option(const Token& asker) {
 // The kernel is not consulted for a comparison whose result is not `needed`.
 Conditionals::Fact Conditionals::look_up(const Token& token, bool needed) {
   using Type = Fact::Type;
-  if (token.kind == Kind::string) return {Type::string, token.text};
-  if (token.kind == Kind::number) return {Type::number, token.text};
+  if (token.kind == Token::Kind::string) return {Type::string, token.text};
+  if (token.kind == Token::Kind::number) return {Type::number, token.text};
   if (is_kernel_option(token)) return {Type::option, needed ? kernel_option(token) : ""};
-  const std::string name = token.kind == Kind::name ? token.text : "";
+  const std::string name = token.kind == Token::Kind::name ? token.text : "";
   if (name == "kernel_vr" || name == "kernel_v") {
     const std::string release = needed ? kernel_release(token) : "";
     return {Type::version, name == "kernel_v" ? release.substr(0, release.find('-')) : release};
@@ -127,7 +125,7 @@ bool Conditionals::compare(const Token* comparison, bool needed, std::string& fa
   const Token& relation = comparison[1];
   if (!is_relation(relation)) fail_expecting("a comparison operator", relation);
   const Token& right = comparison[2];
-  if (needed && comparison[0].kind == Kind::name) {
+  if (needed && comparison[0].kind == Token::Kind::name) {
     facts += fmt::format("{}{} is {}", facts.empty() ? "" : ", ", comparison[0].text, quote(left.value));
   }
 
@@ -136,15 +134,15 @@ bool Conditionals::compare(const Token* comparison, bool needed, std::string& fa
   }
   if (left.type == Type::flag) {
     if (!is_equality(relation)) fail_expecting("'==' or '!='", relation);
-    if (right.kind != Kind::number || (right.text != "0" && right.text != "1"))
+    if (right.kind != Token::Kind::number || (right.text != "0" && right.text != "1"))
       fail_expecting("0 or 1", right);
     return satisfies(relation, left.value.compare(right.text));
   }
-  if (left.type == Type::number || (left.type == Type::option && right.kind == Kind::number)) {
-    if (right.kind != Kind::number) fail_expecting("a number", right);
+  if (left.type == Type::number || (left.type == Type::option && right.kind == Token::Kind::number)) {
+    if (right.kind != Token::Kind::number) fail_expecting("a number", right);
     return satisfies(relation, order_numbers(left.value, right.text));
   }
-  if (right.kind != Kind::string) fail_expecting("a string", right);
+  if (right.kind != Token::Kind::string) fail_expecting("a string", right);
   if (left.type == Type::string) return satisfies(relation, left.value.compare(right.text));
   const bool has_wildcard = right.text.find_first_of("*?[") != std::string::npos;
   if (left.type == Type::version && !(has_wildcard && is_equality(relation))) {
@@ -185,7 +183,7 @@ std::optional<Tokens> Conditionals::select(Tokens tokens) {
   Tokens kept;
   kept.reserve(tokens.size());
   try {
-    for (const Token* next = tokens.data(); next->kind != Kind::end;) {
+    for (const Token* next = tokens.data(); next->kind != Token::Kind::end;) {
       Token& token = tokens[next++ - tokens.data()];
       if (token.is("%(") && !keeping()) {
         open.push_back({&token, false, false});

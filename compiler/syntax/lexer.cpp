@@ -10,8 +10,6 @@
 namespace spile::syntax {
 namespace {
 
-using Kind = Token::Kind;
-
 constexpr std::string_view keywords[] = {
     "probe",  "global", "private", "function", "if",       "else", "for",    "foreach", "in",  "limit",
     "return", "delete", "while",   "break",    "continue", "next", "string", "long",    "try", "catch"};
@@ -42,21 +40,21 @@ int digit_value(char c, int base) {
 }  // namespace
 
 Token invalid_token(const char* mistake, source::Location location, std::string message) {
-  return {.kind = Kind::invalid, .location = location, .text = std::move(message), .mistake = mistake};
+  return {.kind = Token::Kind::invalid, .location = location, .text = std::move(message), .mistake = mistake};
 }
 
 std::string describe(const Token& token) {
   switch (token.kind) {
-    case Kind::end: return "the end of the input";
-    case Kind::name:
-    case Kind::target_name: return fmt::format("identifier '{}'", token.text);
-    case Kind::keyword: return fmt::format("keyword '{}'", token.text);
-    case Kind::number: return fmt::format("number '{}'", token.text);
-    case Kind::string: return fmt::format("string '{}'", token.text.substr(0, token.text.find('\n')));
-    case Kind::at_name:
-    case Kind::symbol: return fmt::format("operator '{}'", token.text);
-    case Kind::embedded_code: return "embedded-code";
-    case Kind::invalid: break;
+    case Token::Kind::end: return "the end of the input";
+    case Token::Kind::name:
+    case Token::Kind::target_name: return fmt::format("identifier '{}'", token.text);
+    case Token::Kind::keyword: return fmt::format("keyword '{}'", token.text);
+    case Token::Kind::number: return fmt::format("number '{}'", token.text);
+    case Token::Kind::string: return fmt::format("string '{}'", token.text.substr(0, token.text.find('\n')));
+    case Token::Kind::at_name:
+    case Token::Kind::symbol: return fmt::format("operator '{}'", token.text);
+    case Token::Kind::embedded_code: return "embedded-code";
+    case Token::Kind::invalid: break;
   }
   return "token";
 }
@@ -145,23 +143,23 @@ Token Lexer::next() {
 
   const char first = peek();
   if (at_end()) {
-    token.kind = Kind::end;
+    token.kind = Token::Kind::end;
   } else if (is_digit(first)) {
-    token.kind = Kind::number;
+    token.kind = Token::Kind::number;
     token.text = take_while(is_letter_or_digit);
   } else if (first == '$' || first == '@') {
-    token.kind = take() == '$' ? Kind::target_name : Kind::at_name;
+    token.kind = take() == '$' ? Token::Kind::target_name : Token::Kind::at_name;
     token.text = first + take_while(is_name_character);
   } else if (is_name_character(first)) {
     token.text = take_while(is_name_character);
     const bool reserved =
         std::find(std::begin(keywords), std::end(keywords), token.text) != std::end(keywords);
-    token.kind = reserved ? Kind::keyword : Kind::name;
+    token.kind = reserved ? Token::Kind::keyword : Token::Kind::name;
   } else if (first == '"') {
     read_string(token);
   } else if (looking_at("%{")) {
     skip(2);
-    token.kind = Kind::embedded_code;
+    token.kind = Token::Kind::embedded_code;
     if (!skip_past("%}", &token.text)) {
       return invalid_token("unclosed-embedded-code", token.location,
                            "this embedded code has no closing '%}'");
@@ -178,7 +176,7 @@ Tokens Lexer::all() {
   Tokens tokens;
   do {
     tokens.push_back(next());
-  } while (tokens.back().kind != Kind::end);
+  } while (tokens.back().kind != Token::Kind::end);
   return tokens;
 }
 
@@ -213,14 +211,14 @@ bool Lexer::read_argument(Token& token) {
     pasted_at_ = token.location;
     return false;
   }
-  token.kind = Kind::string;
+  token.kind = Token::Kind::string;
   token.text = std::move(value);
   return true;
 }
 
 void Lexer::read_string(Token& token) {
   take();
-  token.kind = Kind::string;
+  token.kind = Token::Kind::string;
   bool well_formed = true;
   while (peek() != '"') {
     if (at_end() || peek() == '\n') {
@@ -265,7 +263,7 @@ bool Lexer::read_escape(std::string& value) {
 }
 
 void Lexer::read_symbol(Token& token) {
-  token.kind = Kind::symbol;
+  token.kind = Token::Kind::symbol;
   for (const std::string_view symbol : long_symbols) {
     if (!looking_at(symbol)) continue;
     token.text = symbol;

@@ -10,7 +10,6 @@
 namespace spile::syntax {
 namespace {
 
-using Kind = Token::Kind;
 using Span = std::span<const Token>;
 
 constexpr int max_expansion_depth = 200;
@@ -25,7 +24,9 @@ struct Abandoned {
   throw Abandoned{{source::Severity::parse_error, id, at, std::move(message), std::move(notes)}};
 }
 
-bool begins_definition(const Token& token) { return token.kind == Kind::at_name && token.text == "@define"; }
+bool begins_definition(const Token& token) {
+  return token.kind == Token::Kind::at_name && token.text == "@define";
+}
 
 // Reads from just after an `@define`. The tokens must reach to the end of the file.
 Macro read_definition(const Token*& next) {
@@ -34,20 +35,21 @@ Macro read_definition(const Token*& next) {
     fail("bad-macro-definition", next->location,
          fmt::format("expected {} in this '@define', but saw {}", wanted, describe(*next)));
   };
-  const Token& name = expect(next->kind == Kind::name, "the macro's name");
+  const Token& name = expect(next->kind == Token::Kind::name, "the macro's name");
   Macro macro{.name = "@" + name.text, .location = name.location};
   if (macro.name == "@define") fail("bad-macro-definition", name.location, "'@define' cannot be redefined");
   if (next->is("(")) {
     do {
       ++next;
-      macro.parameters.push_back("@" + expect(next->kind == Kind::name, "a parameter's name").text);
+      macro.parameters.push_back("@" + expect(next->kind == Token::Kind::name, "a parameter's name").text);
     } while (next->is(","));
     expect(next->is(")"), "',' or ')'");
   }
 
   const Token& opener = expect(next->is("%("), "'%('");
   for (int depth = 1;; ++next) {
-    if (next->kind == Kind::end) fail("unclosed-macro", opener.location, "this macro has no closing '%)'");
+    if (next->kind == Token::Kind::end)
+      fail("unclosed-macro", opener.location, "this macro has no closing '%)'");
     depth += next->is("%(") - next->is("%)");
     if (depth == 0) break;
     macro.body.push_back(*next);
@@ -133,7 +135,7 @@ class Expander {
         continue;
       }
       const std::size_t first = result_.tokens.size();
-      if (token.kind != Kind::at_name || !substitute(token, tokens, within, depth)) {
+      if (token.kind != Token::Kind::at_name || !substitute(token, tokens, within, depth)) {
         result_.tokens.push_back(token);
         result_.tokens.back().location = location;
       }
@@ -214,7 +216,7 @@ void MacroLibrary::parse(const source::File& file) {
       if (begins_definition(token)) by_offset[token.location.offset] = read_definition(next);
     }
     for (const Token& token : conditionals_.select(std::move(outline)).value_or(Tokens{})) {
-      if (token.kind == Kind::end) break;
+      if (token.kind == Token::Kind::end) break;
       if (!begins_definition(token)) {
         fail("not-a-macro", token.location,
              fmt::format("a .stpm file may only hold '@define', but this is {}", describe(token)));

@@ -12,7 +12,6 @@
 namespace spile::syntax {
 namespace {
 
-using Kind = Token::Kind;
 using Notes = std::vector<source::Note>;
 
 constexpr std::size_t max_errors_per_file = 20;
@@ -30,7 +29,7 @@ const Token* find_next_item(const Token* start, const Token* failure) {
   const Token* first_inside = nullptr;
   int depth = 0;
   const Token* token = start;
-  for (; token->kind != Kind::end; ++token) {
+  for (; token->kind != Token::Kind::end; ++token) {
     if (token > start && token >= failure && begins_item(token)) {
       if (depth <= 0) return token;
       if (!first_inside) first_inside = token;
@@ -63,7 +62,7 @@ class FileParser {
   Script run() {
     const std::size_t error_limit = diagnostics_.error_count() + max_errors_per_file;
     const Token* next = input_.tokens.data();
-    while (next->kind != Kind::end && diagnostics_.error_count() < error_limit) next = read_item(next);
+    while (next->kind != Token::Kind::end && diagnostics_.error_count() < error_limit) next = read_item(next);
     return builder_.take_script();
   }
 
@@ -86,10 +85,10 @@ class FileParser {
 
   void report(const std::string& expected, const Token* start, const Token& found) {
     source::Diagnostic diagnostic{.severity = source::Severity::parse_error, .location = found.location};
-    if (found.kind == Kind::invalid) {
+    if (found.kind == Token::Kind::invalid) {
       diagnostic.id = found.mistake;
       diagnostic.message = found.text;
-    } else if (found.kind == Kind::at_name && !find_builtin(found.text)) {
+    } else if (found.kind == Token::Kind::at_name && !find_builtin(found.text)) {
       diagnostic.id = "unknown-operator";
       diagnostic.message = fmt::format("unknown operator or macro '{}'", found.text);
       std::vector<std::string> names = input_.macro_names;
@@ -99,7 +98,7 @@ class FileParser {
       diagnostic.id = "unexpected-token";
       diagnostic.message = fmt::format("expected {}, but saw {}", expected, describe(found));
       diagnostic.notes = hints(expected, start, found);
-      if (found.kind == Kind::end) diagnostic.location = (&found - 1)->location;
+      if (found.kind == Token::Kind::end) diagnostic.location = (&found - 1)->location;
     }
     const Token& chosen = found.branch == 0 && &found > start ? *(&found - 1) : found;
     if (chosen.branch != 0) diagnostic.notes.push_back(conditionals_.explain(chosen));
@@ -108,7 +107,7 @@ class FileParser {
 
   [[nodiscard]] Notes hints(std::string_view expected, const Token* start, const Token& found) const {
     if (&found == start) {
-      if (found.kind != Kind::name) return {};
+      if (found.kind != Token::Kind::name) return {};
       return source::did_you_mean(found.text, {"probe", "function", "global", "private"});
     }
     const bool wants_closer =
@@ -117,7 +116,7 @@ class FileParser {
     if (!opener) return {};
     // A block may hold any mistake, so its brace is only worth showing where the block should have ended.
     const bool worth_showing =
-        opener->is("{") ? found.kind == Kind::end || begins_item(&found)
+        opener->is("{") ? found.kind == Token::Kind::end || begins_item(&found)
                         : sources_.position(opener->location).line != sources_.position(found.location).line;
     if (!worth_showing) return {};
     return {{opener->location, fmt::format("this '{}' is still open", opener->text)}};
@@ -151,7 +150,7 @@ Script Parser::parse(const source::File& file, Role role) {
   Tokens written = Lexer(file.text, file.start, arguments).all();
   if (older_than(environment, "3.0")) {
     for (Token& token : written) {
-      if (token.is("private")) token.kind = Kind::name;
+      if (token.is("private")) token.kind = Token::Kind::name;
     }
   }
 

@@ -9,14 +9,12 @@
 namespace spile::syntax {
 namespace {
 
-using Kind = Token::Kind;
-
 void read_globals(Lexer& lexer, std::vector<std::string>& names) {
-  for (Token token = lexer.next(); token.kind == Kind::name; token = lexer.next()) {
+  for (Token token = lexer.next(); token.kind == Token::Kind::name; token = lexer.next()) {
     names.push_back(token.text);
     do {
       token = lexer.next();
-    } while (!token.is(",") && token.kind != Kind::keyword && token.kind != Kind::end);
+    } while (!token.is(",") && token.kind != Token::Kind::keyword && token.kind != Token::Kind::end);
     if (!token.is(",")) return;
   }
 }
@@ -25,7 +23,7 @@ void read_alias_names(Lexer& lexer, std::vector<std::string>& names) {
   std::string name;
   for (bool in_argument = false;;) {
     const Token token = lexer.next();
-    if (token.kind == Kind::end) return;
+    if (token.kind == Token::Kind::end) return;
     if (in_argument || token.is("(")) {
       in_argument = !token.is(")");
     } else if (token.is("=") || token.is("+=")) {

@@ -58,11 +58,13 @@ class CommandLine(unittest.TestCase):
         self.assertEqual(self.stap("-W", "-e", HELLO, "x", status=1).stdout, "")
 
     def test_extra_scripts_globals_and_the_output_file(self):
-        self.stap("-e", "global n = 1 " + once("println(n)"), "-E", "probe end { println(2) }", "-Gn=7", "-o", "out")
+        script = "global n = 1 " + once("println(n)")
+        self.stap("-e", script, "-E", "probe end { println(2) }", "-Gn=7", "-o", "out")
         self.assertEqual((self.folder / "out").read_text(), "7\n2\n")
 
     def test_a_target_or_a_time_limit(self):
-        self.assertEqual(self.stap("-x", str(os.getpid()), "-e", once("print(target())")).stdout, str(os.getpid()))
+        pid = str(os.getpid())
+        self.assertEqual(self.stap("-x", pid, "-e", once("print(target())")).stdout, pid)
         self.assertEqual(self.stap("-c", "echo a", "-e", 'probe end { println("b") }').stdout, "a\nb\n")
         self.assertEqual(self.stap("-T", "0.05", "-e", 'probe end { println("b") }').stdout, "b\n")
 
@@ -76,29 +78,32 @@ class CommandLine(unittest.TestCase):
 
     def test_the_environment_chooses_the_tapset_and_more_options(self):
         self.write("own/a.stp", "function only_this:long(a:string) { return 1 }")
-        self.assertRegex(self.stap("--dump-functions", SYSTEMTAP_TAPSET="own").stdout, r"\Aonly_this:long.*\n\Z")
+        listing = self.stap("--dump-functions", SYSTEMTAP_TAPSET="own").stdout
+        self.assertRegex(listing, r"\Aonly_this:long.*\n\Z")
         self.assertIn("none is missing", self.stap("-e", HELLO, SYSTEMTAP_TAPSET="none", status=1).stderr)
         self.write(".systemtap/rc", "# a comment\n-G n=5\n")
         self.assertEqual(self.stap("-e", "global n = 1 " + once("print(n)")).stdout, "5")
 
     def test_options_reach_the_preprocessor(self):
-        script = ('global %( runtime == "bpf" && guru_mode == 1 && systemtap_v == "4.8" && kernel_v == "9.9.9"'
-                  ' %? yes %: no %)')
+        script = ('global %( runtime == "bpf" && guru_mode == 1 && systemtap_v == "4.8"'
+                  ' && kernel_v == "9.9.9" %? yes %: no %)')
         result = self.stap("-p1", "--bpf", "-g", "--compatible=4.8", "-r", "9.9.9-x", "-e", script)
         self.assertEqual(result.stdout, "global yes\n")
 
     def test_limits(self):
         loop = once("for (i = 0; i < 5000; i++) n++; print(n)")
         self.assertIn("MAXACTION", self.stap("-DMAXACTION=100", "-e", loop, status=1).stderr)
-        self.assertEqual(self.stap("-DMAXACTION=100", "-g", "--suppress-time-limits", "-e", loop).stdout, "5000")
+        lifted = self.stap("-DMAXACTION=100", "-g", "--suppress-time-limits", "-e", loop)
+        self.assertEqual(lifted.stdout, "5000")
         self.stap("-DMAXMAPENTRIES=1", "-e", "global a " + once("a[1] = a[2] = 1"), status=1)
 
     def test_a_long_expression_fits_the_stack(self):
-        self.assertEqual(self.stap("-e", "global a = 1 " + once("print(" + "a + " * 3900 + "a)")).stdout, "3901")
+        script = "global a = 1 " + once("print(" + "a + " * 3900 + "a)")
+        self.assertEqual(self.stap("-e", script).stdout, "3901")
 
     def test_a_bundle_runs_under_staprun(self):
         self.assertEqual(self.stap("-p4", "-m", "named", "-e", HELLO).stdout, "named.spile\n")
-        unnamed = self.stap("-p4", "-T", "0.05", "-e", 'probe begin { println("hi") }').stdout.splitlines()[-1]
+        unnamed = self.stap("-p4", "-T", "0.05", "-e", 'probe begin { println("hi") }').stdout.strip()
         for bundle in ("named.spile", unnamed):
             self.assertEqual(self.stap(bundle, program=BUILD / "bin/staprun").stdout, "hi\n")
 
@@ -110,11 +115,13 @@ class CommandLine(unittest.TestCase):
         self.assertRegex(self.stap("--vp", "01", "-e", HELLO).stderr, r"\APass 2: .*\d+kb.*real ms\.\n\Z")
 
     def test_a_failed_pass_gives_status_one(self):
-        self.assertRegex(self.stap("-e", "probe begin {", status=1).stderr, r"(?s)\Aparse error: .*Pass 1: parse failed")
-        self.assertRegex(self.stap("-e", once("nope()"), status=1).stderr, r"(?s)\Asemantic error: .*Pass 2: analysis")
+        for script, pattern in (("probe begin {", r"(?s)\Aparse error: .*Pass 1: parse failed"),
+                                (once("nope()"), r"(?s)\Asemantic error: .*Pass 2: analysis failed")):
+            self.assertRegex(self.stap("-e", script, status=1).stderr, pattern)
 
     def test_listings(self):
-        self.assertEqual(self.stap("-l", "a.*", "-E", "probe a.b = begin {} probe a.c = end {}").stdout, "a.b\na.c\n")
+        aliases = "probe a.b = begin {} probe a.c = end {}"
+        self.assertEqual(self.stap("-l", "a.*", "-E", aliases).stdout, "a.b\na.c\n")
         result = self.stap("-l", "no.such.point", status=1)
         self.assertEqual(result.stdout + result.stderr, "")
         self.assertIn("timer.ms(number)", self.stap("--dump-probe-types").stdout.splitlines())
@@ -132,7 +139,8 @@ class CommandLine(unittest.TestCase):
         self.assertIn("cannot read 'none.stp'", self.stap("none.stp", status=1).stderr)
         self.assertIn("no example 'none.stp'", self.stap("--example", "none.stp", status=1).stderr)
         for words, cause in {
-            "-p6": "from 1 to 5", "-Z": "unknown option '-Z'", "--skip-badvar5": "did you mean '--skip-badvars'",
+            "-p6": "from 1 to 5", "-Z": "unknown option '-Z'",
+            "--skip-badvar5": "did you mean '--skip-badvars'",
             "--bpf=1": "takes no value", "-c": "-c needs a value", "-x 1 -c ls": "both choose the target",
             "-e x": "only one script", "-m ../x": "letters, digits", "-DMAXACTION=many": "takes a number",
             "-G n": "NAME=VALUE", "-T 0": "positive number", "--suppress-time-limits": "needs guru mode",
