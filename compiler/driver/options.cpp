@@ -218,10 +218,10 @@ constexpr Rule rules[] = {
     {"vm-writable", needed, [](Reading& o, Value v) { o.run.vm_writable.push_back(v); }},
     {"t", flag, ignore_timing},
 
-    {"d", needed}, {"ldd", flag}, {"all-modules", flag}, {"k", flag}, {"P", flag}, {"B", needed}, {"R", needed},
+    {"d", needed}, {"ldd", flag}, {"all-modules", flag}, {"k", flag}, {"P", flag}, {"B", needed},
     {"prologue-searching", optional}, {"color", optional}, {"colour", optional}, {"modinfo", needed},
     {"disable-cache", flag}, {"poison-cache", flag}, {"check-version", flag}, {"save-uprobes", flag},
-    {"download-debuginfo", optional}, {"use-server-on-error", optional}, {"tmpdir", needed},
+    {"download-debuginfo", optional}, {"use-server-on-error", optional}, {"tmpdir", needed}, {"R", needed},
 
     {"b", flag, nullptr, "output is one ordered stream; use -o FILE, and -s for a larger buffer"},
     {"F", flag, nullptr, "a script lives only as long as staprun; run it in the background with -o FILE"},
