@@ -39,10 +39,10 @@ Match make_match(const CodeOwner& owner, const CodePlace& place, const Point& po
   match.is_return = place.on_return;
   if (place.on_return) {
     match.scope = owner.binary.scope_at_return(place.function);
-  } else if (place.address == place.function.entry && !place.function.is_fragment) {
+  } else if (place.address == place.function.entry && !place.function.is_fragment && !place.view) {
     match.scope = owner.binary.scope_at_entry(place.function);
   } else {
-    match.scope = owner.binary.scope_at(place.function, place.address);
+    match.scope = owner.binary.scope_at(place.function, place.address, place.view);
   }
   return match;
 }
@@ -50,8 +50,8 @@ Match make_match(const CodeOwner& owner, const CodePlace& place, const Point& po
 std::optional<Match> make_entry(const CodeOwner& owner, CodePlace place, const Point& point,
                                 const debuginfo::Scope& scope) {
   if (!place.on_return && !place.is_call()) {
-    if (!scope.origin().function_entry) return std::nullopt;
-    place.address = *scope.origin().function_entry;
+    if (!scope.contents().function_entry) return std::nullopt;
+    place.address = *scope.contents().function_entry;
     // Its handler reads plain registers, so it needs neither the real function's name nor its prototype.
     place.function = {.name = place.function.name, .entry = place.address, .is_clone = true};
   }
@@ -272,7 +272,7 @@ class Search {
     const std::set<int> nearest = request_.has("nearest") ? nearest_lines(statements) : std::set<int>();
     for (const Statement& statement : statements) {
       if (!pattern_.selects(line_of(statement)) && !nearest.contains(line_of(statement))) continue;
-      add({statement.function, statement.address},
+      add({.function = statement.function, .address = statement.address, .view = statement.view},
           naming(located(statement.function.name, statement.file, statement.line)));
     }
   }
@@ -297,7 +297,8 @@ class Search {
     const debuginfo::FunctionQuery query{pattern_.function, pattern_.file, pattern_.single_line()};
     for (const Statement& label : binary_.labels(query, *request_.text("label"))) {
       const Point point = naming(located(label.function.name, label.file, label.line));
-      add({label.function, label.address}, with_argument(point, "label", std::string(label.label)));
+      add({.function = label.function, .address = label.address, .view = label.view},
+          with_argument(point, "label", std::string(label.label)));
     }
   }
 

@@ -19,7 +19,8 @@ struct CodePlace {
   debuginfo::Function function;
   debuginfo::Address address = 0;
   bool on_return = false;
-  bool one_of_many = false;  // of so many that they will be attached in bulk
+  bool one_of_many = false;      // of so many that they will be attached in bulk
+  std::optional<unsigned> view;  // of a statement: which of the lines that start at its address it is
 
   [[nodiscard]] bool is_call() const {
     return address == function.entry && !function.is_inlined && !function.is_fragment;

@@ -1,9 +1,8 @@
 """Each family of kernel probes counts a workload's events exactly, and reads the values that it used."""
 
 import re
-import shutil
 
-from harness import STAPRUN, Guest, Test, bundle, guest, new_folder, release, shell_code, workload
+from harness import STAPRUN, Guest, Test, bundle, guest, shell_code, without_dwarf, workload
 
 # Only the workload reads 4242 bytes.
 COUNTED = """
@@ -38,11 +37,7 @@ class KernelCode(Test):
         self.assertEqual(counts(guest.stap(self.READS, command=calls("reads", 9))), self.EXPECTED)
 
     def test_the_same_with_no_debug_package(self):
-        root = new_folder()
-        (root / "boot").mkdir()
-        for name in ("vmlinuz", "config"):
-            shutil.copy(f"/boot/{name}-{release()}", root / "boot")
-        result = guest.stap(self.READS, f"--sysroot={root}", command=calls("reads", 9))
+        result = guest.stap(self.READS, without_dwarf(), command=calls("reads", 9))
         self.assertEqual(counts(result), self.EXPECTED)
 
     def test_inlined_copies_exports_and_callees(self):
