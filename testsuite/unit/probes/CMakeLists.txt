@@ -1,0 +1,1 @@
+spile_unit_test(probes spile_probes spile_attach)
