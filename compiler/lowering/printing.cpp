@@ -67,10 +67,9 @@ Operand RoutineLowering::print(const Expression& node) {
   const syntax::PrintStyle style = *syntax::print_style(node.text);
   if (style.format) return print_formatted(node, style.to_string);
   const std::span<const Expression> items = std::span(node.operands).subspan(style.delimiter ? 1 : 0);
-  if (!items.empty() && items[0].kind == ExpressionKind::histogram) {
-    const Operand table = print_histogram(items[0], style.to_string);
-    return style.newline ? join(table, output({{"\n"}}, {}, style.to_string)) : table;
-  }
+  // As in SystemTap, println adds nothing to a histogram.
+  if (!items.empty() && items[0].kind == ExpressionKind::histogram)
+    return print_histogram(items[0], style.to_string);
 
   const Operands operands = values(items);
   ir::Format format(1);

@@ -14,14 +14,13 @@
 namespace spile::semantics {
 namespace {
 
-void report_unknown_functions(const Program& program, Linker& linker, source::Diagnostics& diagnostics) {
+void for_each_unknown_call(const Program& program, source::Diagnostics& diagnostics,
+                           const std::function<void(const Expression&)>& visit) {
   for (const Routine& routine : program.routines) {
     if (!routine.is_live) continue;
     const AliasNotes through(diagnostics, program, routine);
     syntax::walk(routine.body, [&](const Expression& node) {
-      if (node.kind == ExpressionKind::call && !called_routine(node) && !called_intrinsic(node)) {
-        linker.report_unknown_function(node);
-      }
+      if (node.kind == ExpressionKind::call && !called_routine(node) && !called_intrinsic(node)) visit(node);
     });
   }
 }
@@ -48,15 +47,18 @@ Program analyze(const std::vector<syntax::Script>& scripts, const Inputs& inputs
   linker.link_scripts();
 
   // After a mistake, code may look unused only because its user is missing.
-  if (is_sound() && !inputs.options.unoptimized) {
+  bool warns = is_sound() && !inputs.options.unoptimized;
+  for_each_unknown_call(program, diagnostics, [&](const Expression& /*call*/) { warns = false; });
+  if (warns) {
     linker.warn_of_unused_functions();
     warn_of_idle_variables(program, diagnostics);
   }
   // Elision comes first so that no site is asked about an alias's unused variables.
-  elide(program, inputs, is_sound() ? Elision::with_warnings : Elision::quiet);
+  elide(program, inputs, warns ? Elision::with_warnings : Elision::quiet);
   specialize(program, inputs);
   elide(program, inputs, Elision::quiet);
-  report_unknown_functions(program, linker, diagnostics);
+  for_each_unknown_call(program, diagnostics,
+                        [&](const Expression& call) { linker.report_unknown_function(call); });
 
   // As in SystemTap, code under `if (0)` still has a say in types.
   infer_types(program, diagnostics, Typing::partial);

@@ -117,7 +117,7 @@ void check_iteration(const Program& program, const Statement& loop, source::Diag
     if (!is_called[id]) continue;
     const Routine& function = program.routines[id];
     for_each_write(function.body, array, [&](Location location) {
-      report(location, {{{}, fmt::format("the loop calls '{}'", function.name)}});
+      report(location, {{{}, fmt::format("the loop reaches the function '{}'", function.name)}});
     });
   }
 }

@@ -36,7 +36,7 @@ class Elider {
     for (Probe& probe : program_.probes) {
       if (probe.is_elided || !is_empty(program_.routines[probe.handler].body)) continue;
       probe.is_elided = may_remove(probe.location);
-      warn("empty-probe", probe.location, "eliding a probe that does nothing");
+      warn("empty-probe", probe.location, "Eliding a probe that does nothing");
     }
     return changed_;
   }
@@ -71,7 +71,7 @@ class Elider {
     if (!variable || !is_never_read(*variable) || effects_.of(expression.operands[0])) return false;
     if (!may_remove(expression.location)) return false;
     warn("unused-assignment", expression.location,
-         fmt::format("eliding assignment to '{}', which is never read", variable->text));
+         fmt::format("Eliding assignment to '{}', which is never read", variable->text));
     replace_by_part(expression, expression.operands[1]);
     return true;
   }
@@ -135,7 +135,7 @@ class Elider {
     if (has_effects && (effects_.of_node(expression) || expression.kind == ExpressionKind::entry)) return;
     if (!may_remove(statement.location)) return;
     if (!has_effects && !was_dead_store) {
-      warn("unused-expression", expression.location, "eliding an expression that has no effect");
+      warn("unused-expression", expression.location, "Eliding an expression that has no effect");
     }
     statement = effects_of(std::move(expression));
   }
@@ -190,7 +190,7 @@ void warn_of_idle_variables(const Program& program, source::Diagnostics& diagnos
     if (global.origin != Origin::script || usage[id].written) continue;
     if (!usage[id].read) {
       diagnostics.warning("unused-global", global.location,
-                          fmt::format("eliding unused variable '{}'", global.shape.name));
+                          fmt::format("Eliding unused variable '{}'", global.shape.name));
     } else if (!global.initial.present()) {
       diagnostics.warning("unassigned-global", global.location,
                           fmt::format("never-assigned global variable '{}'", global.shape.name));

@@ -56,8 +56,8 @@ Value binary_value(const Expression& binary) {
   const Expression& right = binary.operands[1];
   if (literal(left) && literal(right)) return binary_value(binary.op, left.number, right.number);
   if (left.kind == ExpressionKind::string && right.kind == ExpressionKind::string) {
-    if (left.text == right.text && binary.op == Operator::equal) return 1;
-    if (left.text == right.text && binary.op == Operator::not_equal) return 0;
+    if (binary.op == Operator::equal) return left.text == right.text;
+    if (binary.op == Operator::not_equal) return left.text != right.text;
   }
   if (binary.op != Operator::logical_and && binary.op != Operator::logical_or) return std::nullopt;
   const bool decisive = binary.op == Operator::logical_or;
@@ -85,6 +85,11 @@ void fold_conditions(Expression& expression) {
   Value value;
   if (expression.kind == ExpressionKind::conditional && literal(operands[0])) {
     return replace_by_part(expression, operands[operands[0].number != 0 ? 1 : 2]);
+  }
+  if (expression.kind == ExpressionKind::binary && expression.op == Operator::concatenate &&
+      operands[0].kind == ExpressionKind::string && operands[1].kind == ExpressionKind::string) {
+    operands[0].text += operands[1].text;
+    return replace_by_part(expression, operands[0]);
   }
   if (expression.kind == ExpressionKind::unary && literal(operands[0])) {
     value = unary_value(expression.op, operands[0].number);

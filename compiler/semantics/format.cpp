@@ -26,14 +26,13 @@ bool take_flag(std::string_view& rest, FormatPiece& piece) {
   return false;
 }
 
-// SystemTap takes a size of 0 as no size at all, so "%.0s" prints the whole string.
 std::int32_t take_size(std::string_view& rest) {
   if (take(rest, '*')) return FormatPiece::from_argument;
   std::int32_t size = 0;
   for (; !rest.empty() && rest[0] >= '0' && rest[0] <= '9'; rest.remove_prefix(1)) {
     size = std::min(size * 10 + (rest[0] - '0'), largest_size);
   }
-  return size > 0 ? size : FormatPiece::unspecified;
+  return size;
 }
 
 // Reads what follows a `%`.
@@ -43,6 +42,7 @@ bool take_conversion(std::string_view& rest, FormatPiece& piece) {
   while (take_flag(rest, piece)) {
   }
   piece.width = take_size(rest);
+  if (piece.width == 0) piece.width = FormatPiece::unspecified;
   if (take(rest, '.')) piece.precision = take_size(rest);
   if (take(rest, 'l')) take(rest, 'l');
   if (rest.empty()) return false;

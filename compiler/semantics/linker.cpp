@@ -325,7 +325,7 @@ void Linker::warn_of_unused_functions() const {
     for (const syntax::Function& function : file->script->functions) {
       if (called_.contains(&function)) continue;
       inputs_.diagnostics.warning("unused-function", function.location,
-                                  fmt::format("eliding unused function '{}'", function.name));
+                                  fmt::format("Eliding unused function '{}'", function.name));
     }
   }
 }

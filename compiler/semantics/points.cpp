@@ -13,6 +13,8 @@ namespace {
 
 using probes::Point;
 
+constexpr std::size_t most_listed = 20;
+
 bool has_wildcard(const probes::Component& component) {
   return component.name.find('*') != std::string::npos;
 }
@@ -31,6 +33,29 @@ Point to_point(const syntax::ProbePoint& written, const Point& suffix) {
   }
   point.insert(point.end(), suffix.begin(), suffix.end());
   return point;
+}
+
+std::string joined(const std::vector<std::string>& names) {
+  std::string list;
+  for (const std::string& name : names) list += (list.empty() ? "" : ", ") + name;
+  return list;
+}
+
+std::string mismatch_message(const Point& point) {
+  return fmt::format("probe point mismatch: {} is not known", probes::to_string(point));
+}
+
+// A candidate may show the type of its argument, as in "ms(number)".
+std::vector<source::Note> suggest(const std::string& name, const std::vector<std::string>& candidates) {
+  std::set<std::string> names;
+  std::vector<std::string> same_name;
+  for (const std::string& candidate : candidates) {
+    const std::string bare = candidate.substr(0, candidate.find('('));
+    names.insert(bare);
+    if (bare == name) same_name.push_back(candidate);
+  }
+  if (!same_name.empty()) return {{{}, "it is written: " + joined(same_name)}};
+  return source::did_you_mean(name, {names.begin(), names.end()});
 }
 
 // The name of an alias that a point starts with, and the rest of the point.
@@ -126,7 +151,8 @@ class Expander {
 
     if (expansions_.size() > before || inputs_.diagnostics.error_count() > errors_before) return;
     if (optional) {
-      if (aliases.empty()) inner_failure_ = {{written.location, failure->message}};
+      if (aliases.empty())
+        inner_failure_ = {{written.location, failure->mismatch ? mismatch_message(point) : failure->message}};
     } else if (aliases.empty()) {
       report(written, point, *failure);
     } else {
@@ -174,11 +200,8 @@ class Expander {
   void report(const syntax::ProbePoint& written, const Point& point, const probes::Failure& failure) {
     const AliasNotes through(inputs_.diagnostics, alias_notes(path_));
     if (failure.mismatch) return report_mismatch(written, point, failure);
-    std::string nearest;
-    for (const std::string& candidate : failure.candidates)
-      nearest += (nearest.empty() ? "" : ", ") + candidate;
     std::vector<source::Note> notes;
-    if (!nearest.empty()) notes.push_back({{}, "the nearest are: " + nearest});
+    if (!failure.candidates.empty()) notes.push_back({{}, "the nearest are: " + joined(failure.candidates)});
     inputs_.diagnostics.error("unresolved-probe-point", written.location, failure.message, std::move(notes));
   }
 
@@ -196,23 +219,21 @@ class Expander {
     if (*failure.mismatch <= at) {
       for (const std::string& child : names_.children(parent)) candidates.push_back(child);
     }
-    const bool is_built_in = *failure.mismatch > at;
     at = std::max(at, *failure.mismatch);
 
     const Location location =
         at < written.components.size() ? written.components[at].location : written.location;
     const std::string text = probes::to_string(point);
     if (at >= point.size()) {
-      std::string list;
-      for (const std::string& candidate : candidates) list += (list.empty() ? "" : ", ") + candidate;
       return inputs_.diagnostics.error("incomplete-probe-point", location,
                                        fmt::format("probe point {} is incomplete", text),
-                                       {{{}, "it can go on with: " + list}});
+                                       {{{}, "it can go on with: " + joined(candidates)}});
     }
-    inputs_.diagnostics.error(
-        "unknown-probe-point", location,
-        is_built_in ? failure.message : fmt::format("probe point mismatch: {} is not known", text),
-        source::did_you_mean(point[at].name, candidates));
+    std::vector<source::Note> notes = suggest(point[at].name, candidates);
+    if (notes.empty() && at > 0 && !candidates.empty() && candidates.size() <= most_listed) {
+      notes.push_back({{}, "here can stand: " + joined(candidates)});
+    }
+    inputs_.diagnostics.error("unknown-probe-point", location, mismatch_message(point), std::move(notes));
   }
 
   Library& library_;

@@ -108,6 +108,8 @@ std::variant<target::Access, target::Error> TargetValues::describe(const AccessP
     access.steps.push_back({step->kind == ExpressionKind::member ? step->text : ""});
   }
   if (root.kind == ExpressionKind::target_variable) {
+    if (!context(place).scope)
+      return target::Error{fmt::format("'{}' is not available at this probe point", root.text)};
     if (const auto group = group_named(root.text)) {
       access.root = *group;
     } else {
