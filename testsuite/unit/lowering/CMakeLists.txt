@@ -1,0 +1,1 @@
+spile_unit_test(lowering spile_lowering spile_debuginfo)
