@@ -1,3 +1,11 @@
+# Clang reuses a precompiled header only at the optimisation level that it was made with.
+foreach(kind product tests)
+  add_library(spile_precompiled_${kind} OBJECT cmake/precompiled.cpp)
+  target_link_libraries(spile_precompiled_${kind} PRIVATE fmt::fmt)
+  target_precompile_headers(spile_precompiled_${kind} PRIVATE cmake/precompiled.hpp)
+endforeach()
+target_compile_options(spile_precompiled_tests PRIVATE -O0)
+
 # Adds every folder directly under `parent` that has a CMakeLists.txt.
 function(spile_add_subdirectories parent)
   file(GLOB lists CONFIGURE_DEPENDS ${parent}/*/CMakeLists.txt)
@@ -14,6 +22,7 @@ function(spile_library name)
   add_library(spile_${name} STATIC ${sources})
   target_include_directories(spile_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(spile_${name} PUBLIC fmt::fmt ${ARGN})
+  target_precompile_headers(spile_${name} REUSE_FROM spile_precompiled_product)
 endfunction()
 
 # Makes the Catch2 program unit_NAME from the C++ files in the current folder.
@@ -22,6 +31,7 @@ function(spile_unit_test name)
   add_executable(unit_${name} ${sources})
   target_link_libraries(unit_${name} PRIVATE spile_unit_main ${ARGN})
   target_compile_options(unit_${name} PRIVATE -O0)
+  target_precompile_headers(unit_${name} REUSE_FROM spile_precompiled_tests)
   set_target_properties(unit_${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_test(NAME unit.${name} COMMAND unit_${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 endfunction()

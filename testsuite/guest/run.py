@@ -29,6 +29,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-k", "--kernel", default="6.1", metavar="SERIES", help="the guest's kernel (6.1)")
     parser.add_argument("--build", default=HERE.parents[1] / "build", help="the build folder")
+    parser.add_argument("--long", action="store_true", help="run long_*.py, which CI has no time for")
     parser.add_argument("names", nargs="*", help="a test's file, or part of its FILE.CLASS.METHOD name")
     arguments = parser.parse_args()
     os.environ.update(SPILE_KERNEL=arguments.kernel, SPILE_BUILD=str(arguments.build))
@@ -36,7 +37,8 @@ def main() -> int:
     loader = unittest.TestLoader()
     patterns = [f"{Path(name).stem}.*" if name.endswith(".py") else f"*{name}*" for name in arguments.names]
     loader.testNamePatterns = patterns or None
-    result = unittest.TextTestRunner(verbosity=2, resultclass=TimedResult).run(loader.discover(str(HERE)))
+    tests = loader.discover(str(HERE), "long_*.py" if arguments.long else "test_*.py")
+    result = unittest.TextTestRunner(verbosity=2, resultclass=TimedResult).run(tests)
     if result.skipped or not result.testsRun:
         print("FAILED: a test was skipped, or none ran", file=sys.stderr)
         return 1

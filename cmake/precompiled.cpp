@@ -1,0 +1,1 @@
+// CMake makes a precompiled header only for a target that has a source file.
