@@ -98,7 +98,15 @@ class StringBounds {
     }
   }
 
+  void widen_to_limit(Global& global) {
+    if (global.type == Type::string) widen(global.max_length, limit_);
+    for (std::size_t index = 0; index < global.keys.size(); ++index) {
+      if (global.keys[index] == Type::string) widen(global.max_key_lengths[index], limit_);
+    }
+  }
+
   void visit(const Instruction& instruction) {
+    if (instruction.op == Op::expose) widen_to_limit(program_.globals[instruction.subject]);
     if (instruction.result != none && function_->locals[instruction.result].type == Type::string) {
       widen(function_->locals[instruction.result].max_length, produced(instruction));
     }

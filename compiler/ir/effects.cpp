@@ -17,6 +17,12 @@ void add_own_effects(const Program& program, const Instruction& instruction, Eff
     case Op::argument: effects.arguments |= 1U << instruction.detail; break;
     case Op::site_string:
     case Op::site_number: effects.reads_site = true; break;
+    case Op::store:
+    case Op::write_register: effects.needs_module = true; break;
+    case Op::embedded:
+      effects.needs_module = true;
+      effects.reads_task |= program.embedded[instruction.subject].text.find("current") != std::string::npos;
+      break;
     case Op::task_name: effects.reads_task = true; break;
     case Op::address: effects.reads_kernel = true; break;
     case Op::context:
@@ -37,6 +43,7 @@ void include(Effects& effects, const Effects& other) {
   effects.registers |= other.registers;
   effects.arguments |= other.arguments;
   effects.reads_task |= other.reads_task;
+  effects.needs_module |= other.needs_module;
   effects.reads_site |= other.reads_site;
   effects.reads_kernel |= other.reads_kernel;
   effects.reads_user_memory |= other.reads_user_memory;
@@ -78,6 +85,7 @@ std::uint8_t access_of(const Program& program, const Instruction& instruction) {
     case Op::sort:
     case Op::set: return writes;
     case Op::accumulate: return adds;
+    case Op::expose: return instruction.detail != 0 ? writes : reads;
     // Eviction and Welford's algorithm both depend on the order of the updates.
     case Op::insert: return program.globals[instruction.subject].wraps ? writes : adds;
     case Op::sample: return program.globals[instruction.subject].variance_shift >= 0 ? writes : adds;
@@ -97,6 +105,8 @@ bool may_fault(const Instruction& instruction) {
     case Op::call:
     case Op::tick:
     case Op::raise:
+    case Op::store:
+    case Op::embedded:
     case Op::load:
     case Op::load_string: return true;
     default: return false;
@@ -113,6 +123,8 @@ bool is_pure(const Instruction& instruction) {
     case Op::accumulate:
     case Op::sample:
     case Op::exit:
+    case Op::write_register:
+    case Op::expose:
     case Op::lock: return false;
     default: return !may_fault(instruction);
   }

@@ -7,6 +7,7 @@ namespace spile::ir {
 
 struct PassOptions {
   bool force_kernel = false;  // run even begin, end, error and timer handlers as BPF programs
+  bool for_module = false;    // the kernel's half will be a module, not BPF
 };
 
 // Simplifies the code, and fills in every field that is marked "set by a pass".

@@ -17,6 +17,7 @@ constexpr std::size_t bank_count = 64;  // the bits of the bank word
 enum class Occasion : std::uint8_t {
   lifecycle,  // while no other handler runs
   request,    // raised by staprun, beside the kernel's handlers
+  file,       // likewise, unless a module offers the file
   timer,      // raised by either
   event,      // raised by the kernel
 };
@@ -24,6 +25,8 @@ enum class Occasion : std::uint8_t {
 Occasion occasion_of(const abi::Site& site) {
   if (std::holds_alternative<abi::LifecycleEvent>(site.event)) return Occasion::lifecycle;
   if (std::holds_alternative<abi::TimerEvent>(site.event)) return Occasion::timer;
+  const auto* file = std::get_if<abi::FileEvent>(&site.event);
+  if (file != nullptr && file->path != abi::FileEvent::standard_input) return Occasion::file;
   return abi::kernel_forms(site, 0).empty() ? Occasion::request : Occasion::event;
 }
 
@@ -70,10 +73,12 @@ class Placer {
       handler.reads_user_memory = effects.reads_user_memory;
       const bool samples =
           occasions_[index] == Occasion::timer && (effects.reads_task || effects.registers != 0);
-      if (occasions_[index] == Occasion::event || samples) {
+      if (occasions_[index] == Occasion::event || samples ||
+          (occasions_[index] == Occasion::file && options.for_module)) {
         handler.placement = Placement::kernel;
       } else {
-        handler.placement = options.force_kernel ? Placement::triggered : Placement::host;
+        handler.placement =
+            options.force_kernel || effects.needs_module ? Placement::triggered : Placement::host;
       }
     }
     while (!share_globals()) {

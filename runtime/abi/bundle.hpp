@@ -46,6 +46,12 @@ struct Sharing {
   [[nodiscard]] bool banked() const { return kind == Kind::taken || kind == Kind::added; }
 };
 
+// The kernel's half of a script as a kernel module, in place of BPF code. It shares BpfImage::arena.
+struct ModuleImage {
+  std::string code;               // the .ko file
+  bool looks_up_symbols = false;  // its embedded C calls kallsyms_lookup_name()
+};
+
 struct Bundle {
   std::string name;
   std::string kernel_release;   // empty when it runs on any kernel
@@ -55,6 +61,9 @@ struct Bundle {
   std::vector<Site> sites;
   std::vector<Sharing> sharing;  // by global
   BpfImage bpf;                  // without code when the script needs no kernel
+  ModuleImage module;            // likewise
+
+  [[nodiscard]] bool has_kernel_code() const { return !bpf.routines.empty() || !module.code.empty(); }
 };
 
 }  // namespace spile::abi

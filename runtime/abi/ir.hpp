@@ -94,6 +94,12 @@ enum class Op : std::uint8_t {
   fault_message,  // () -> text of the fault that was last caught
   exit,           // (): asks the session to end; this handler runs on
 
+  // Only a kernel module can do these.
+  store,           // (address, value); subject: a Space; detail: 1, 2, 4 or 8 bytes; faults
+  write_register,  // (value); detail: a Register
+  embedded,        // (arguments...); subject: index into Program::embedded; detail: the format "%s"; faults
+  expose,  // (); the embedded C that follows reads the global `subject`, or if `detail` also writes it
+
   context,        // (); detail: a Context
   task_name,      // () -> the current task's comm
   read_register,  // (); detail: a Register
@@ -256,6 +262,17 @@ struct Address {
   bool operator==(const Address&) const = default;
 };
 
+// C that the script's author wrote.
+struct EmbeddedCode {
+  enum class Kind : std::uint8_t { top_level, function_body, expression };
+  Kind kind = Kind::top_level;
+  std::string text;
+  PositionId position = 0;  // of its `%{`
+  Type result = Type::nothing;
+  std::vector<Local> parameters;
+  bool operator==(const EmbeddedCode&) const = default;
+};
+
 struct Limits {
   std::uint32_t max_string_length = 512;  // counts the NUL, as MAXSTRINGLEN does
   std::uint32_t max_map_entries = 65536;
@@ -275,6 +292,7 @@ struct Program {
   std::vector<Format> formats;
   std::vector<Position> positions;
   std::vector<Address> addresses;
+  std::vector<EmbeddedCode> embedded;
   Limits limits;
 };
 

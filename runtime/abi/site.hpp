@@ -91,8 +91,15 @@ struct FileEvent {
   std::uint32_t umask = 0;
 };
 
+// A packet at a netfilter hook, in the terms of linux/netfilter.h. Only a kernel module can be there.
+struct PacketEvent {
+  std::uint8_t family = 0;
+  std::uint32_t hook = 0;
+  std::int32_t priority = 0;
+};
+
 using Event = std::variant<LifecycleEvent, TimerEvent, KernelCodeEvent, TracepointEvent, SystemCallEvent,
-                           UserCodeEvent, PerfEvent, WatchEvent, FileEvent>;
+                           UserCodeEvent, PerfEvent, WatchEvent, FileEvent, PacketEvent>;
 
 // What the kernel hands to a handler's BPF program. One is compiled for each form that its sites need.
 enum class Form : std::uint8_t {

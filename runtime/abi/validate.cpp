@@ -25,14 +25,14 @@ class Validator {
     for (const Handler& handler : bundle_.handlers) {
       at(program_.functions, handler.body, "a handler's function");
       require(handler.placement <= Placement::kernel, "a handler's placement");
-      require(handler.placement == Placement::host || !bundle_.bpf.routines.empty(), "the BPF code");
+      require(handler.placement == Placement::host || bundle_.has_kernel_code(), "the kernel's code");
     }
     for (const Site& site : bundle_.sites) {
       at(bundle_.handlers, site.handler, "a site's handler");
       if (const auto* timer = std::get_if<TimerEvent>(&site.event))
         require(timer->interval_ns > 0 && timer->jitter_ns >= 0, "a timer's interval");
     }
-    if (!bundle_.bpf.routines.empty()) check(bundle_.bpf);
+    if (bundle_.has_kernel_code()) check(bundle_.bpf);
   }
 
  private:
@@ -105,6 +105,7 @@ class Validator {
       case Op::lock: return 0;
       case Op::copy:
       case Op::length:
+      case Op::write_register:
       case Op::raise: return 1;
       case Op::select:
       case Op::substring: return 3;
@@ -112,11 +113,13 @@ class Validator {
       case Op::format:
       case Op::print: return value_count(at(program_.formats, instruction.subject, "a format"));
       case Op::call: return at(program_.functions, instruction.subject, "a call").parameter_count;
+      case Op::embedded: return at(program_.embedded, instruction.subject, "embedded C").parameters.size();
       case Op::address: at(program_.addresses, instruction.subject, "an address"); return 0;
       case Op::load: require(detail == 1 || detail == 2 || detail == 4 || detail == 8, "a size"); return 1;
 
       case Op::find:
       case Op::insert: return array_keys();
+      case Op::expose:
       case Op::clear: keys(); return 0;
       case Op::first: array_keys(); return 0;
       case Op::erase:

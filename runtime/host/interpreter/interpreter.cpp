@@ -274,6 +274,10 @@ class Run {
         return load(static_cast<ir::Space>(instruction.subject), number(in[0]), instruction.detail);
       case Op::load_string:
         return load_string(static_cast<ir::Space>(instruction.subject), number(in[0]), number(in[1]));
+      case Op::store:  // placed in a module, like the next three
+      case Op::write_register:
+      case Op::embedded:
+      case Op::expose:
       case Op::lock: return;
     }
   }

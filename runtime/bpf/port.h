@@ -1,0 +1,55 @@
+// How the library reaches memory and repeats work as BPF. Only library.h includes this.
+#pragma once
+
+// clang-format off
+#include <linux/types.h>
+#include <linux/bpf.h>
+#include <bpf/bpf_helpers.h>
+// clang-format on
+
+#define BOUNDED _Pragma("clang loop unroll(disable)")
+
+// staprun fills in these symbols and those of LOAD_TIME; the verifier then knows their values.
+extern struct spile_header spile_arena;
+extern char spile_segments, spile_ring;
+#define LOAD_TIME(name)                                     \
+  ({                                                        \
+    word value_;                                            \
+    asm volatile("%0 = spile_" #name " ll" : "=r"(value_)); \
+    value_;                                                 \
+  })
+
+// Proves a bound to the verifier: were it broken, the routine would return at once. In assembly, or LLVM
+// may test a copy and leave the verifier without the proof.
+INLINE word bounded(word value, word limit) {
+  asm volatile("if %0 <= %1 goto +2; r0 = 0; exit" : "+&r"(value) : "r"(limit));
+  return value;
+}
+
+// Hides a value's history from LLVM.
+INLINE word opaque(word value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
+// For a ref within the arena. SPILE_WINDOW bytes can be used at the result.
+INLINE void* near(ref place) { return (char*)&spile_arena + bounded(place, LOAD_TIME(last_window)); }
+
+// For any ref.
+INLINE void* at(ref place) {
+  if (__builtin_expect(place >= SPILE_SEGMENT_BASE, 0) && LOAD_TIME(has_heap)) {
+    const __u32 number = (place - SPILE_SEGMENT_BASE) >> SPILE_SEGMENT_SHIFT;
+    const __u32 zero = 0;
+    void* map = bpf_map_lookup_elem(&spile_segments, &number);
+    char* segment = map ? bpf_map_lookup_elem(map, &zero) : 0;
+    if (segment) return segment + (opaque(place) & (SPILE_SEGMENT_SIZE - 1));
+  }
+  return near(place);
+}
+
+// Gives the number of turns, the one that stopped the loop included.
+#define REPEAT(turns, callback, first, second)              \
+  ({                                                        \
+    struct loop_constants constants_ = {(first), (second)}; \
+    (word) bpf_loop((turns), (callback), &constants_, 0);   \
+  })
