@@ -27,17 +27,6 @@ std::optional<ElfFile::Segment> segment_of_type(const ElfFile* file, std::uint32
   return {};
 }
 
-// Without a keyword, a name is a struct's before it is a union's, an enum's or a typedef's.
-const Type* find_any_kind(TypeQuery query, const std::function<const Type*(const TypeQuery&)>& find) {
-  if (query.kind) return find(query);
-  for (const Type::Kind kind : {Type::Kind::structure, Type::Kind::union_of, Type::Kind::enumeration}) {
-    query.kind = kind;
-    if (const Type* type = find(query)) return type;
-  }
-  query.kind.reset();
-  return find(query);
-}
-
 }  // namespace
 
 std::unique_ptr<Binary> make_binary(Binary::Kind kind, std::string name, std::unique_ptr<Sources> sources,
@@ -157,17 +146,12 @@ std::string Binary::tracepoint_system(std::string_view name) {
 
 // BTF holds every type of a kernel, so a search of its DWARF would only fail more slowly.
 const Type* Binary::find_type(std::string_view name, std::optional<Address> near) {
-  if (has_btf()) {
-    return find_any_kind(TypeQuery(name),
-                         [this](const TypeQuery& query) { return parts_->btf()->find_type(query); });
-  }
+  const TypeQuery query(name);
+  if (has_btf()) return parts_->btf()->find_type(query);
   if (!has_dwarf()) return nullptr;
-  for (std::optional<std::uint32_t> unit = parts_->unit_at(near);; unit.reset()) {
-    const Type* type = find_any_kind(TypeQuery(name), [&](const TypeQuery& query) {
-      return parts_->debug()->types.find_type(query, unit);
-    });
-    if (type != nullptr || !unit) return type;
-  }
+  const std::optional<std::uint32_t> unit = parts_->unit_at(near);
+  const Type* type = unit ? parts_->debug()->types.find_type(query, unit) : nullptr;
+  return type != nullptr ? type : parts_->debug()->types.find_type(query, {});
 }
 
 std::optional<std::int64_t> Binary::find_enumerator(std::string_view name, std::optional<Address> near) {

@@ -109,7 +109,7 @@ const char* Btf::text(std::uint32_t offset) const {
 std::uint32_t Btf::find(std::string_view name, std::uint32_t kind_mask) {
   // Hashing all names costs about as much as this many passes over them.
   constexpr int most_plain_searches = 30;
-  if (name.empty()) return 0;
+  if (name.empty() || kind_mask == 0) return 0;
   if (++searches_ <= most_plain_searches) {
     for (std::uint32_t i = 0; i < entries_.size(); ++i) {
       const btf_type& entry = *entries_[i];
@@ -219,11 +219,14 @@ Type::Body Btf::body(std::uint32_t id) {
 }
 
 const Type* Btf::find_type(const TypeQuery& query) {
-  std::uint32_t id = 0;
-  if (query.kind == Type::Kind::structure) id = find(query.name, bit(BTF_KIND_STRUCT));
-  if (query.kind == Type::Kind::union_of) id = find(query.name, bit(BTF_KIND_UNION));
-  if (query.kind == Type::Kind::enumeration) id = find(query.name, enum_kinds);
-  if (!query.kind) id = find(query.name, bit(BTF_KIND_TYPEDEF) | bit(BTF_KIND_INT) | bit(BTF_KIND_FLOAT));
+  const auto if_wanted = [&](Type::Kind kind, std::uint32_t mask) {
+    return query.kind.value_or(kind) == kind ? mask : 0;
+  };
+  std::uint32_t id = find(query.name, if_wanted(Type::Kind::structure, bit(BTF_KIND_STRUCT)) |
+                                          if_wanted(Type::Kind::union_of, bit(BTF_KIND_UNION)));
+  if (id == 0) id = find(query.name, if_wanted(Type::Kind::enumeration, enum_kinds));
+  if (id == 0 && !query.kind)
+    id = find(query.name, bit(BTF_KIND_TYPEDEF) | bit(BTF_KIND_INT) | bit(BTF_KIND_FLOAT));
   if (id != 0) return &type(id);
   return base_ != nullptr ? base_->find_type(query) : nullptr;
 }

@@ -74,6 +74,28 @@ const Index& index_for(Binary::Parts& parts, const std::string& name) {
   return is_plain && std::none_of(found.begin(), found.end(), is_in_header) ? index : debug.whole_index();
 }
 
+// The copies in an index that are not inlined, by their entries.
+class RealCopies {
+ public:
+  explicit RealCopies(const Index& index) : index_(index) {
+    for (const Index::Definition& definition : index.definitions()) {
+      for (const Index::Copy& copy : index.copies(definition)) {
+        if ((copy.flags & Index::Copy::inlined) == 0) copies_.emplace(copy.entry, &copy);
+      }
+    }
+  }
+
+  std::optional<Function> at(Binary::Parts& parts, Address entry) const {
+    const auto found = copies_.find(entry);
+    if (found == copies_.end()) return {};
+    return parts.describe(index_, index_.definitions()[found->second->definition], *found->second);
+  }
+
+ private:
+  const Index& index_;
+  std::unordered_map<Address, const Index::Copy*> copies_;
+};
+
 bool is_block(int tag) {
   return tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
 }
@@ -266,21 +288,17 @@ std::vector<Function> Binary::functions(const FunctionQuery& query) {
     if (!function.is_inlined) taken.insert(function.entry);
   }
   // Symbols add aliases, assembly code, and all that has no DWARF.
+  std::optional<RealCopies> real_copies;
   const auto add = [&](const Symbol& symbol) {
     Function function = function_of(symbol);
     if (function.is_fragment || symbol.address == 0 || !taken.insert(symbol.address).second) return;
-    const std::optional<std::uint32_t> unit =
-        function.is_indirect ? std::nullopt : parts_->unit_at(symbol.address);
-    if (unit) {
-      const Index& index = parts_->debug()->unit_index(*unit);
-      for (const Index::Definition& definition : index.definitions()) {
-        for (const Index::Copy& copy : index.copies(definition)) {
-          if (copy.entry != symbol.address || (copy.flags & Index::Copy::inlined) != 0) continue;
-          function = parts_->describe(index, definition, copy);
-          function.name = source_name(symbol.name);
-          function.symbol = symbol.name;
-          function.is_external = symbol.is_global;
-        }
+    if (has_dwarf() && !function.is_indirect) {
+      if (!real_copies) real_copies.emplace(index_for(*parts_, query.name));
+      if (const std::optional<Function> described = real_copies->at(*parts_, symbol.address)) {
+        function.file = described->file;
+        function.line = described->line;
+        function.die = described->die;
+        function.unit = described->unit;
       }
     }
     found.push_back(function);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cstring>
 #include <stdexcept>
+#include <utility>
 
 namespace spile::debuginfo::dwarf {
 namespace {
@@ -250,8 +251,8 @@ const std::vector<std::uint32_t>& File::units() {
   return units_;
 }
 
-std::optional<std::uint32_t> File::unit_at(Address address) {
-  // libdw's lookup first sorts every range and opens every unit, where one pass over the table will do.
+// libdw's own lookup would open every unit, which takes longer than all else for one kernel function.
+void File::read_address_table() {
   for (Reader table(elf_.contents(".debug_aranges")); !table.failed();) {
     Reader set(table.take(table.fixed(4)));
     set.take(2);  // version
@@ -260,17 +261,33 @@ std::optional<std::uint32_t> File::unit_at(Address address) {
     set.take(1 + 4);  // segment size, padding
     while (width != 0 && !set.failed()) {
       const Address start = set.fixed(width);
-      if (address - start >= set.fixed(width) || start == 0) continue;
-      Dwarf_Off next = 0;
-      std::size_t size = 0;
-      if (dwarf_nextcu(handle(), header, &next, &size, nullptr, nullptr, nullptr) == 0) return header + size;
+      add_code({start, start + set.fixed(width)}, header);
     }
   }
-  for (const std::uint32_t unit : units()) {  // clang writes no such table
-    Dwarf_Die raw;
-    if (dwarf_offdie(handle(), unit, &raw) != nullptr && Die(raw).holds(address)) return unit;
+}
+
+void File::add_code(Range range, Dwarf_Off header) {
+  if (range.start != 0 && range.start < range.end) code_.emplace(range.end, std::pair(range.start, header));
+}
+
+std::optional<std::uint32_t> File::unit_at(Address address) {
+  if (code_.empty()) read_address_table();
+  auto next = code_.upper_bound(address);
+  const auto is_found = [&] { return next != code_.end() && next->second.first <= address; };
+  if (!is_found() && !std::exchange(has_asked_units_, true)) {  // clang writes no such table
+    for (const std::uint32_t unit : units()) {
+      Dwarf_Die raw;
+      if (dwarf_offdie(handle(), unit, &raw) == nullptr) continue;
+      for (const Range& range : Die(raw).ranges()) add_code(range, unit - dwarf_cuoffset(&raw));
+    }
+    next = code_.upper_bound(address);
   }
-  return {};
+  if (!is_found()) return {};
+  const Dwarf_Off header = next->second.second;
+  Dwarf_Off following = 0;
+  std::size_t size = 0;
+  if (dwarf_nextcu(handle(), header, &following, &size, nullptr, nullptr, nullptr) != 0) return {};
+  return header + size;
 }
 
 Die File::unit_entry(std::uint32_t unit) {

@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -77,11 +78,16 @@ class File {
  private:
   using Handle = std::unique_ptr<Dwarf, int (*)(Dwarf*)>;
 
+  void read_address_table();
+  void add_code(Range range, Dwarf_Off header);
+
   const ElfFile& elf_;
   Handle supplement_{nullptr, dwarf_end};
   Handle handle_{nullptr, dwarf_end};
   std::string_view lines_, line_strings_, strings_;
   std::vector<std::uint32_t> units_;
+  std::map<Address, std::pair<Address, Dwarf_Off>> code_;  // by its end: its start and its unit's header
+  bool has_asked_units_ = false;
   std::unordered_map<const Dwarf_CU*, std::vector<Die>> top_level_;
   std::unordered_map<const Dwarf_CU*, std::vector<std::string>> file_names_;
 };

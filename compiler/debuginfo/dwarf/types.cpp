@@ -254,11 +254,23 @@ Die Types::find(std::string_view name, std::optional<std::uint32_t> unit, const 
 }
 
 const Type* Types::find_type(const TypeQuery& query, std::optional<std::uint32_t> unit) {
-  const Die found = find(query.name, unit, [&](const Die& die) {
-    if (!query.kind) return die.tag() == DW_TAG_typedef || die.tag() == DW_TAG_base_type;
-    return tagged_kind(die.tag()) == query.kind && !die.has_own(DW_AT_declaration);
+  const auto [known, is_new] = found_types_.try_emplace({std::string(query.name), query.kind, unit});
+  if (!is_new) return known->second;
+  const auto is_tagged = [&](const Die& die) {
+    const std::optional<Type::Kind> kind = tagged_kind(die.tag());
+    return kind && query.kind.value_or(*kind) == kind && !die.has_own(DW_AT_declaration);
+  };
+  Die found = find(query.name, unit, [&](const Die& die) {
+    return is_tagged(die) || (!query.kind && (die.tag() == DW_TAG_typedef || die.tag() == DW_TAG_base_type));
   });
-  return found ? &from(found) : nullptr;
+  // A tag goes before a typedef of the same name, which may be for a pointer.
+  if (found && !is_tagged(found)) {
+    Die target = found;
+    while (target && !tagged_kind(target.tag()) && from(target).target != nullptr)
+      target = target.reference(DW_AT_type);
+    if (target && target.name() == found.name()) found = target;
+  }
+  return known->second = found ? &from(found) : nullptr;
 }
 
 std::optional<std::int64_t> Types::find_enumerator(std::string_view name, std::optional<std::uint32_t> unit) {

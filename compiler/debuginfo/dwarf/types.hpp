@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <map>
+#include <tuple>
 
 #include "compiler/debuginfo/btf.hpp"
 #include "compiler/debuginfo/dwarf/entries.hpp"
@@ -44,6 +45,8 @@ class Types {
   std::unordered_map<const void*, Type> types_;
   std::deque<Type> inner_arrays_;
   std::map<std::uint32_t, Names> names_;
+  std::map<std::tuple<std::string, std::optional<Type::Kind>, std::optional<std::uint32_t>>, const Type*>
+      found_types_;
 };
 
 }  // namespace spile::debuginfo::dwarf
