@@ -1,0 +1,1 @@
+spile_unit_test(debuginfo spile_target spile_interpreter)
