@@ -70,7 +70,7 @@ TEST_CASE("values are right with each compiler, level and version of DWARF") {
   CHECK(subject.on_entry("many", {"$d", "$a", "$s->first", "$s->second", "$s->third", "$big->words[2]", "$c",
                                   "$e", "$f", "$g"}) == Lines{"error -3 4 -5 6 7 8 9 10 -11"});
   CHECK(subject.on_entry("address_taken", {"$kept"}) == Lines{"20"});
-  CHECK(subject.at_line("stored", {"$kept", "$local[1]"}) == Lines{"20 22"});
+  CHECK(subject.at_line("stored", {"$local[0]", "$local[1]"}) == Lines{"21 22"});
   CHECK(subject.at_line("forgotten", {"$a"}) == Lines{"100", "101", "102"});
   CHECK(subject.on_entry("use_pair", {"$constant"}) == Lines{"12", "-13"});
   CHECK(subject.on_return("steps", {"$return", "$$return", "$$return$"}) ==
