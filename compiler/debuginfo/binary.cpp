@@ -27,6 +27,18 @@ std::optional<ElfFile::Segment> segment_of_type(const ElfFile* file, std::uint32
   return {};
 }
 
+// A module's pointers are not yet relocated, but most modules define just one system, and a symbol names it.
+std::string only_trace_system(const std::vector<Symbol>& symbols) {
+  constexpr std::string_view before = "str__", after = "__trace_system_name";
+  std::set<std::string_view> systems;
+  for (const Symbol& symbol : symbols) {
+    if (symbol.name.starts_with(before) && symbol.name.ends_with(after)) {
+      systems.insert(symbol.name.substr(before.size(), symbol.name.size() - before.size() - after.size()));
+    }
+  }
+  return systems.size() == 1 ? std::string(*systems.begin()) : "";
+}
+
 }  // namespace
 
 std::unique_ptr<Binary> make_binary(Binary::Kind kind, std::string name, std::unique_ptr<Sources> sources,
@@ -134,7 +146,8 @@ std::string Binary::tracepoint_system(std::string_view name) {
     }
     return 0;
   };
-  if (kind() != Kind::kernel || parts_->sources->file() == nullptr) return {};
+  if (kind() == Kind::module) return only_trace_system(symbols());
+  if (parts_->sources->file() == nullptr) return {};
   for (const Symbol& event : find_symbols(std::string("event_") += name)) {
     if (event.kind != Symbol::Kind::object) continue;
     const Address event_class = follow(event.address, "struct trace_event_call", "class");

@@ -15,6 +15,8 @@ namespace {
 
 // Above 0, which DWARF uses for discarded code, and low enough for 32-bit relocations.
 constexpr Address object_file_base = 0x10000;
+// Sorting a kernel's symbols costs about as much as this many passes over them.
+constexpr int most_plain_searches = 30;
 
 std::uint64_t align_up(std::uint64_t value, std::uint64_t alignment) {
   return alignment > 1 ? (value + alignment - 1) / alignment * alignment : value;
@@ -288,19 +290,39 @@ SymbolTable SymbolTable::parse(std::string_view text) {
   return SymbolTable(std::move(symbols));
 }
 
-std::vector<Symbol> SymbolTable::named(std::string_view name) const {
+std::vector<Symbol> SymbolTable::with_prefix(std::string_view prefix) {
   std::vector<Symbol> found;
-  for (const Symbol& symbol : symbols_) {
-    if (symbol.name == name) found.push_back(symbol);
+  if (++name_searches_ <= most_plain_searches || prefix.empty()) {
+    for (const Symbol& symbol : symbols_) {
+      if (symbol.name.starts_with(prefix)) found.push_back(symbol);
+    }
+    return found;
   }
+  if (by_name_.empty()) {
+    for (std::uint32_t i = 0; i < symbols_.size(); ++i) by_name_.emplace_back(symbols_[i].name, i);
+    std::sort(by_name_.begin(), by_name_.end());
+  }
+  std::vector<std::uint32_t> numbers;
+  auto entry = std::lower_bound(by_name_.begin(), by_name_.end(), std::pair(prefix, 0U));
+  for (; entry != by_name_.end() && entry->first.starts_with(prefix); ++entry)
+    numbers.push_back(entry->second);
+  std::sort(numbers.begin(), numbers.end());  // so that the answer does not depend on earlier searches
+  found.reserve(numbers.size());
+  for (const std::uint32_t number : numbers) found.push_back(symbols_[number]);
   return found;
 }
 
-std::vector<Symbol> SymbolTable::functions(const std::string& pattern) const {
+std::vector<Symbol> SymbolTable::named(std::string_view name) {
+  std::vector<Symbol> found = with_prefix(name);
+  std::erase_if(found, [&](const Symbol& symbol) { return symbol.name != name; });
+  return found;
+}
+
+std::vector<Symbol> SymbolTable::functions(const std::string& pattern) {
   const std::string_view start = std::string_view(pattern).substr(0, pattern.find_first_of("*?[\\"));
   std::vector<Symbol> found;
-  for (const Symbol& symbol : symbols_) {
-    if (!is_function(symbol) || !symbol.name.starts_with(start)) continue;
+  for (const Symbol& symbol : with_prefix(start)) {
+    if (!is_function(symbol)) continue;
     // The kernel gives these names to the padding before each function.
     if (symbol.name.starts_with("__pfx_") || symbol.name.starts_with("__cfi_")) continue;
     if (symbol.name == pattern || matches(pattern, source_name(symbol.name))) found.push_back(symbol);
@@ -315,10 +337,8 @@ void SymbolTable::sort() {
 }
 
 std::vector<Symbol> SymbolTable::starting_at(Address address) {
-  // Sorting a kernel's symbols costs about as much as this many passes over them.
-  constexpr int most_plain_searches = 20;
   std::vector<Symbol> found;
-  if (++searches_ <= most_plain_searches) {
+  if (++address_searches_ <= most_plain_searches) {
     for (const Symbol& symbol : symbols_) {
       if (symbol.address == address) found.push_back(symbol);
     }

@@ -79,18 +79,20 @@ class SymbolTable {
   static SymbolTable parse(std::string_view text);
 
   [[nodiscard]] const std::vector<Symbol>& all() const { return symbols_; }
-  [[nodiscard]] std::vector<Symbol> named(std::string_view name) const;
+  std::vector<Symbol> named(std::string_view name);
   // Functions whose name in the source, without a suffix such as ".isra.0", matches.
-  [[nodiscard]] std::vector<Symbol> functions(const std::string& pattern) const;
+  std::vector<Symbol> functions(const std::string& pattern);
   std::vector<Symbol> starting_at(Address address);
   std::optional<Symbol> holding(Address address);
 
  private:
+  std::vector<Symbol> with_prefix(std::string_view prefix);
   void sort();
 
   std::vector<Symbol> symbols_;
   std::vector<std::pair<Address, std::uint32_t>> by_address_;
-  int searches_ = 0;
+  std::vector<std::pair<std::string_view, std::uint32_t>> by_name_;
+  int address_searches_ = 0, name_searches_ = 0;
 };
 
 inline std::string_view source_name(std::string_view symbol) { return symbol.substr(0, symbol.find('.', 1)); }

@@ -17,6 +17,8 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
+#include <filesystem>
+#include <map>
 
 namespace spile::debuginfo {
 namespace {
@@ -107,10 +109,27 @@ std::string cache_folder() {
     const char* value = std::getenv(name);
     return std::string(value != nullptr ? value : "");
   };
-  if (const std::string folder = variable("SYSTEMTAP_DIR"); !folder.empty()) return folder + "/spile";
-  if (const std::string folder = variable("XDG_CACHE_HOME"); !folder.empty()) return folder + "/spile";
-  if (const std::string folder = variable("HOME"); !folder.empty()) return folder + "/.cache/spile";
+  if (const std::string folder = variable("SYSTEMTAP_DIR"); !folder.empty())
+    return folder + "/spile/debuginfo";
+  if (const std::string folder = variable("XDG_CACHE_HOME"); !folder.empty())
+    return folder + "/spile/debuginfo";
+  if (const std::string folder = variable("HOME"); !folder.empty()) return folder + "/.cache/spile/debuginfo";
   return {};
+}
+
+// Every rebuild of a large program leaves an entry, so the oldest must go.
+void trim_cache(const std::string& folder) {
+  constexpr std::uintmax_t most_bytes = 512 << 20;
+  std::error_code error;
+  std::multimap<std::filesystem::file_time_type, std::filesystem::path, std::greater<>> newest_first;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    newest_first.emplace(entry.last_write_time(error), entry.path());
+  }
+  std::uintmax_t total = 0;
+  for (const auto& [time, path] : newest_first) {
+    const std::uintmax_t size = std::filesystem::file_size(path, error);
+    if (!error && (total += size) > most_bytes) std::filesystem::remove(path, error);
+  }
 }
 
 struct CacheHeader {
@@ -240,6 +259,7 @@ void write_cache(const std::string& name, std::string_view contents) {
     mkdir(folder.substr(0, end).c_str(), S_IRWXU);
   }
   const std::string path = folder + "/" + name;
+  trim_cache(folder);
   std::string temporary = path + ".XXXXXX";
   const int descriptor = mkostemp(temporary.data(), O_CLOEXEC);
   if (descriptor < 0) return;

@@ -161,6 +161,9 @@ void add_statements(DebugParts& debug, const Function& function, int next_functi
     for (const LineRow& row : rows_between(debug.rows(function.unit), range.start, end)) {
       if (!row.is_statement || row.ends_sequence || row.file != function.file || row.line < function.line)
         continue;
+      // A fragment repeats the function's opening line, which has already run.
+      const bool is_first_row = !function.is_inlined && row.address == function.entry && row.view == 0;
+      if (function.is_fragment && (is_first_row || row.line == function.line)) continue;
       // A lambda or nested function starts "the next function" inside this one.
       const bool is_doubtful = function.is_inlined || any_holds(inlined_code, row.address, 1);
       const bool is_later_function =
@@ -170,6 +173,34 @@ void add_statements(DebugParts& debug, const Function& function, int next_functi
         statements.push_back({function, row.address, row.file, row.line, {}, row.view});
     }
   }
+}
+
+// For each file, where the function starts that the query's line lies in. That is the last one to start
+// before it, unless that is a lambda or the like which has already ended.
+std::map<Index::Text, std::uint32_t> enclosing_lines(Binary::Parts& parts, const Index& index,
+                                                     const FunctionQuery& query) {
+  std::map<Index::Text, std::multimap<std::uint32_t, const Index::Definition*, std::greater<>>> earlier;
+  for (const Index::Definition* each : index.find("*", query.file)) {
+    if (static_cast<int>(each->line) <= query.line) earlier[each->file].emplace(each->line, each);
+  }
+  const auto reaches_line = [&](const auto& candidate) {
+    const Function function =
+        parts.describe(index, *candidate.second, index.copies(*candidate.second).front());
+    std::map<std::string_view, std::set<int>> starts;
+    std::vector<Statement> statements;
+    add_statements(*parts.debug(), function,
+                   line_after(parts.debug()->unit_index(function.unit), function, starts), statements);
+    return std::any_of(statements.begin(), statements.end(),
+                       [&](const Statement& each) { return each.line >= query.line; });
+  };
+  std::map<Index::Text, std::uint32_t> lines;
+  for (const auto& [file, candidates] : earlier) {
+    const bool may_nest = parts.kind == Binary::Kind::user;
+    const auto found =
+        may_nest ? std::find_if(candidates.begin(), candidates.end(), reaches_line) : candidates.end();
+    lines[file] = (found != candidates.end() ? found : candidates.begin())->first;
+  }
+  return lines;
 }
 
 Die innermost_copy(const Die& scope, Address address, Die found = {}) {
@@ -260,13 +291,10 @@ std::vector<Function> Binary::Parts::copies(const FunctionQuery& query) {
   const Index& index = index_for(*this, query.name);
   std::vector<const Index::Definition*> definitions = index.find(std::string(last), query.file);
   if (query.line != 0 && has_wildcard(query.name)) {
-    std::map<Index::Text, std::uint32_t> nearest;
-    for (const Index::Definition* each : index.find("*", query.file)) {
-      if (static_cast<int>(each->line) <= query.line)
-        nearest[each->file] = std::max(nearest[each->file], each->line);
-    }
-    std::erase_if(definitions,
-                  [&](const Index::Definition* each) { return each->line != nearest[each->file]; });
+    const std::map<Index::Text, std::uint32_t> starts = enclosing_lines(*this, index, query);
+    std::erase_if(definitions, [&](const Index::Definition* each) {
+      return !starts.contains(each->file) || each->line != starts.at(each->file);
+    });
   }
   std::vector<Function> found;
   for (const Index::Definition* definition : definitions) {

@@ -165,13 +165,19 @@ Scope::Contents read_contents(Binary& binary, const Function& function, Address 
   return contents;
 }
 
+std::string why_undescribed(Binary& binary) {
+  if (!binary.has_dwarf()) return binary.missing_dwarf_advice();
+  return "DWARF does not describe this function: it is assembly code, was built without -g, or its .dwo file "
+         "is missing";
+}
+
 // A clone's arguments are not those of the prototype.
 std::optional<Prototype> usable_prototype(Binary& binary, const Function& function) {
   return function.is_clone ? std::nullopt : binary.prototype(function.name);
 }
 
 Scope::Contents contents_from_btf(Binary& binary, const Function& function) {
-  Scope::Contents contents{.advice = binary.missing_dwarf_advice()};
+  Scope::Contents contents{.advice = why_undescribed(binary)};
   const std::optional<Prototype> prototype = usable_prototype(binary, function);
   if (!prototype) return contents;
   std::vector<const Type*> types;
@@ -200,7 +206,7 @@ ScopePtr Binary::scope_at(const Function& function, Address address, std::option
   return std::make_shared<Scope>(origin, [this, function, address, view] {
     if (function.die != 0) return read_contents(*this, function, address, view);
     if (address == function.entry) return contents_from_btf(*this, function);
-    return Scope::Contents{.advice = missing_dwarf_advice()};
+    return Scope::Contents{.advice = why_undescribed(*this)};
   });
 }
 
@@ -215,7 +221,7 @@ ScopePtr Binary::scope_at_return(const Function& function) {
     } else if (const std::optional<Prototype> prototype = this->prototype(function.name)) {
       type = prototype->result;
     } else {
-      contents.advice = missing_dwarf_advice();
+      contents.advice = why_undescribed(*this);
     }
     if (type != nullptr && type->stripped().kind != Type::Kind::nothing) {
       contents.result = Variable{"return", type, result_location(*type, is_64_bit()), false};

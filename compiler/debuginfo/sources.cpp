@@ -45,6 +45,17 @@ class ProgramSources : public Sources {
     return debug_file_->get();
   }
 
+  // Fedora and others keep a stripped file's local symbols in a compressed ELF file inside it.
+  SymbolTable symbols() override {
+    const std::string_view packed = file_->contents(".gnu_debugdata");
+    if (packed.empty() || debug_file() != nullptr) return Sources::symbols();
+    symbol_file_ = std::make_unique<ElfFile>(file_->path() + " (.gnu_debugdata)", Bytes::borrow(packed));
+    std::vector<Symbol> symbols;
+    file_->add_symbols(symbols);
+    symbol_file_->add_symbols(symbols);
+    return SymbolTable(std::move(symbols));
+  }
+
   std::string how_to_get_dwarf() override {
     return fmt::format(
         "build it with -g, or install the debug package (-dbgsym, -dbg or -debuginfo) that "
@@ -53,7 +64,7 @@ class ProgramSources : public Sources {
   }
 
  private:
-  std::unique_ptr<ElfFile> file_;
+  std::unique_ptr<ElfFile> file_, symbol_file_;
   std::optional<std::unique_ptr<ElfFile>> debug_file_;
 };
 

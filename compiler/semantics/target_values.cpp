@@ -116,7 +116,7 @@ std::variant<target::Access, target::Error> TargetValues::describe(const AccessP
       access.root = target::Named{root.text.substr(1)};
     }
   } else if (root.kind == ExpressionKind::global_variable) {
-    access.root = target::Named{root.operands[0].text, optional_text(root, 1)};
+    access.root = target::Named{root.operands[0].text, optional_text(root, 1), true};
   } else if (root.kind == ExpressionKind::cast) {
     access.root = target::Cast{{}, root.operands[1].text, optional_text(root, 2)};
   } else if (const target::Pointee pointee = pointee_of(root, place)) {

@@ -99,8 +99,10 @@ Object find_local(const Context& context, const std::string& name) {
 
 Object root_of(const Context& context, const Named& named) {
   const std::size_t at = named.name.find('@');
-  if (at == std::string::npos && named.module.empty() && context.scope != nullptr)
+  if (at == std::string::npos && named.module.empty() && context.scope != nullptr &&
+      (!named.reaches_other_units || context.scope->find(named.name))) {
     return find_local(context, named.name);
+  }
   const std::string name = named.name.substr(0, at);
   const std::string file = at == std::string::npos ? "" : named.name.substr(at + 1);
   const auto look = [&](Binary& binary, const std::string&) -> std::optional<Object> {

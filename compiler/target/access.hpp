@@ -35,6 +35,7 @@ struct Pointee {
 struct Named {
   std::string name;
   std::string module;
+  bool reaches_other_units = false;  // @var does, if the site sees no such variable
 };
 // @cast(pointer, "type", "module"). The module may be empty, or a list with `:` between its entries.
 struct Cast {

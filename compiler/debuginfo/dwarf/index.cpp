@@ -286,7 +286,13 @@ Index Index::of_file(File& file) {
     if (std::optional<Bytes> bytes = read_cache(name)) return Index(std::move(*bytes));
   }
   std::string bytes = scan_all(file, size);
-  if (is_cached) write_cache(name, bytes);
+  const auto lacks_its_dwo = [&](std::uint32_t unit) {
+    const Die root = file.unit_entry(unit);
+    return root && (root.has_own(DW_AT_dwo_name) || root.has_own(DW_AT_GNU_dwo_name)) &&
+           dwarf_cu_getdwarf(root.raw()->cu) == file.handle();
+  };
+  if (is_cached && std::none_of(file.units().begin(), file.units().end(), lacks_its_dwo))
+    write_cache(name, bytes);
   return Index(Bytes(std::move(bytes)));
 }
 

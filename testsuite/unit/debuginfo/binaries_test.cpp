@@ -83,6 +83,19 @@ TEST_CASE("every way to store DWARF gives one listing") {
              Catch::Contains("/kept.debug (wrong build id)") && Catch::Contains("/usr/lib/debug/.build-id/"));
 }
 
+TEST_CASE("without DWARF, symbols still find functions") {
+  const std::string program = built("g++ -O0", "classes.cpp");
+  shell(
+      fmt::format("strip -g -o symbols {0} && strip -o tiny {0} && xz -k symbols && "
+                  "objcopy --add-section .gnu_debugdata=symbols.xz tiny",
+                  program));
+  Catalog catalog;
+  const debuginfo::Address entry = catalog.program(program).functions({"walk"}).at(0).entry;
+  for (const char* name : {"/symbols", "/tiny"}) {
+    CHECK(catalog.program(scratch() + name).functions({"zoo::Dog::walk"}).at(0).entry == entry);
+  }
+}
+
 TEST_CASE("damaged files give errors or fewer answers, and no crash") {
   std::ifstream input(built("gcc -O2"), std::ios::binary);
   const std::string whole(std::istreambuf_iterator<char>(input), {});
@@ -114,7 +127,7 @@ TEST_CASE("the index survives a damaged cache and the lack of one") {
   setenv("SYSTEMTAP_DIR", cache.c_str(), 1);
   const int line = malloc_line();
   REQUIRE(line > 0);
-  const fs::path index = fs::directory_iterator(cache + "/spile")->path();
+  const fs::path index = fs::directory_iterator(cache + "/spile/debuginfo")->path();
   const auto size = fs::file_size(index);
   CHECK(malloc_line() == line);
   fs::resize_file(index, size / 2);

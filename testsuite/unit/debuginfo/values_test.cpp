@@ -126,6 +126,9 @@ TEST_CASE("C++ has qualified names, base classes, references and hidden pointers
   if (compiler.ends_with("-O0"))
     CHECK(subject.on_entry("walk", {"$this->id", "$this$"}) == Lines{"7 {.id=7, .legs=4, .size_=3}"});
   CHECK(subject.binary.functions({"_ZNK3zoo3Dog4walk*"}).size() == 1);
+  const int line = line_marked("after a lambda", "classes.cpp");
+  if (compiler.ends_with("-O0"))
+    CHECK(subject.binary.functions({"*", "classes.cpp", line}).at(0).name == "main");
   CHECK(subject.binary.functions({"zoo::Cat::walk"}).empty());
   CHECK(subject.binary.find_type("zoo::Owner")->size() == sizeof(int));
   CHECK(subject.binary.find_enumerator("zoo::Dog::Size::small") == 3);

@@ -45,8 +45,8 @@ inline std::string built(const std::string& compiler, const std::string& source 
   return path;
 }
 
-inline int line_marked(const std::string& mark) {
-  std::ifstream source(programs + "values.c");
+inline int line_marked(const std::string& mark, const std::string& file = "values.c") {
+  std::ifstream source(programs + file);
   int number = 1;
   for (std::string line; std::getline(source, line); ++number) {
     if (line.ends_with("// line: " + mark)) return number;

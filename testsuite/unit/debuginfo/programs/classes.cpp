@@ -33,5 +33,7 @@ int count = 12;
 
 int main(int count, char**) {
   const zoo::Owner owner(count);
+  const auto twice = [](int n) { return 2 * n; };
+  count = twice(count) - 1;  // line: after a lambda
   return zoo::Dog().walk(count + 99, owner, count + 4) == zoo::count;
 }
