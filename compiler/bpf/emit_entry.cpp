@@ -69,15 +69,17 @@ std::string Emitter::emit_entry(abi::Form form) {
   return name;
 }
 
-// The verifier knows the source, and drops the two ways that are not taken.
+// The verifier knows the source, and drops the ways that are not taken.
 Value Emitter::find_site() {
   if (form_ == abi::Form::triggered) return code_.load(code_.as_pointer(code_.parameter(0)));
   Value source = code_.load_time("site_source");
   Value site = code_.unless(code_.equals(source, SPILE_SITE_COOKIE), code_.load_time("site"), [&] {
     return code_.call_helper(BPF_FUNC_get_attach_cookie, {code_.parameter(0)});
   });
-  return code_.unless(code_.equals(source, SPILE_SITE_CELL), site, [&] {
-    code_.store(code_.word(0), code_.stack_word());
+  return code_.unless(code_.compare(LLVMIntUGE, source, code_.word(SPILE_SITE_CELL)), site, [&] {
+    const auto offset = [&] { return code_.call(Routine::uprobe_offset, {}); };
+    code_.store(code_.unless(code_.equals(source, SPILE_SITE_OFFSET), code_.word(0), offset),
+                code_.stack_word());
     Value cell =
         code_.call_helper(BPF_FUNC_map_lookup_elem, {code_.load_time("site_cell"), code_.stack_word()});
     return code_.unless(code_.is_set(cell), code_.word(0),

@@ -113,6 +113,8 @@ void Emitter::emit(const Instruction& instruction) {
       return give(instruction,
                   code_.call(Routine::read_word, {code_.add(row, layout_.site_column(instruction))}));
     }
+    case Op::read_counter:
+      return give(instruction, code_.call(Routine::read_counter, {code_.word(instruction.subject)}));
     case Op::address: return give(instruction, code_.load(code_.arena(layout_.address(instruction.subject))));
     case Op::load: return emit_load(instruction);
     case Op::load_string: return emit_load_string(instruction);

@@ -24,6 +24,7 @@ void add_own_effects(const Program& program, const Instruction& instruction, Eff
       effects.reads_task |= program.embedded[instruction.subject].text.find("current") != std::string::npos;
       break;
     case Op::task_name: effects.reads_task = true; break;
+    case Op::read_counter: effects.reads_counter = effects.reads_task = true; break;
     case Op::address: effects.reads_kernel = true; break;
     case Op::context:
       effects.reads_task |= static_cast<Context>(instruction.detail) <= Context::task;
@@ -45,6 +46,7 @@ void include(Effects& effects, const Effects& other) {
   effects.reads_task |= other.reads_task;
   effects.needs_module |= other.needs_module;
   effects.reads_site |= other.reads_site;
+  effects.reads_counter |= other.reads_counter;
   effects.reads_kernel |= other.reads_kernel;
   effects.reads_user_memory |= other.reads_user_memory;
 }

@@ -31,6 +31,7 @@ struct Effects {
   bool reads_kernel = false;  // memory or addresses, which only BPF can give
   bool reads_user_memory = false;
   bool needs_module = false;  // it writes to the probed program, or runs embedded C
+  bool reads_counter = false;
 };
 
 class CallGraph {

@@ -70,7 +70,8 @@ class Placer {
       const Effects& effects = effects_[handler.body];
       handler.registers_read = effects.registers;
       handler.reads_site = effects.reads_site;
-      handler.reads_user_memory = effects.reads_user_memory;
+      // The kernel keeps perf events from programs that may sleep.
+      handler.reads_user_memory = effects.reads_user_memory && !effects.reads_counter;
       const bool samples =
           occasions_[index] == Occasion::timer && (effects.reads_task || effects.registers != 0);
       if (occasions_[index] == Occasion::event || samples ||

@@ -121,6 +121,7 @@ class RoutineLowering {
   Operand target_value(const Expression& node);
   Operand access(const Expression& node);
   Operand read_register(const Expression& node);
+  Operand read_counter(const Expression& node);
   Operand unresolved(const Expression& node, Location location, const target::Error& error);
   [[nodiscard]] semantics::Place place() const { return {routine_, site_.at_entry}; }
 

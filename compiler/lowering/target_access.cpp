@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/lowering/routine.hpp"
+#include "compiler/target/walker.hpp"
 
 namespace spile::lowering {
 
@@ -30,6 +31,7 @@ Operand RoutineLowering::target_value(const Expression& node) {
       const target::Result name = target::emit_enumerator_name(*std::get<0>(type), number, builder_);
       return name.error ? unresolved(node, node.location, *name.error) : name.value;
     }
+    case ExpressionKind::perf_counter: return read_counter(node);
     case ExpressionKind::kernel_register:
     case ExpressionKind::user_register: return read_register(node);
     case ExpressionKind::kernel_deref:
@@ -62,6 +64,21 @@ Operand RoutineLowering::read_register(const Expression& node) {
     }
   }
   return builder_.value(Op::read_register, Type::integer, {}, 0, number);
+}
+
+Operand RoutineLowering::read_counter(const Expression& node) {
+  const std::string& name = node.operands[0].text;
+  const std::optional<std::uint32_t> number = semantics::counter_number(unit_.script(), name);
+  if (!number) {
+    return unresolved(node, node.operands[0].location,
+                      {fmt::format("no probe perf.*.counter(\"{}\") defines this counter", name)});
+  }
+  at(node.location);
+  const Operand count = builder_.value(Op::read_counter, Type::integer, {}, *number);
+  target::emit_if(builder_, builder_.binary(Op::less, count, Operand::integer(0)), [&] {
+    target::emit_raise(builder_, fmt::format("the perf counter '{}' does not count this thread", name));
+  });
+  return count;
 }
 
 Operand RoutineLowering::access(const Expression& node) {

@@ -104,6 +104,8 @@ class ProbeLowering {
   void add_site(const probes::Match& match, std::uint32_t handler) {
     bundle_.sites.push_back(match.site);
     bundle_.sites.back().handler = handler;
+    if (auto* event = std::get_if<abi::PerfEvent>(&bundle_.sites.back().event))
+      event->counter_number = semantics::counter_number(unit_.script(), event->counter).value_or(0);
   }
 
   Unit& unit_;

@@ -18,12 +18,17 @@ void resolve_profile(const Request& request) {
 }
 
 void resolve_perf(const Request& request) {
-  if (request.has("counter")) fail("perf counters for @perf are not supported; sample with .sample or .hz");
+  const std::string* counter = request.text("counter");
+  if (counter && counter->empty()) fail("missing perf counter name");
   const bool is_frequency = request.has("hz");
   const std::int64_t period = request.number_or(is_frequency ? "hz" : "sample", default_period);
   if (period <= 0) fail(fmt::format("invalid perf sample period {}", period));
-  const abi::PerfEvent event{std::uint32_t(*request.number("type")), std::uint64_t(*request.number("config")),
-                             std::uint64_t(period), is_frequency, request.has("process")};
+  const abi::PerfEvent event{std::uint32_t(*request.number("type")),
+                             std::uint64_t(*request.number("config")),
+                             std::uint64_t(period),
+                             is_frequency,
+                             request.has("process"),
+                             counter ? *counter : ""};
   if (!request.has("process")) {
     request.add(event);
     return;

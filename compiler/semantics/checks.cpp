@@ -22,9 +22,6 @@ void refuse_unsupported(const Expression& node, const Inputs& inputs) {
   source::Diagnostics& diagnostics = inputs.diagnostics;
   if (node.kind == ExpressionKind::embedded_code) {
     refuse_embedded_code(node.location, diagnostics);
-  } else if (node.kind == ExpressionKind::perf_counter) {
-    diagnostics.error("perf-counter", node.location,
-                      "@perf is not supported; count the samples of a perf probe instead");
   } else if (is_assignment(node) && is_access(node.operands[0])) {
     diagnostics.error("target-write", node.location,
                       fmt::format("writing to a variable of the probed program {}", needs_module));

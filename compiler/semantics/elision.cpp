@@ -35,6 +35,7 @@ class Elider {
     }
     for (Probe& probe : program_.probes) {
       if (probe.is_elided || !is_empty(program_.routines[probe.handler].body)) continue;
+      if (!counter_name(probe).empty()) continue;
       probe.is_elided = may_remove(probe.location);
       warn("empty-probe", probe.location, "Eliding a probe that does nothing");
     }

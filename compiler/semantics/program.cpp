@@ -1,5 +1,7 @@
 #include "compiler/semantics/program.hpp"
 
+#include <set>
+
 #include "compiler/semantics/intrinsics.hpp"
 
 namespace spile::semantics {
@@ -30,6 +32,20 @@ AliasNotes::AliasNotes(source::Diagnostics& diagnostics, const Program& program,
   for (const source::Note& note : program.probes[*routine.probe].aliases) {
     scopes_.emplace_back(diagnostics, note);
   }
+}
+
+std::string counter_name(const Probe& probe) {
+  const auto* event = std::get_if<abi::PerfEvent>(&probe.matches[0].site.event);
+  return event ? event->counter : "";
+}
+
+std::optional<std::uint32_t> counter_number(const Program& program, const std::string& name) {
+  std::set<std::string> names;
+  for (const Probe& probe : program.probes) names.insert(counter_name(probe));
+  names.erase("");
+  const auto found = names.find(name);
+  if (found == names.end()) return std::nullopt;
+  return std::distance(names.begin(), found);
 }
 
 const char* type_name(ir::Type type) {

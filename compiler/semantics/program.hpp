@@ -124,6 +124,11 @@ class AliasNotes {
   std::deque<source::Diagnostics::Scope> scopes_;
 };
 
+// The name that a `perf.*.counter("NAME")` probe gives its counter; empty for any other probe.
+std::string counter_name(const Probe& probe);
+// Counters are numbered in the order of their names. Empty if no probe defines this one.
+std::optional<std::uint32_t> counter_number(const Program& program, const std::string& name);
+
 const char* type_name(ir::Type type);
 
 Expression make_number(std::int64_t number, Location location);

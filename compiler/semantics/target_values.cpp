@@ -201,7 +201,8 @@ bool TargetValues::resolves(const Expression& expression, Place place) {
     case ExpressionKind::enum_value: return constant(expression, place).index() == 0;
     case ExpressionKind::enum_name:
       return operands_resolve(expression) && enumeration(expression, place).index() == 0;
-    case ExpressionKind::perf_counter: return false;
+    case ExpressionKind::perf_counter:
+      return counter_number(program_, expression.operands[0].text).has_value();
     case ExpressionKind::call:
       return (called_routine(expression) || called_intrinsic(expression)) && operands_resolve(expression);
     default: return operands_resolve(expression);

@@ -49,7 +49,10 @@ struct spile_counters {
 };
 
 // Where a program learns which site fired.
-enum spile_site_source { SPILE_SITE_CONSTANT, SPILE_SITE_COOKIE, SPILE_SITE_CELL };
+enum spile_site_source { SPILE_SITE_CONSTANT, SPILE_SITE_COOKIE, SPILE_SITE_CELL, SPILE_SITE_OFFSET };
+
+// A counter for @perf has this many perf events: one for each CPU, or one for each thread.
+enum { SPILE_EVENTS_PER_COUNTER = 1024 };
 
 enum spile_outcome { SPILE_FINISHED, SPILE_FAULTED, SPILE_SKIPPED };
 

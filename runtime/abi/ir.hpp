@@ -106,6 +106,7 @@ enum class Op : std::uint8_t {
   argument,       // (); detail: which argument of a tracepoint or LSM hook, from 0, zero-extended
   site_string,    // (); detail: a SiteString of the site that fired
   site_number,    // (); detail: index into Site::numbers of the site that fired
+  read_counter,   // () -> the count, or -1 if it does not count here; subject: a PerfEvent::counter_number
   address,        // () -> run-time address; subject: index into Program::addresses
   load,           // (address) -> zero-extended; subject: a Space; detail: 1, 2, 4 or 8 bytes; faults
   load_string,    // (address, most bytes); subject: a Space; faults

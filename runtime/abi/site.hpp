@@ -21,6 +21,12 @@ struct TimerEvent {
   std::int64_t jitter_ns = 0;  // each interval varies by up to this much either way
 };
 
+// The process with this id, or else those that run this program, or else the target.
+struct ProcessChoice {
+  std::int64_t pid = 0;
+  std::string path;
+};
+
 // An instruction of the kernel or of a module, or the return from the function that starts there.
 struct KernelCodeEvent {
   ir::Address address;  // absolute when it has no base
@@ -37,6 +43,9 @@ struct KernelCodeEvent {
   bool has_prototype = false;
   std::uint8_t argument_count = 0;
   bool returns_value = false;
+
+  // At start-up, staprun interrupts these processes for an instant, which takes each through this place.
+  std::vector<ProcessChoice> interrupted;
 };
 
 struct TracepointEvent {
@@ -70,6 +79,8 @@ struct PerfEvent {
   std::uint64_t period = 0;  // events between samples, or samples each second
   bool period_is_frequency = false;
   bool follows_target = false;  // only the target and its descendants, when there is a target
+  std::string counter;          // if it has this name, it takes no samples, and Op::read_counter reads it
+  std::uint32_t counter_number = 0;
 };
 
 // A hardware breakpoint on data.

@@ -102,6 +102,7 @@ class Validator {
       case Op::argument:
       case Op::site_string:
       case Op::site_number:
+      case Op::read_counter:
       case Op::lock: return 0;
       case Op::copy:
       case Op::length:

@@ -54,5 +54,7 @@
   X(overloaded, 1)      /* slot */ \
   X(load_string, 4)     /* to, address, most bytes, whether in user space -> whether it failed */ \
   X(task_name, 1)       /* to */ \
+  X(read_counter, 1)    /* a counter's number -> its count, or -1 */ \
+  X(uprobe_offset, 0)   /* -> the place in its file of the uprobe that is firing */ \
   X(fault_in, 2)        /* address, bytes */
 // clang-format on

@@ -18,6 +18,7 @@ struct Attachments::Parts {
 Attachments::Attachments(const abi::Bundle& bundle, KernelSide& kernel, int target)
     : parts_(std::make_unique<Parts>(bundle, kernel, target)) {
   Connector& connector = parts_->connector;
+  open_readable_counters(connector);
   attach_kernel_code(connector);
   attach_user_code(connector);
   attach_tracepoints(connector);

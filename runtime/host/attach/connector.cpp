@@ -69,6 +69,7 @@ Connector::Connector(const abi::Bundle& bundle, KernelSide& kernel, int target)
 
 int Connector::program(SiteId site, LoadRequest hook, Naming naming) {
   hook.handler = bundle.sites[site].handler;
+  hook.counters = counters.get();
   const bool site_varies = handler(site).reads_site && site_counts_[hook.handler] > 1;
   if (!site_varies || naming != Naming::cell) hook.site_cell = -1;
   if (!site_varies || naming == Naming::constant) hook.site = site;
@@ -190,13 +191,17 @@ perf_event_attr trace_event_attributes(std::uint64_t id) {
   return attributes;
 }
 
-std::vector<Descriptor> open_in_process_tree(perf_event_attr attributes, int pid) {
-  attributes.inherit = 1;
+std::vector<int> threads_in_tree(int pid) {
   std::vector<int> threads;
   if (proc_matches_namespace()) list_threads(pid, threads);
   if (threads.empty()) threads.push_back(pid);
+  return threads;
+}
+
+std::vector<Descriptor> open_in_process_tree(perf_event_attr attributes, int pid) {
+  attributes.inherit = 1;
   std::vector<Descriptor> events;
-  for (const int thread : threads) {
+  for (const int thread : threads_in_tree(pid)) {
     try {
       events.push_back(open_perf_event(attributes, thread, -1));
     } catch (const std::system_error& error) {

@@ -30,6 +30,7 @@ class Connector {
   const int target;
   KernelTypes types;
   TraceEvents trace_events;
+  Descriptor counters;                        // see LoadRequest::counters
   std::vector<std::function<void()>> chores;  // for Attachments::tend
 
   // The sites of handlers placed in the kernel that have this kind of event, in order.
@@ -92,9 +93,11 @@ Descriptor open_perf_event(perf_event_attr attributes, int pid, int cpu);
 // For the kprobe and uprobe event sources, whose type numbers vary.
 perf_event_attr probe_attributes(const std::string& source, bool on_return);
 perf_event_attr trace_event_attributes(std::uint64_t id);
+std::vector<int> threads_in_tree(int pid);
 // Opens an event on every thread of a process and of its descendants; later ones inherit it.
 std::vector<Descriptor> open_in_process_tree(perf_event_attr attributes, int pid);
 
+void open_readable_counters(Connector& connector);  // before any program is loaded
 void attach_kernel_code(Connector& connector);
 void attach_user_code(Connector& connector);
 void attach_tracepoints(Connector& connector);

@@ -1,4 +1,5 @@
 // Attaches what the perf subsystem samples: timers that run in the kernel, counters and data breakpoints.
+#include <bpf/bpf.h>
 #include <fcntl.h>
 #include <linux/bpf.h>
 #include <linux/hw_breakpoint.h>
@@ -7,6 +8,7 @@
 #include <algorithm>
 #include <random>
 
+#include "runtime/abi/arena.h"
 #include "runtime/host/attach/connector.hpp"
 
 namespace spile::host {
@@ -73,11 +75,65 @@ void attach_timer(Connector& connector, SiteId site) {
   });
 }
 
-void attach_counter(Connector& connector, SiteId site) {
-  const auto& counter = connector.event<abi::PerfEvent>(site);
+perf_event_attr counting(const abi::PerfEvent& counter) {
   perf_event_attr attributes{};
   attributes.type = counter.type;
   attributes.config = counter.config;
+  return attributes;
+}
+
+// The events behind one counter for @perf. BPF cannot read an inherited event, so each thread has its own.
+class ReadableCounter {
+ public:
+  ReadableCounter(Connector& connector, const abi::PerfEvent& counter)
+      : connector_(connector), counter_(counter) {}
+
+  void count_on_cpus() {
+    for (const int cpu : online_cpus()) store(cpu, open_perf_event(counting(counter_), -1, cpu));
+  }
+
+  void count_in_new_threads() {
+    const std::vector<int> threads = threads_in_tree(connector_.target);
+    for (const int thread : threads) {
+      if (std::find(owners_.begin(), owners_.end(), thread) != owners_.end()) continue;
+      auto slot = std::find_if(owners_.begin(), owners_.end(), [&](int owner) {
+        return std::find(threads.begin(), threads.end(), owner) == threads.end();
+      });
+      if (slot == owners_.end()) slot = owners_.insert(slot, 0);
+      store(slot - owners_.begin(), open_perf_event(counting(counter_), thread, -1));
+      *slot = thread;
+    }
+  }
+
+ private:
+  void store(std::uint32_t slot, const Descriptor& event) const {
+    if (slot >= SPILE_EVENTS_PER_COUNTER) throw_errno("too many threads or CPUs to count", E2BIG);
+    const std::uint32_t index = counter_.counter_number * SPILE_EVENTS_PER_COUNTER + slot;
+    const int fd = event.get();
+    check(bpf_map_update_elem(connector_.counters.get(), &index, &fd, BPF_ANY), "cannot share it with BPF");
+  }
+
+  Connector& connector_;
+  const abi::PerfEvent& counter_;
+  std::vector<int> owners_;  // by slot
+};
+
+void open_readable_counter(Connector& connector, const abi::PerfEvent& event) {
+  ReadableCounter counter(connector, event);
+  if (!event.follows_target || connector.target == 0) return counter.count_on_cpus();
+  counter.count_in_new_threads();
+  connector.chores.emplace_back([counter]() mutable {
+    try {
+      counter.count_in_new_threads();
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): @perf fails in such a thread
+    }
+  });
+}
+
+void attach_counter(Connector& connector, SiteId site) {
+  const auto& counter = connector.event<abi::PerfEvent>(site);
+  if (!counter.counter.empty()) return;
+  perf_event_attr attributes = counting(counter);
   attributes.freq = counter.period_is_frequency ? 1 : 0;
   attributes.sample_period = counter.period;
   attach_sampled(connector, site, attributes, counter.follows_target ? connector.target : 0, "perf event");
@@ -98,6 +154,23 @@ void attach_watch(Connector& connector, SiteId site) {
 }
 
 }  // namespace
+
+void open_readable_counters(Connector& connector) {
+  std::map<std::uint32_t, SiteId> by_number;
+  for (const SiteId site : connector.sites<abi::PerfEvent>()) {
+    const auto& event = connector.event<abi::PerfEvent>(site);
+    if (!event.counter.empty()) by_number.emplace(event.counter_number, site);
+  }
+  if (by_number.empty()) return;
+  const std::uint32_t size = (by_number.rbegin()->first + 1) * SPILE_EVENTS_PER_COUNTER;
+  connector.counters.reset(
+      check(bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "spile_counters", 4, 4, size, nullptr),
+            "cannot make a table of perf counters"));
+  for (const auto& [number, site] : by_number) {
+    const auto& event = connector.event<abi::PerfEvent>(site);
+    connector.attempt(site, "perf counter", [&] { open_readable_counter(connector, event); });
+  }
+}
 
 void attach_counters(Connector& connector) {
   for (const SiteId site : connector.sites<abi::TimerEvent>()) attach_timer(connector, site);

@@ -268,6 +268,7 @@ class Run {
         return give(abi::site_string(site_, static_cast<ir::SiteString>(instruction.detail)));
       case Op::site_number:
         return give(bits(instruction.detail) < site_.numbers.size() ? site_.numbers[instruction.detail] : 0);
+      case Op::read_counter: return give(std::int64_t{-1});
       case Op::address:
         return give(static_cast<std::int64_t>(machine_.relocate(program_.addresses[instruction.subject])));
       case Op::load:

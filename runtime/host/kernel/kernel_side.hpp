@@ -1,6 +1,7 @@
 // staprun's handle on the kernel's half of a script: its memory, its programs and its records.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -44,6 +45,10 @@ struct LoadRequest {
   // `site_cell`, or else the attachment's cookie.
   std::optional<std::uint32_t> site;
   int site_cell = -1;
+  // If set, `site_cell` is a hash map from a uprobe's offset in its file. That offset is found by adding each
+  // of these in turn to an address, at first the task's, and loading a word.
+  std::optional<std::array<std::uint32_t, 4>> path_to_uprobe_offset;
+  int counters = -1;  // the array of perf events behind Op::read_counter
 };
 
 struct HandlerCounts {

@@ -32,13 +32,21 @@ std::map<std::string, Binding> bindings(const abi::Bundle& bundle, const Arena& 
                                         const LoadRequest& request) {
   const spile_header& header = arena.header();
   const std::uint64_t longest = bundle.program.limits.max_string_length - 1;
-  const spile_site_source source = request.site             ? SPILE_SITE_CONSTANT
-                                   : request.site_cell >= 0 ? SPILE_SITE_CELL
-                                                            : SPILE_SITE_COOKIE;
+  const spile_site_source source = request.site                    ? SPILE_SITE_CONSTANT
+                                   : request.path_to_uprobe_offset ? SPILE_SITE_OFFSET
+                                   : request.site_cell >= 0        ? SPILE_SITE_CELL
+                                                                   : SPILE_SITE_COOKIE;
+  const auto path = request.path_to_uprobe_offset.value_or(std::array<std::uint32_t, 4>{});
   return {{"spile_arena", {BPF_PSEUDO_MAP_VALUE, static_cast<std::uint64_t>(arena.fd())}},
           {"spile_ring", map_binding(ring_fd)},
           {"spile_segments", map_binding(arena.segments_fd())},
           {"spile_site_cell", map_binding(request.site_cell)},
+          {"spile_perf_events", map_binding(request.counters)},
+          {"spile_has_perf_events", {0, request.counters >= 0}},
+          {"spile_task_utask", {0, path[0]}},
+          {"spile_utask_dispatch", {0, path[1]}},
+          {"spile_dispatch_uprobe", {0, path[2]}},
+          {"spile_uprobe_place", {0, path[3]}},
           {"spile_has_heap", {0, arena.segments_fd() >= 0}},
           {"spile_last_window", {0, arena.size() - SPILE_WINDOW}},
           {"spile_last_string", {0, arena.size() - abi::buffer_size(longest)}},

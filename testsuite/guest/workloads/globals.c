@@ -18,7 +18,7 @@ void library_step(int n);
 enum mood { calm, cross = 4 };
 
 struct note {
-  const char *text;
+  const char* text;
   enum mood mood;
   struct timeval when;
 };
@@ -26,10 +26,10 @@ struct note {
 long program_global = 100;
 __thread int program_local = 200;
 
-void report(struct note *note) { (void)note; }
+void report(struct note* note) { (void)note; }
 
-static void *work(void *argument) {
-  const int n = *(int *)argument;
+static void* work(void* argument) {
+  const int n = *(int*)argument;
   program_local += n;
   library_step(n);
   close(-1);

@@ -22,8 +22,8 @@ struct record {
   short sh;
   bool t;
   enum color col;
-  const char *str;
-  const char *nul;
+  const char* str;
+  const char* nul;
   char name[8];
   int grid[2][3];
   struct pair in, ins[2], *pin;
@@ -58,13 +58,14 @@ struct pair global_pair = {7, 'z'};
 static volatile int file_static = -4;
 const size_t offset_of_q = offsetof(struct record, q);
 
-APART void look(struct record *r, struct tight *t, int index) { sink = r->a + t->low + index; }
+APART void look(struct record* r, struct tight* t, int index) { sink = r->a + t->low + index; }
 
-APART long many(double d, signed char a, struct two_words s, struct large big, long c, long e, long f, short g) {
+APART long many(double d, signed char a, struct two_words s, struct large big, long c, long e, long f,
+                short g) {
   return (long)d + a + s.first + s.second + s.third + big.words[2] + c + e + f + g;
 }
 
-APART void escape(long *pointer) { sink = *pointer; }
+APART void escape(long* pointer) { sink = *pointer; }
 
 APART void address_taken(long kept) {
   long local[2] = {kept + 1, kept + 2};
@@ -80,7 +81,7 @@ APART long steps(long a) {
   return x;  // line: third step
 }
 
-static inline __attribute__((always_inline)) void use_pair(const struct pair *p, int constant) {
+static inline __attribute__((always_inline)) void use_pair(const struct pair* p, int constant) {
   sink = p->x + constant;
 }
 
@@ -92,16 +93,30 @@ APART void scattered(int n) {
 
 APART void forgetful(int a) {
   if (a > 100) forgetful(a - 1);
-  escape((long *)&sink);
+  escape((long*)&sink);
   sink = 0;  // line: forgotten
 }
 
 APART struct two_words make(long n) { return (struct two_words){n, -2, 3}; }
 
-int main(int count, char **arguments) {
+int main(int count, char** arguments) {
   (void)arguments;
-  struct record r = {-1, 200, -4, true, NONE, "it's\n\"x\\", NULL, "name", {{1, 2, 3}, {4, 5, 6}}, {1, 'a'},
-                     {{2, 'b'}, {3, 'c'}}, &global_pair, {65}, {8, 9}, -2, 17};
+  struct record r = {-1,
+                     200,
+                     -4,
+                     true,
+                     NONE,
+                     "it's\n\"x\\",
+                     NULL,
+                     "name",
+                     {{1, 2, 3}, {4, 5, 6}},
+                     {1, 'a'},
+                     {{2, 'b'}, {3, 'c'}},
+                     &global_pair,
+                     {65},
+                     {8, 9},
+                     -2,
+                     17};
   struct tight t = {5, -1234567890123456789, 1.5F};
   const long zero = count - 1;
   look(&r, &t, count + 1);
