@@ -22,6 +22,13 @@ if(LLD AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   add_link_options(--ld-path=${LLD})
 endif()
 
+option(SPILE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer, and build the fuzzers" OFF)
+if(SPILE_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,fuzzer-no-link -fno-sanitize-recover=all)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${sanitizers};-gline-tables-only;-D_GLIBCXX_ASSERTIONS>")
+  add_link_options("$<$<LINK_LANGUAGE:CXX>:${sanitizers}>")
+endif()
+
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 include(cmake/Spile.cmake)

@@ -3,4 +3,5 @@ find_package(Threads REQUIRED)
 spile_library(debuginfo spile_abi PkgConfig::DEBUGINFO Threads::Threads ${CMAKE_DL_LIBS})
 
 # These go over every symbol, type or DWARF entry of a kernel, which is too slow without optimization.
-set_source_files_properties(btf.cpp elf_file.cpp functions.cpp dwarf/entries.cpp dwarf/index.cpp PROPERTIES COMPILE_OPTIONS -O2)
+set_source_files_properties(btf.cpp elf_file.cpp functions.cpp dwarf/entries.cpp dwarf/index.cpp
+                            PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)

@@ -29,6 +29,57 @@ void serialize(Archive& archive, Struct& value) {
   boost::pfr::for_each_field(value, [&archive](auto& field) { archive(field); });
 }
 
+// Reads what BinaryOutputArchive writes. Unlike BinaryInputArchive it distrusts sizes and truth values, so
+// a hostile file cannot make it allocate more than a multiple of the file's length.
+class CheckedInputArchive : public InputArchive<CheckedInputArchive, AllowEmptyClassElision> {
+ public:
+  explicit CheckedInputArchive(std::string_view bytes) : InputArchive(this), rest_(bytes) {}
+
+  [[nodiscard]] std::size_t left() const { return rest_.size(); }
+
+  void take(void* into, std::size_t size) {
+    if (size > left()) throw Exception("the data ends early");
+    rest_.remove_prefix(rest_.copy(static_cast<char*>(into), size));
+  }
+
+ private:
+  std::string_view rest_;
+};
+
+template <typename Number>
+  requires std::is_arithmetic_v<Number>
+void load(CheckedInputArchive& archive, Number& number) {
+  if constexpr (std::is_same_v<Number, bool>) {
+    std::uint8_t byte = 0;
+    archive(byte);
+    if (byte > 1) throw Exception("a truth value is neither 0 nor 1");
+    number = byte != 0;
+  } else {
+    archive.take(&number, sizeof number);
+  }
+}
+
+template <typename Value>
+void load(CheckedInputArchive& archive, BinaryData<Value>& data) {
+  archive.take(data.data, data.size);
+}
+
+template <typename Value>
+void serialize(CheckedInputArchive& archive, NameValuePair<Value>& pair) {
+  archive(pair.value);
+}
+
+template <typename Size>
+void serialize(CheckedInputArchive& archive, SizeTag<Size>& tag) {
+  archive(tag.size);
+  if (tag.size > archive.left()) throw Exception("a list is longer than the data");
+}
+
+template <>
+struct traits::detail::get_output_from_input<CheckedInputArchive> {
+  using type = BinaryOutputArchive;
+};
+
 }  // namespace cereal
 
 namespace spile::abi {
@@ -68,14 +119,13 @@ std::string_view checked_body(std::string_view bytes) {
 }
 
 bool parse(std::string_view body, Bundle& bundle) {
-  std::istringstream stream{std::string(body)};
+  cereal::CheckedInputArchive archive(body);
   try {
-    cereal::BinaryInputArchive archive(stream);
     archive(bundle);
   } catch (const std::exception&) {
     return false;
   }
-  return stream.peek() == EOF;
+  return archive.left() == 0;
 }
 
 }  // namespace
