@@ -17,8 +17,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <filesystem>
-#include <map>
 
 namespace spile::debuginfo {
 namespace {
@@ -103,41 +101,6 @@ std::optional<std::string> unpack_lz4(std::string_view packed) {
   }
   return text;
 }
-
-std::string cache_folder() {
-  const auto variable = [](const char* name) {
-    const char* value = std::getenv(name);
-    return std::string(value != nullptr ? value : "");
-  };
-  if (const std::string folder = variable("SYSTEMTAP_DIR"); !folder.empty())
-    return folder + "/spile/debuginfo";
-  if (const std::string folder = variable("XDG_CACHE_HOME"); !folder.empty())
-    return folder + "/spile/debuginfo";
-  if (const std::string folder = variable("HOME"); !folder.empty()) return folder + "/.cache/spile/debuginfo";
-  return {};
-}
-
-// Every rebuild of a large program leaves an entry, so the oldest must go.
-void trim_cache(const std::string& folder) {
-  constexpr std::uintmax_t most_bytes = 512 << 20;
-  std::error_code error;
-  std::multimap<std::filesystem::file_time_type, std::filesystem::path, std::greater<>> newest_first;
-  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
-    newest_first.emplace(entry.last_write_time(error), entry.path());
-  }
-  std::uintmax_t total = 0;
-  for (const auto& [time, path] : newest_first) {
-    const std::uintmax_t size = std::filesystem::file_size(path, error);
-    if (!error && (total += size) > most_bytes) std::filesystem::remove(path, error);
-  }
-}
-
-struct CacheHeader {
-  std::array<char, 8> magic = {'s', 'p', 'i', 'l', 'e', 'd', 'i', '1'};
-  std::uint64_t checksum = 0;
-
-  explicit CacheHeader(std::string_view contents) : checksum(std::hash<std::string_view>()(contents)) {}
-};
 
 }  // namespace
 
@@ -234,42 +197,6 @@ std::optional<std::string> unpack(std::string_view packed) {
   if (packed.starts_with("\x28\xb5\x2f\xfd")) return unpack_zstd(packed);
   if (packed.starts_with("\x02\x21\x4c\x18")) return unpack_lz4(packed);
   return {};
-}
-
-std::optional<Bytes> read_cache(const std::string& name) {
-  const std::string folder = cache_folder();
-  if (folder.empty()) return {};
-  // What another user wrote could steer where root's probes go.
-  const std::string path = folder + "/" + name;
-  struct stat status{};
-  if (stat(path.c_str(), &status) != 0 || (status.st_uid != geteuid() && status.st_uid != 0)) return {};
-  const std::optional<Bytes> file = Bytes::of_file(path);
-  if (!file || file->view().size() < sizeof(CacheHeader)) return {};
-  Bytes contents = file->from(sizeof(CacheHeader));
-  const CacheHeader expected(contents.view());
-  if (std::memcmp(&expected, file->data(), sizeof expected) != 0) return {};
-  return contents;
-}
-
-void write_cache(const std::string& name, std::string_view contents) {
-  const std::string folder = cache_folder();
-  if (folder.empty()) return;
-  for (std::size_t end = 0; end != std::string::npos;) {
-    end = folder.find('/', end + 1);
-    mkdir(folder.substr(0, end).c_str(), S_IRWXU);
-  }
-  const std::string path = folder + "/" + name;
-  trim_cache(folder);
-  std::string temporary = path + ".XXXXXX";
-  const int descriptor = mkostemp(temporary.data(), O_CLOEXEC);
-  if (descriptor < 0) return;
-  const CacheHeader header(contents);
-  const auto put = [&](const void* data, std::size_t size) {
-    return write(descriptor, data, size) == static_cast<ssize_t>(size);
-  };
-  const bool written = put(&header, sizeof header) && put(contents.data(), contents.size());
-  const bool closed = close(descriptor) == 0;
-  if (!written || !closed || std::rename(temporary.c_str(), path.c_str()) != 0) unlink(temporary.c_str());
 }
 
 }  // namespace spile::debuginfo

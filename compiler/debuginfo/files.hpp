@@ -1,6 +1,7 @@
 // Reading, unpacking and caching whole files.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
@@ -43,5 +44,9 @@ std::optional<std::string> unpack(std::string_view packed);
 // The cache is only ever a shortcut: a damaged entry reads as absent, and a failure to store is ignored.
 std::optional<Bytes> read_cache(const std::string& name);
 void write_cache(const std::string& name, std::string_view contents);
+enum class CacheUse : std::uint8_t { read_and_write, write_only, none };
+void set_cache_use(CacheUse use);
+std::string cache_folder();
+void empty_cache();
 
 }  // namespace spile::debuginfo

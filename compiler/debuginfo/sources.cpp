@@ -10,6 +10,8 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "runtime/host/system/progress.hpp"
+
 namespace spile::debuginfo {
 namespace {
 
@@ -23,6 +25,16 @@ std::string download_debug_file(const std::string& build_id) {
       reinterpret_cast<decltype(&debuginfod_find_debuginfo)>(dlsym(library, "debuginfod_find_debuginfo"));
   debuginfod_client* client = begin != nullptr && end != nullptr && find != nullptr ? begin() : nullptr;
   if (client == nullptr) return {};
+  static host::Progress* shown = nullptr;  // for the callback
+  host::Progress progress("downloading the debug file " + build_id);
+  shown = &progress;
+  if (const auto on_progress = reinterpret_cast<decltype(&debuginfod_set_progressfn)>(
+          dlsym(library, "debuginfod_set_progressfn"))) {
+    on_progress(client, [](debuginfod_client*, long done, long total) {
+      if (total > 0) shown->advance(done, total);
+      return 0;
+    });
+  }
   char* found = nullptr;
   const int descriptor = find(client, reinterpret_cast<const unsigned char*>(build_id.c_str()), 0, &found);
   end(client);

@@ -8,6 +8,7 @@
 
 #include "compiler/bpf/compile.hpp"
 #include "compiler/debuginfo/catalog.hpp"
+#include "compiler/driver/check.hpp"
 #include "compiler/driver/files.hpp"
 #include "compiler/driver/launch.hpp"
 #include "compiler/driver/options.hpp"
@@ -19,6 +20,7 @@
 #include "compiler/syntax/printer.hpp"
 #include "runtime/abi/bundle_file.hpp"
 #include "runtime/host/system/descriptor.hpp"
+#include "runtime/host/system/palette.hpp"
 #include "runtime/vm/guest.hpp"
 
 namespace spile::driver {
@@ -75,8 +77,8 @@ class Compilation {
         diagnostics_(options.task == Task::compile ? options.warnings : Warnings::suppressed,
                      [this](const source::Diagnostic& diagnostic) { show(diagnostic); }),
         catalog_({release, options.sysroot}),
-        resolver_(catalog_,
-                  {options.analysis.guru, options.run.command.value_or(""), options.run.target_pid}),
+        resolver_(catalog_, {options.analysis.guru, options.run.command.value_or(""), options.run.target_pid,
+                             options.sysroot, options.target_environment}),
         parser_(sources_, diagnostics_, environment()),
         analysis_(options.analysis) {
     analysis_.tapset_files = files_.tapset;
@@ -145,7 +147,7 @@ class Compilation {
   void show(const source::Diagnostic& diagnostic) const {
     const bool quiet = options_.task != Task::compile && !options_.verbose(2);
     if (quiet && diagnostic.severity != source::Severity::parse_error) return;
-    fmt::print(stderr, "{}", source::render(diagnostic, sources_));
+    fmt::print(stderr, "{}", host::Palette(options_.color).paint(source::render(diagnostic, sources_)));
   }
 
   void report(int pass, std::string_view outcome) {
@@ -162,6 +164,22 @@ class Compilation {
 
   void add_script(const source::File& file) {
     scripts_.push_back(parser_.parse(file, syntax::Role::user_script));
+    if (options_.check_version && !diagnostics_.failed()) check_version(file);
+  }
+
+  // The language changed after each of these versions.
+  void check_version(const source::File& file) {
+    for (const char* version : {"3.3", "2.9"}) {
+      source::Diagnostics unseen;
+      syntax::Environment older = environment();
+      older.compatible = version;
+      const syntax::Script script =
+          syntax::Parser(sources_, unseen, older).parse(file, syntax::Role::user_script);
+      if (syntax::to_text(script) == syntax::to_text(scripts_.back())) continue;
+      return diagnostics_.warning(
+          "version-specific", {},
+          fmt::format("{} is read differently with --compatible={}", file.name, version));
+    }
   }
 
   void parse() {
@@ -212,13 +230,15 @@ class Compilation {
 
     const bool named = !options_.bundle_name.empty();
     if (!named && options_.last_pass > 4) return;
-    const std::string path = (named ? "" : make_temporary_folder() + "/") + bundle.name + ".spile";
+    const std::string path =
+        (named ? "" : make_temporary_folder() + "/") + bundle.name + options_.bundle_suffix;
     abi::write_bundle(bundle, path);
     if (options_.last_pass == 4) fmt::print("{}\n", path);
   }
 
   const Options& options_;
   LargeStack stack_;
+  DownloadSettings download_{options_.download};
   Stopwatch stopwatch_;
   LibraryFiles files_;
   source::Sources sources_;
@@ -241,6 +261,7 @@ int compile_and_run(const Options& options) {
 
 int perform(const Options& options) {
   for (const auto& [resource, amount] : options.resource_limits) limit_resource(resource, amount);
+  debuginfo::set_cache_use(options.cache_use);
   switch (options.task) {
     case Task::compile: return compile_and_run(options);
     case Task::list_probes:
@@ -251,7 +272,9 @@ int perform(const Options& options) {
     case Task::dump_probe_types: print_lines(probes::probe_types()); break;
     case Task::show_help: fmt::print("{}", help_text()); break;
     case Task::show_version: fmt::print("{}", version_text()); break;
-    case Task::nothing: break;
+    case Task::check_machine:
+      return check_machine(choose_release(options), options.sysroot) ? EXIT_SUCCESS : EXIT_FAILURE;
+    case Task::clean_cache: debuginfo::empty_cache(); break;
   }
   return EXIT_SUCCESS;
 }
@@ -259,14 +282,20 @@ int perform(const Options& options) {
 }  // namespace
 
 int run_stap(int argc, char** argv) {
+  host::Palette palette;
+  const auto complain = [&palette](const std::string& text) {
+    std::fputs(palette.paint("ERROR: " + text + "\n").c_str(), stderr);
+  };
   try {
-    const int status = perform(parse_options(command_words(argc, argv)));
+    const Options options = parse_options(command_words(argc, argv));
+    palette = host::Palette(options.color);
+    const int status = perform(options);
     host::check(std::fflush(stdout), "cannot write the output");
     return status;
   } catch (const UsageError& error) {
-    fmt::print(stderr, "ERROR: {}\nTry 'stap --help' for more information.\n", error.what());
+    complain(fmt::format("{}\nTry 'stap --help' for more information.", error.what()));
   } catch (const std::exception& error) {
-    fmt::print(stderr, "ERROR: {}\n", error.what());
+    complain(error.what());
   } catch (const PassFailed&) {
     return EXIT_FAILURE;
   }

@@ -56,7 +56,9 @@ void append_words(std::string_view text, std::vector<std::string>& words) {
 }
 
 bool came_from_first_line(std::string_view word, const char* script) {
-  if (!word.starts_with('-') || word.find_first_of(" \t\r") == std::string_view::npos || !is_file(script)) {
+  // With CRLF line ends, a space after the program's name makes a word of the CR.
+  if ((!word.starts_with('-') && word != "\r") || word.find_first_of(" \t\r") == std::string_view::npos ||
+      !is_file(script)) {
     return false;
   }
   const std::string text = source::read_file(script);
@@ -71,7 +73,7 @@ std::vector<std::string> command_words(int argc, char** argv) {
   const char* home = std::getenv("HOME");
   if (folder || home) {
     const fs::path rc = (folder ? fs::path(folder) : fs::path(home) / ".systemtap") / "rc";
-    if (is_file(rc)) append_words(source::read_file(rc), words);
+    if (is_file(rc)) append_words(source::Sources().load(rc).text, words);
   }
   int next = 1;
   if (argc > 2 && came_from_first_line(argv[1], argv[2])) append_words(argv[next++], words);

@@ -9,6 +9,7 @@ std::string version_text() {
   return fmt::format(
       "Systemtap translator/driver (version {0}/{1}, Spile {1})\n"
       "This is Spile, an independent implementation of the SystemTap language.\n"
+      "tested kernel versions: 6.1 ... 6.12\n"
       "enabled features: BPF\n",
       syntax::language_version, SPILE_VERSION);
 }
@@ -20,6 +21,7 @@ Usage: stap [OPTION...] FILE [ARGUMENT...]       run the script in FILE, or in s
    or: stap [OPTION...] -l PROBE                 list the probe points that match
    or: stap [OPTION...] -L PROBE                 list them with their variables
    or: stap --dump-probe-types | --dump-probe-aliases | --dump-functions
+   or: stap --check                              say what this machine can trace, and how to get the rest
 
 The script:
   -E SCRIPT            run SCRIPT as well
@@ -30,6 +32,7 @@ The script:
   -w, -W               show no warnings; or stop at any
   --example            find FILE among Spile's examples
   --compatible=VERSION read the script as that version of SystemTap would
+  --check-version      warn if an older version would read it differently
   --runtime=MODE       the value of `runtime` in conditionals: kernel or bpf (also --bpf)
   --skip-badvars       read a context variable that cannot be found as 0
   --no-global-var-display  do not print globals that are never read
@@ -39,7 +42,9 @@ Running:
   -x PID               make PID target()
   -T SECONDS           end after this time
   -o FILE              write the output to FILE
+  -b                   write it to FILE_0 or stpd_cpu0, for stap-merge
   -s MB                size of the buffer for the kernel's output
+  --target-namespaces=PID  have ns_pid() and its kin use the namespaces of PID
   --vm[=SERIES]        run in a throw-away QEMU guest, such as --vm=6.12
   --vm-writable=DIR    let the guest write to DIR
   --force-kernel       run even begin, end, error and timer handlers as BPF
@@ -52,11 +57,19 @@ Limits:
 
 Building:
   -p NUM               stop after a pass: 1 parse, 2 analyse, 3 optimise, 4 compile, 5 run
-  -m NAME              keep the bundle as NAME.spile, for staprun
+  -m NAME              keep the bundle as NAME.ko, for staprun
   -r RELEASE           build for another installed kernel, or the one built in /DIR
-  --sysroot=DIR        find that kernel's files under DIR
+  --sysroot=DIR        find that machine's kernel and programs under DIR
+  --sysenv=NAME=VALUE  its PATH or LD_LIBRARY_PATH
+  --download-debuginfo[=yes|no|SECONDS]  whether and how long to ask the servers in DEBUGINFOD_URLS
+  --disable-cache, --poison-cache, --clean-cache  use no cache; replace its entries; or empty it
+  --rlimit-as, --rlimit-cpu, --rlimit-nproc, --rlimit-stack, --rlimit-fsize=NUM  limit a resource
+
+Messages:
+  --color[=WHEN]       never, always or auto
   -v, --vp ABCDE       report on every pass; or on those with a digit above 0
-  -V, -h               show the version; or this help
+  -V, --version        show the version
+  -h, --help           show this help
 )";
 }
 

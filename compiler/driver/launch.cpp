@@ -17,8 +17,6 @@
 namespace spile::driver {
 namespace {
 
-constexpr std::int64_t largest_buffer_mib = 2048;
-
 std::vector<std::string> staprun_command(const Options& options, const std::string& bundle_path) {
   const RunOptions& run = options.run;
   std::vector<std::string> words{staprun_path()};
@@ -29,8 +27,11 @@ std::vector<std::string> staprun_command(const Options& options, const std::stri
   if (options.warnings == source::Diagnostics::Warnings::suppressed) words.emplace_back("-w");
   if (run.command) add("-c", *run.command);
   if (run.target_pid != 0) add("-x", std::to_string(run.target_pid));
-  if (run.timeout_ms != 0) add("-T", fmt::format("{}.{:03}", run.timeout_ms / 1000, run.timeout_ms % 1000));
-  if (run.buffer_mib != 0) add("-b", std::to_string(std::min(run.buffer_mib, largest_buffer_mib)));
+  if (run.namespaces_pid != 0) add("-N", std::to_string(run.namespaces_pid));
+  if (options.color != "auto") add("-C", options.color);
+  if (run.timeout_ms != 0)
+    add("--time-limit", fmt::format("{}.{:03}", run.timeout_ms / 1000, run.timeout_ms % 1000));
+  if (run.buffer_mib != 0) add("-b", std::to_string(run.buffer_mib));
   if (!run.output_path.empty() && !run.vm_series) add("-o", run.output_path);
   words.push_back(bundle_path);
   words.insert(words.end(), run.assignments.begin(), run.assignments.end());

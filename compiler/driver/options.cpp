@@ -9,9 +9,11 @@
 #include <climits>
 #include <cmath>
 #include <cstdlib>
+#include <filesystem>
 #include <map>
 
 #include "compiler/source/spelling.hpp"
+#include "runtime/host/system/palette.hpp"
 
 namespace spile::driver {
 namespace {
@@ -25,6 +27,7 @@ constexpr std::int64_t unlimited_actions = INT64_MAX / 16;
 struct Reading : Options {
   std::map<std::string, std::string> definitions;
   bool suppress_time_limits = false;
+  bool bulk = false;
 };
 
 std::int64_t to_number(std::string_view what, Value text, std::int64_t least, std::int64_t most,
@@ -70,7 +73,9 @@ void set_timeout(Reading& options, Value text) {
 void set_name(Reading& options, Value text) {
   std::string_view name = text;
   for (const std::string_view suffix : {".ko", ".spile"}) {
-    if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
+    if (!name.ends_with(suffix)) continue;
+    name.remove_suffix(suffix.size());
+    options.bundle_suffix = suffix;
   }
   if (!is_identifier(name)) {
     throw UsageError(fmt::format("-m takes a name of letters, digits and '_', not '{}'", text));
@@ -126,6 +131,39 @@ void set_compatible(Reading& options, Value version) {
   options.environment.compatible = version;
 }
 
+void set_color(Reading& options, Value when) {
+  options.color = when.empty() ? "always" : when;
+  if (!host::Palette::is_choice(options.color))
+    throw UsageError(fmt::format("--color takes 'never', 'always' or 'auto', not '{}'", when));
+}
+
+void set_download(Reading& options, Value choice) {
+  if (choice == "ask") throw UsageError("--download-debuginfo=ask is not supported: stap never prompts");
+  options.download = choice.empty() ? "yes" : choice;
+  if (options.download == "no") return;
+  if (options.download != "yes") to_number("--download-debuginfo", choice, 1, INT_MAX);
+  if (std::getenv("DEBUGINFOD_URLS") == nullptr)
+    options.cautions.emplace_back("--download-debuginfo needs the address of a server in DEBUGINFOD_URLS");
+}
+
+void set_sysroot(Reading& options, Value folder) {
+  std::error_code error;
+  if (!std::filesystem::is_directory(folder, error))
+    throw UsageError(fmt::format("--sysroot names '{}', which is not a folder", folder));
+  options.sysroot = std::filesystem::canonical(folder);
+  if (options.sysroot == "/") options.sysroot.clear();
+}
+
+void add_target_variable(Reading& options, Value text) {
+  const std::size_t equals = text.find('=');
+  if (equals == std::string::npos) throw UsageError(fmt::format("--sysenv takes NAME=VALUE, not '{}'", text));
+  options.target_environment[text.substr(0, equals)] = text.substr(equals + 1);
+}
+
+void set_namespaces(Reading& options, Value pid) {
+  options.run.namespaces_pid = to_number("--target-namespaces", pid, 1, INT_MAX);
+}
+
 void check_architecture(Reading& /*options*/, Value name) {
   if (name != "x86_64" && name != "x86")
     throw UsageError(fmt::format("only x86_64 is supported, not '{}'", name));
@@ -176,7 +214,8 @@ constexpr Rule rules[] = {
     {"help", flag, [](Reading& o, Value) { o.task = Task::show_help; }},
     {"V", flag, [](Reading& o, Value) { o.task = Task::show_version; }},
     {"version", flag, [](Reading& o, Value) { o.task = Task::show_version; }},
-    {"clean-cache", flag, [](Reading& o, Value) { o.task = Task::nothing; }},
+    {"clean-cache", flag, [](Reading& o, Value) { o.task = Task::clean_cache; }},
+    {"check", flag, [](Reading& o, Value) { o.task = Task::check_machine; }},
 
     {"p", needed, [](Reading& o, Value v) { o.last_pass = to_number("-p", v, 1, pass_count); }},
     {"v", flag, [](Reading& o, Value) { add_verbosity(o, "11111"); }},
@@ -190,7 +229,14 @@ constexpr Rule rules[] = {
     {"m", needed, set_name},
     {"r", needed, [](Reading& o, Value v) { o.release = v; }},
     {"a", needed, check_architecture},
-    {"sysroot", needed, [](Reading& o, Value v) { o.sysroot = v; }},
+    {"sysroot", needed, set_sysroot},
+    {"sysenv", needed, add_target_variable},
+    {"download-debuginfo", optional, set_download},
+    {"disable-cache", flag, [](Reading& o, Value) { o.cache_use = debuginfo::CacheUse::none; }},
+    {"poison-cache", flag, [](Reading& o, Value) { o.cache_use = debuginfo::CacheUse::write_only; }},
+    {"check-version", flag, [](Reading& o, Value) { o.check_version = true; }},
+    {"color", optional, set_color},
+    {"colour", optional, set_color},
     {"compatible", needed, set_compatible},
     {"runtime", needed, set_runtime},
     {"bpf", flag, [](Reading& o, Value) { set_runtime(o, "bpf"); }},
@@ -213,17 +259,17 @@ constexpr Rule rules[] = {
     {"o", needed, [](Reading& o, Value v) { o.run.output_path = v; }},
     {"s", needed, [](Reading& o, Value v) { o.run.buffer_mib = to_number("-s", v, 1, 4095); }},
     {"T", needed, set_timeout},
+    {"b", flag, [](Reading& o, Value) { o.bulk = true; }},
+    {"target-namespaces", needed, set_namespaces},
     {"G", needed, add_assignment},
     {"vm", optional, [](Reading& o, Value v) { o.run.vm_series = v; }},
     {"vm-writable", needed, [](Reading& o, Value v) { o.run.vm_writable.push_back(v); }},
     {"t", flag, ignore_timing},
 
     {"d", needed}, {"ldd", flag}, {"all-modules", flag}, {"k", flag}, {"P", flag}, {"B", needed},
-    {"prologue-searching", optional}, {"color", optional}, {"colour", optional}, {"modinfo", needed},
-    {"disable-cache", flag}, {"poison-cache", flag}, {"check-version", flag}, {"save-uprobes", flag},
-    {"download-debuginfo", optional}, {"use-server-on-error", optional}, {"tmpdir", needed}, {"R", needed},
+    {"prologue-searching", optional}, {"modinfo", needed},
+    {"save-uprobes", flag}, {"use-server-on-error", optional}, {"tmpdir", needed}, {"R", needed},
 
-    {"b", flag, nullptr, "output is one ordered stream; use -o FILE, and -s for a larger buffer"},
     {"F", flag, nullptr, "a script lives only as long as staprun; run it in the background with -o FILE"},
     {"S", needed, nullptr, "output files are not rotated; pipe the output to split(1) or rotatelogs(8)"},
     {"i", flag, nullptr, no_interaction},
@@ -235,8 +281,6 @@ constexpr Rule rules[] = {
     {"remote", needed, nullptr, "build a bundle with -r RELEASE -p4, and run staprun on the other machine"},
     {"remote-prefix", flag, nullptr, "it belongs to --remote, which is not supported"},
     {"sign-module", flag, nullptr, "BPF programs need no signature"},
-    {"sysenv", needed, nullptr, "give the paths of programs in full"},
-    {"target-namespaces", needed, nullptr, "run stap inside the namespaces, with nsenter(1)"},
 };
 // clang-format on
 
@@ -359,6 +403,9 @@ Options parse_options(std::vector<std::string> words) {
   }
   options.analysis.argument_count = arguments.size();
   options.environment.arguments = std::move(arguments);
+  // Output is one ordered stream, so bulk mode needs only the file of the first CPU.
+  std::string& output = options.run.output_path;
+  if (options.bulk) output = output.empty() ? "stpd_cpu0" : output + "_0";
   apply_limits(options);
   check_combinations(options);
   return std::move(static_cast<Options&>(options));

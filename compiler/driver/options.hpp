@@ -3,12 +3,14 @@
 
 #include <array>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <stdexcept>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "compiler/debuginfo/files.hpp"
 #include "compiler/semantics/inputs.hpp"
 #include "compiler/source/diagnostics.hpp"
 #include "compiler/syntax/parser.hpp"
@@ -26,13 +28,15 @@ enum class Task : std::uint8_t {
   dump_functions,
   show_help,
   show_version,
-  nothing,
+  check_machine,
+  clean_cache,
 };
 
 // What stap hands on to staprun, as the user wrote it.
 struct RunOptions {
   std::optional<std::string> command;
   std::int64_t target_pid = 0;
+  std::int64_t namespaces_pid = 0;
   std::string output_path;
   std::int64_t timeout_ms = 0;
   std::int64_t buffer_mib = 0;
@@ -47,6 +51,7 @@ struct Options {
   int last_pass = pass_count;
   std::array<int, pass_count> verbosity{};
   source::Diagnostics::Warnings warnings = source::Diagnostics::Warnings::shown;
+  std::string color = "auto";
   std::vector<std::string> cautions;  // about options that have less effect than in SystemTap
 
   std::optional<std::string> script_text;  // of -e, or made from -l
@@ -58,7 +63,12 @@ struct Options {
   syntax::Environment environment;  // without its files and callbacks
   semantics::Options analysis;      // without its files
   std::string release, sysroot;
-  std::string bundle_name;  // of -m
+  std::map<std::string, std::string> target_environment;  // of --sysenv
+  std::string download;                                   // of --download-debuginfo: yes, no or seconds
+  debuginfo::CacheUse cache_use = debuginfo::CacheUse::read_and_write;
+  bool check_version = false;
+  std::string bundle_name;            // of -m
+  std::string bundle_suffix = ".ko";  // which wrappers written for SystemTap look for
   bool force_kernel = false;
   std::vector<std::pair<int, std::uint64_t>> resource_limits;  // for setrlimit
   RunOptions run;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "runtime/host/system/descriptor.hpp"
 
@@ -40,6 +41,21 @@ LargeStack::LargeStack() {
 }
 
 LargeStack::~LargeStack() { setrlimit(RLIMIT_STACK, &previous_); }
+
+DownloadSettings::DownloadSettings(const std::string& choice) {
+  if (choice.empty() || choice == "yes") return;
+  variable_ = choice == "no" ? "DEBUGINFOD_URLS" : "DEBUGINFOD_MAXTIME";
+  if (const char* value = std::getenv(variable_)) previous_ = value;
+  setenv(variable_, choice == "no" ? "" : choice.c_str(), 1);
+}
+
+DownloadSettings::~DownloadSettings() {
+  if (previous_) {
+    setenv(variable_, previous_->c_str(), 1);
+  } else if (variable_ != nullptr) {
+    unsetenv(variable_);
+  }
+}
 
 void limit_resource(int resource, rlim_t amount) {
   const rlimit limit{amount, amount};

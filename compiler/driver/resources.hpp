@@ -1,9 +1,10 @@
-// The time, memory and stack that the compiler uses.
+// The time, memory, stack and downloads that the compiler uses.
 #pragma once
 
 #include <sys/resource.h>
 
 #include <chrono>
+#include <optional>
 #include <string>
 
 namespace spile::driver {
@@ -33,6 +34,20 @@ class LargeStack {
 
  private:
   rlimit previous_{};
+};
+
+// Applies --download-debuginfo. The debuginfod client takes its settings from the environment, which must be
+// as it was before the command of -c inherits it.
+class DownloadSettings {
+ public:
+  explicit DownloadSettings(const std::string& choice);
+  ~DownloadSettings();
+  DownloadSettings(const DownloadSettings&) = delete;
+  DownloadSettings& operator=(const DownloadSettings&) = delete;
+
+ private:
+  const char* variable_ = nullptr;
+  std::optional<std::string> previous_;
 };
 
 // Lowers both the soft and the hard limit. Throws std::system_error.

@@ -33,7 +33,8 @@ void resolve_perf(const Request& request) {
     request.add(event);
     return;
   }
-  for (const std::string& path : find_programs(request)) request.add(event).guard = program_guard(path);
+  for (const std::string& path : find_programs(request))
+    request.add(event).guard = program_guard(request, path);
 }
 
 // The processor watches 1, 2, 4 or 8 bytes.

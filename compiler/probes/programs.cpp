@@ -13,6 +13,8 @@
 #include <set>
 #include <sstream>
 
+#include "compiler/probes/sysroot.hpp"
+
 namespace spile::probes {
 namespace {
 
@@ -40,28 +42,21 @@ std::vector<std::string> expand_glob(const std::string& pattern) {
   return paths;
 }
 
-std::vector<std::string> folders_in(const char* variable) {
-  const char* value = std::getenv(variable);
-  std::istringstream list(value ? value : "");
-  std::vector<std::string> folders;
-  for (std::string folder; std::getline(list, folder, ':');) folders.push_back(folder.empty() ? "." : folder);
-  return folders;
-}
-
-std::string search_path(const std::string& name) {
+std::string search_path(const Options& options, const std::string& name) {
   if (name.find('/') == std::string::npos) {
-    for (const std::string& folder : folders_in("PATH")) {
-      const std::string path = folder + '/' + name;
+    for (const std::string& folder : folders_in(options, "PATH")) {
+      const std::string path = in_sysroot(options, folder + '/' + name);
       if (is_file(path) && access(path.c_str(), X_OK) == 0) return path;
     }
   }
-  if (!is_file(name)) fail(fmt::format("cannot find executable \"{}\"", name));
-  return name;
+  std::string path = in_sysroot(options, name);
+  if (!is_file(path)) fail(fmt::format("cannot find executable \"{}\"", name));
+  return path;
 }
 
-std::string find_program(const std::string& name) {
+std::string find_program(const Options& options, const std::string& name) {
   constexpr int most_interpreters = 4;  // as the kernel allows
-  std::string path = search_path(name);
+  std::string path = search_path(options, name);
   for (int depth = 0; depth < most_interpreters; ++depth) {
     const std::string line = first_line(path);
     if (!line.starts_with("#!")) break;
@@ -72,18 +67,18 @@ std::string find_program(const std::string& name) {
       while (words >> interpreter &&
              (interpreter.starts_with('-') || interpreter.find('=') != std::string::npos)) {
       }
-    path = search_path(interpreter);
+    path = search_path(options, interpreter);
   }
   return fs::canonical(path);
 }
 
-std::string program_of_command(const std::string& command) {
+std::string program_of_command(const Options& options) {
   wordexp_t words{};
-  if (wordexp(command.c_str(), &words, WRDE_NOCMD) != 0)
+  if (wordexp(options.command.c_str(), &words, WRDE_NOCMD) != 0)
     fail("the -c command needs a shell, so its program is unknown; name it with process(\"PATH\")");
   const std::string name = words.we_wordc > 0 ? words.we_wordv[0] : "";
   wordfree(&words);
-  return find_program(name);
+  return find_program(options, name);
 }
 
 std::string program_of_process(std::int64_t pid) {
@@ -112,18 +107,20 @@ void read_linker_folders(const std::string& file, std::vector<std::string>& fold
 // By the names that the dynamic linker knows them by.
 using Libraries = std::map<std::string, std::string>;
 
-void find_needed(debuginfo::Catalog& catalog, debuginfo::Binary& user, const std::vector<std::string>& system,
+void find_needed(const Request& request, debuginfo::Binary& user, const std::vector<std::string>& system,
                  Libraries& found) {
-  std::vector<std::string> folders = folders_in("LD_LIBRARY_PATH");
+  debuginfo::Catalog& catalog = request.catalog;
+  std::vector<std::string> folders = folders_in(request.options, "LD_LIBRARY_PATH");
   for (std::string& folder : user.library_paths()) folders.push_back(std::move(folder));
   folders.insert(folders.end(), system.begin(), system.end());
   for (const std::string& name : user.needed_libraries()) {
     for (const std::string& folder : folders) {
-      const std::string path = name.find('/') == std::string::npos ? folder + '/' + name : name;
+      const std::string path =
+          in_sysroot(request.options, name.find('/') == std::string::npos ? folder + '/' + name : name);
       if (found.contains(name)) break;
       if (!is_elf(path) || catalog.program(path).is_64_bit() != user.is_64_bit()) continue;
       found[name] = path;
-      find_needed(catalog, catalog.program(path), system, found);
+      find_needed(request, catalog.program(path), system, found);
     }
   }
 }
@@ -141,8 +138,9 @@ void find_mapped(std::int64_t pid, Libraries& found) {
 std::set<std::string> find_libraries(const Request& request, debuginfo::Binary& program) {
   const std::string& pattern = *request.text("library");
   std::set<std::string> paths;
-  if (!has_wildcard(pattern) && pattern.find('/') != std::string::npos && is_file(pattern))
-    return {fs::canonical(pattern)};
+  const std::string whole = in_sysroot(request.options, pattern);
+  if (!has_wildcard(pattern) && pattern.find('/') != std::string::npos && is_file(whole))
+    return {fs::canonical(whole)};
 
   std::vector<std::string> system;
   read_linker_folders("/etc/ld.so.conf", system);
@@ -150,7 +148,7 @@ std::set<std::string> find_libraries(const Request& request, debuginfo::Binary& 
   Libraries libraries;
   if (const std::int64_t pid = request.number_or("process", request.options.target_pid))
     find_mapped(pid, libraries);
-  find_needed(request.catalog, program, system, libraries);
+  find_needed(request, program, system, libraries);
   std::vector<std::string> names;
   for (const auto& [name, path] : libraries) {
     const std::string real = fs::canonical(path);
@@ -168,19 +166,21 @@ std::vector<std::string> find_programs(const Request& request) {
   if (const std::int64_t* pid = request.number("process")) return {program_of_process(*pid)};
   const std::string* name = request.text("process");
   if (!name) {
-    if (!request.options.command.empty()) return {program_of_command(request.options.command)};
+    if (!request.options.command.empty()) return {program_of_command(request.options)};
     if (request.options.target_pid != 0) return {program_of_process(request.options.target_pid)};
     fail("unspecified process probe is invalid without a -c COMMAND or -x PID");
   }
-  if (!has_wildcard(*name) || is_file(*name)) return {find_program(*name)};
+  if (!has_wildcard(*name) || is_file(*name)) return {find_program(request.options, *name)};
   std::set<std::string> paths;
-  for (const std::string& path : expand_glob(*name))
+  for (const std::string& path : expand_glob((name->starts_with('/') ? request.options.sysroot : "") + *name))
     if (is_elf(path)) paths.insert(fs::canonical(path));
   if (paths.empty()) fail(fmt::format("no program matches \"{}\"", *name));
   return {paths.begin(), paths.end()};
 }
 
-Guard program_guard(const std::string& path) { return {"__runs_program", {path}}; }
+Guard program_guard(const Request& request, const std::string& path) {
+  return {"__runs_program", {on_target(request.options, path)}};
+}
 
 abi::UserCodeEvent UserFile::event_at(debuginfo::Address address, bool on_return) const {
   const std::optional<std::uint64_t> offset = binary.file_offset(address);
@@ -188,7 +188,7 @@ abi::UserCodeEvent UserFile::event_at(debuginfo::Address address, bool on_return
   // Go moves and walks its stacks, and dies on the return address that the kernel plants there.
   if (on_return && binary.section(".go.buildinfo"))
     fail(fmt::format("{} is a Go program, which a return probe would crash", binary.name()));
-  return {binary.name(), binary.build_id(), *offset, 0, on_return, pid};
+  return {path, binary.build_id(), *offset, 0, on_return, pid};
 }
 
 std::vector<UserFile> find_user_files(const Request& request) {
@@ -196,15 +196,18 @@ std::vector<UserFile> find_user_files(const Request& request) {
   std::vector<UserFile> files;
   for (const std::string& path : find_programs(request)) {
     debuginfo::Binary& program = request.catalog.program(path);
-    const Component process = pid != 0 ? request.point.front() : Component{"process", path};
+    const Component process =
+        pid != 0 ? request.point.front() : Component{"process", on_target(request.options, path)};
     if (!request.has("library")) {
-      files.push_back({program, {process}, pid});
+      files.push_back({program, on_target(request.options, path), {process}, pid});
       continue;
     }
     // A breakpoint in a library is met by every program that uses it.
-    const std::optional<Guard> guard = pid != 0 ? std::nullopt : std::optional(program_guard(path));
-    for (const std::string& library : find_libraries(request, program))
-      files.push_back({request.catalog.program(library), {process, {"library", library}}, pid, guard});
+    const std::optional<Guard> guard = pid != 0 ? std::nullopt : std::optional(program_guard(request, path));
+    for (const std::string& library : find_libraries(request, program)) {
+      const std::string there = on_target(request.options, library);
+      files.push_back({request.catalog.program(library), there, {process, {"library", there}}, pid, guard});
+    }
   }
   return files;
 }

@@ -15,12 +15,13 @@ inline constexpr const char* process_patterns = "process{,(string),(number)}{,.l
 std::vector<std::string> find_programs(const Request& request);
 
 // Passes only in a process that runs this program.
-Guard program_guard(const std::string& path);
+Guard program_guard(const Request& request, const std::string& path);
 
 // A program or library to probe.
 struct UserFile {
   debuginfo::Binary& binary;
-  Point prefix;  // how pp() names it
+  std::string path;  // on the machine that runs the script
+  Point prefix;      // how pp() names it
   std::int64_t pid = 0;
   std::optional<Guard> guard;
 

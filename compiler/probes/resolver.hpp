@@ -23,6 +23,8 @@ struct Options {
   bool guru = false;
   std::string command;          // of -c, whose program is that of a `process` without an argument
   std::int64_t target_pid = 0;  // of -x, likewise
+  std::string sysroot;          // holds the files of the machine that will run the script
+  std::map<std::string, std::string> environment;  // where that machine's differs from ours
 };
 
 // A call of a tapset function that decides whether an event is one that the point asked for. The handler

@@ -1,6 +1,7 @@
 // process.begin, .end, .thread.* and .syscall: kernel events that a guard narrows to the chosen processes.
 #include "compiler/probes/kernel_code.hpp"
 #include "compiler/probes/programs.hpp"
+#include "compiler/probes/sysroot.hpp"
 #include "compiler/probes/system_calls.hpp"
 
 namespace spile::probes {
@@ -15,7 +16,7 @@ void add_guarded(const Request& request, const std::vector<Match>& events, const
       match.site.point =
           to_string(path.empty() ? request.point : with_argument(request.point, "process", path));
       match.site.function.clear();
-      match.guard = Guard{check, {request.number_or("process", 0), path}};
+      match.guard = Guard{check, {request.number_or("process", 0), on_target(request.options, path)}};
       request.result.matches.push_back(std::move(match));
     }
   }

@@ -102,9 +102,9 @@ class CommandLine(unittest.TestCase):
         self.assertEqual(self.stap("-e", script).stdout, "3901")
 
     def test_a_bundle_runs_under_staprun(self):
-        self.assertEqual(self.stap("-p4", "-m", "named", "-e", HELLO).stdout, "named.spile\n")
+        self.assertEqual(self.stap("-p4", "-m", "named", "-e", HELLO).stdout, "named.ko\n")
         unnamed = self.stap("-p4", "-T", "0.05", "-e", 'probe begin { println("hi") }').stdout.strip()
-        for bundle in ("named.spile", unnamed):
+        for bundle in ("named.ko", unnamed):
             self.assertEqual(self.stap(bundle, program=BUILD / "bin/staprun").stdout, "hi\n")
 
     def test_each_pass_can_be_the_last_and_is_reported(self):

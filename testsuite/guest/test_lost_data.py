@@ -123,7 +123,7 @@ class Limits(Test):
             probe error { println("stopped") }""")
         result = guest.run(f"""
             {shell_code(readers(1, 10 ** 12))} &
-            {shell_code([STAPRUN, "-T", 60, script])} -x $!
+            {shell_code([STAPRUN, "--time-limit", 60, script])} -x $!
             status=$?; kill $!; exit $status""", status=1)
         self.assertIn("ERROR: probe overhead exceeded threshold", result.stderr)
         self.assertEqual(result.stdout, "stopped\n")

@@ -78,17 +78,17 @@ class Options(Test):
 
     def test_globals_target_and_output_file(self):
         file = new_folder() / "out"
-        result = staprun("-T", 0, "-x", 77, "-o", file, self.script, "word=a b=c", "number=-0x10")
+        result = staprun("--time-limit", 0, "-x", 77, "-o", file, self.script, "word=a b=c", "number=-0x10")
         self.assertEqual(file.read_text(), "77\na b=c-16\n")
         self.assertEqual((result.stdout, result.stderr), ("", "WARNING: once\n"))
-        self.assertEqual(staprun("-T", 0, "-w", self.script).stderr, "")
+        self.assertEqual(staprun("--time-limit", 0, "-w", self.script).stderr, "")
 
     def test_bad_arguments_are_named(self):
         for arguments, message in [
-            (["-T", "soon"], "not 'soon'"), (["-b", 0], "from 1 to"), (["number=12x"], "'12x' is not"),
+            (["--time-limit", "soon"], "not 'soon'"), (["-b", 0], "from 1 to"), (["number=12x"], "'12x' is not"),
             (["-c", "echo 'a"], "unmatched quote"), (["-c", "true", "-x", 1], "one of them"),
             (["-o", "/no/such/folder"], "cannot write to /no/such/folder"), (["word"], "NAME=VALUE"),
-            (["-T", 0, "-o", "/dev/full"], "No space left"),
+            (["--time-limit", 0, "-o", "/dev/full"], "No space left"),
         ]:
             self.assertIn(message, staprun(self.script, *arguments, status=1).stderr)
 
@@ -133,7 +133,7 @@ class Endings(Test):
 
     def test_timers_keep_their_order_up_to_the_time_limit(self):
         script = bundle('probe timer.ms(20) { print("a") } probe timer.ms(50) { print("b") }')
-        self.assertEqual(staprun("-T", 0.11, script).stdout, "aabaaab")
+        self.assertEqual(staprun("--time-limit", 0.11, script).stdout, "aabaaab")
 
     def test_system_runs_after_the_output_so_far(self):
         script = bundle('probe begin { system("echo shell"); println("script"); exit() }')

@@ -1,3 +1,3 @@
 add_executable(staprun main.cpp)
-target_compile_definitions(staprun PRIVATE SPILE_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(staprun PRIVATE SPILE_VERSION="${PROJECT_VERSION}" SPILE_LANGUAGE_VERSION="5.6")
 target_link_libraries(staprun PRIVATE spile_session)

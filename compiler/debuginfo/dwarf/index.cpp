@@ -10,6 +10,8 @@
 #include <deque>
 #include <thread>
 
+#include "runtime/host/system/progress.hpp"
+
 namespace spile::debuginfo::dwarf {
 namespace {
 
@@ -238,9 +240,13 @@ class Scanner {
 std::string scan_all(File& file, std::uint64_t size) {
   const std::vector<std::uint32_t>& units = file.units();
   std::atomic<std::size_t> next = 0;
+  host::Progress progress("indexing " + file.elf().path());
   const auto work = [&](File& own, Tables& tables) {
     Scanner scanner(own, tables);
-    for (std::size_t i = 0; (i = next++) < units.size(); own.forget_file_names()) scanner.scan(units[i]);
+    for (std::size_t i = 0; (i = next++) < units.size(); own.forget_file_names()) {
+      progress.advance(i, units.size());
+      scanner.scan(units[i]);
+    }
   };
   // The threads' handles would share the supplement's, which is not safe.
   const std::size_t thread_count = file.has_supplement()

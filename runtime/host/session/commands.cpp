@@ -7,6 +7,7 @@
 #include <wordexp.h>
 
 #include <array>
+#include <cstdio>
 #include <cstring>
 #include <stdexcept>
 
@@ -40,7 +41,7 @@ std::vector<char*> argument_vector(std::vector<std::string>& words) {
   char go = 0;
   if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
     execvp(arguments[0], arguments);
-    std::perror(arguments[0]);
+    std::fprintf(stderr, "ERROR: cannot run '%s': %s\n", arguments[0], std::strerror(errno));
   }
   _exit(1);
 }

@@ -37,8 +37,9 @@ bool is_raise(const ir::Program& program, ir::PositionId position) {
 
 }  // namespace
 
-Console::Console(const abi::Bundle& bundle, const std::string& output_path, bool shows_warnings)
-    : bundle_(bundle), output_(output_path), shows_warnings_(shows_warnings) {}
+Console::Console(const abi::Bundle& bundle, const std::string& output_path, bool shows_warnings,
+                 Palette palette)
+    : bundle_(bundle), output_(output_path), shows_warnings_(shows_warnings), palette_(std::move(palette)) {}
 
 void Console::print(ir::Stream stream, const ir::Format& format, std::span<const Value> values) {
   if (stream == ir::Stream::output) {
@@ -95,7 +96,7 @@ std::string Console::describe(std::uint32_t handler) const {
 
 void Console::say(std::string_view prefix, std::string_view text) {
   output_.flush();
-  const std::string line = fmt::format("{}{}\n", prefix, without_newline(text));
+  const std::string line = palette_.paint(fmt::format("{}{}\n", prefix, without_newline(text)));
   std::fwrite(line.data(), 1, line.size(), stderr);
 }
 

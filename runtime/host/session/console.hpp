@@ -9,12 +9,13 @@
 #include "runtime/host/kernel/kernel_side.hpp"
 #include "runtime/host/session/commands.hpp"
 #include "runtime/host/session/output.hpp"
+#include "runtime/host/system/palette.hpp"
 
 namespace spile::host {
 
 class Console final : public RecordSink {
  public:
-  Console(const abi::Bundle& bundle, const std::string& output_path, bool shows_warnings);
+  Console(const abi::Bundle& bundle, const std::string& output_path, bool shows_warnings, Palette palette);
 
   void print(ir::Stream stream, const ir::Format& format, std::span<const Value> values) override;
   void fault(std::uint32_t handler, ir::PositionId position, const std::string& message) override;
@@ -42,6 +43,7 @@ class Console final : public RecordSink {
   Output output_;
   ShellCommands commands_;
   bool shows_warnings_;
+  Palette palette_;
   std::unordered_set<std::string> warned_;
   std::uint64_t fault_count_ = 0;
   bool saw_overload_ = false;

@@ -1,9 +1,7 @@
 #include "runtime/host/session/kernel_access.hpp"
 
-#include <linux/capability.h>
 #include <poll.h>
 #include <sys/eventfd.h>
-#include <sys/syscall.h>
 
 #include <array>
 #include <exception>
@@ -13,20 +11,11 @@
 
 #include "runtime/host/attach/attachments.hpp"
 #include "runtime/host/session/this_machine.hpp"
+#include "runtime/host/system/capabilities.hpp"
 #include "runtime/host/system/descriptor.hpp"
 
 namespace spile::host {
 namespace {
-
-bool may_trace() {
-  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
-  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
-  check(syscall(SYS_capget, &header, sets.data()), "cannot read staprun's capabilities");
-  const auto has = [&sets](int which) {
-    return (sets[CAP_TO_INDEX(which)].effective & CAP_TO_MASK(which)) != 0;
-  };
-  return has(CAP_SYS_ADMIN) || (has(CAP_BPF) && has(CAP_PERFMON));
-}
 
 void drain_until(const std::stop_token& stop, KernelSide& kernel, RecordSink& sink) {
   constexpr int tending_ms = 2;  // a busy handler soon needs more memory
@@ -46,8 +35,8 @@ std::unique_ptr<KernelSide> open_kernel_side(const abi::Bundle& bundle, std::siz
   check_running_kernel(bundle);
   if (!may_trace())
     throw std::runtime_error(
-        "this script needs the kernel's help, which takes privilege: run it as root, or in a guest with "
-        "stap --vm");
+        "this script needs the kernel's help, which takes privilege: run it as root, with CAP_BPF and "
+        "CAP_PERFMON, or in a guest with stap --vm; stap --check tells more");
   return std::make_unique<KernelSide>(bundle, KernelSettings{ring_bytes, timezone_offset(), relocate});
 }
 

@@ -44,7 +44,7 @@ class Session {
       : bundle_(bundle),
         limits_(bundle.program.limits),
         options_(options),
-        console_(bundle, options.output_path, options.shows_warnings),
+        console_(bundle, options.output_path, options.shows_warnings, Palette(options.color)),
         globals_(bundle.program),
         tally_(bundle.handlers.size()) {}
 
@@ -79,6 +79,8 @@ class Session {
     machine_.emplace(kernel_.get(), target);
     if (kernel_) {
       kernel_->set_target(target);
+      if (options_.namespaces_pid != 0)
+        globals_.assign("__namespaces_pid", std::to_string(global_pid(*kernel_, options_.namespaces_pid)));
       attachments_.emplace(bundle_, *kernel_, local_target);
       show_attachment_warnings();
       if (options_.verbose) console_.note(attachments_->summary());

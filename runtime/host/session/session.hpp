@@ -16,6 +16,8 @@ struct SessionOptions {
   bool shows_warnings = true;
   std::optional<std::string> command;
   int target_pid = 0;
+  int namespaces_pid = 0;  // whose namespaces ns_pid() and its kin use; 0 for staprun's
+  std::string color = "auto";
   std::string output_path;  // empty for standard output
   std::optional<std::chrono::nanoseconds> time_limit;
   std::size_t ring_bytes = 0;                                    // 0 for the default
