@@ -127,7 +127,7 @@ TEST_CASE("the index survives a damaged cache and the lack of one") {
   setenv("SYSTEMTAP_DIR", cache.c_str(), 1);
   const int line = malloc_line();
   REQUIRE(line > 0);
-  const fs::path index = fs::directory_iterator(cache + "/spile/debuginfo")->path();
+  const fs::path index = fs::directory_iterator(cache + "/spile")->path();
   const auto size = fs::file_size(index);
   CHECK(malloc_line() == line);
   fs::resize_file(index, size / 2);
