@@ -68,6 +68,7 @@ constexpr std::array op_names{"copy",
                               "address",
                               "load",
                               "load_string",
+                              "stack",
                               "lock"};
 static_assert(op_names.size() == static_cast<std::size_t>(Op::lock) + 1);
 constexpr std::array placement_names{"host", "triggered", "kernel"};

@@ -38,6 +38,7 @@ struct spile_header {
   spile_word heap_limit;       // with the segments
   spile_word heap_alarm;       // staprun is woken when heap_used passes this
   spile_word heap_used;
+  spile_word stacks;                             // the ref of a spile_stacks, or 0
   spile_word exchange[SPILE_EXCHANGE_SIZE / 8];  // spile_serve()'s answer
 };
 

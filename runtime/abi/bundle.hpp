@@ -59,9 +59,10 @@ struct Bundle {
   ir::Program program;
   std::vector<Handler> handlers;
   std::vector<Site> sites;
-  std::vector<Sharing> sharing;  // by global
-  BpfImage bpf;                  // without code when the script needs no kernel
-  ModuleImage module;            // likewise
+  std::vector<Sharing> sharing;          // by global
+  BpfImage bpf;                          // without code when the script needs no kernel
+  std::vector<std::string> stack_files;  // of -d: their tables are loaded before the first hit
+  ModuleImage module;                    // empty when there is none
 
   [[nodiscard]] bool has_kernel_code() const { return !bpf.routines.empty() || !module.code.empty(); }
 };

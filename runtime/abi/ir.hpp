@@ -2,7 +2,8 @@
 //
 // A function is a graph of blocks of three-address instructions over mutable locals. Locals start
 // as 0 or "" on every call. Integers are 64-bit and wrap. Strings hold no NUL byte, and every
-// operation that makes one cuts it to Limits::max_string_length - 1 bytes.
+// operation that makes one cuts it to Limits::max_string_length - 1 bytes; but a local that may hold a
+// stack has a greater max_length.
 #pragma once
 
 #include <cstdint>
@@ -110,6 +111,7 @@ enum class Op : std::uint8_t {
   address,        // () -> run-time address; subject: index into Program::addresses
   load,           // (address) -> zero-extended; subject: a Space; detail: 1, 2, 4 or 8 bytes; faults
   load_string,    // (address, most bytes); subject: a Space; faults
+  stack,          // stacks and symbols, as runtime/abi/stack_query.hpp describes
 
   lock,  // (); subject: which lock. Put in by a pass; held until the handler ends. Hosts ignore it.
 };
@@ -278,6 +280,7 @@ struct Limits {
   std::uint32_t max_string_length = 512;  // counts the NUL, as MAXSTRINGLEN does
   std::uint32_t max_map_entries = 65536;
   std::uint32_t max_nesting = 64;
+  std::uint32_t max_backtrace = 128;  // frames
   std::int64_t max_action = 1'000'000;
   std::int64_t max_action_interruptible = 10'000'000;
   std::int64_t max_errors = 0;

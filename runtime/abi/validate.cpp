@@ -4,6 +4,8 @@
 
 #include <stdexcept>
 
+#include "runtime/abi/stack_query.hpp"
+
 namespace spile::abi {
 namespace {
 
@@ -117,6 +119,8 @@ class Validator {
       case Op::embedded: return at(program_.embedded, instruction.subject, "embedded C").parameters.size();
       case Op::address: at(program_.addresses, instruction.subject, "an address"); return 0;
       case Op::load: require(detail == 1 || detail == 2 || detail == 4 || detail == 8, "a size"); return 1;
+
+      case Op::stack: return ir::argument_count(static_cast<ir::StackQuery>(instruction.subject));
 
       case Op::find:
       case Op::insert: return array_keys();

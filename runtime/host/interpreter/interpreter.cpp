@@ -279,6 +279,7 @@ class Run {
       case Op::write_register:
       case Op::embedded:
       case Op::expose:
+      case Op::stack:
       case Op::lock: return;
     }
   }
