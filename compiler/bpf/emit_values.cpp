@@ -100,6 +100,8 @@ void Emitter::emit(const Instruction& instruction) {
       return code_.place(code_.label());
     case Op::fault_message: return emit_fault_message(instruction);
     case Op::exit: return give(instruction, code_.call(Routine::request_exit, {}));
+    case Op::signal:
+      return give(instruction, code_.call_helper(BPF_FUNC_send_signal_thread, {integer(arguments[0])}));
     case Op::context: return give(instruction, context(static_cast<ir::Context>(instruction.detail)));
     case Op::task_name:
       code_.call(Routine::task_name, {string(ir::Operand::local(instruction.result))});

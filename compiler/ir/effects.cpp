@@ -23,6 +23,7 @@ void add_own_effects(const Program& program, const Instruction& instruction, Eff
       effects.needs_module = true;
       effects.reads_task |= program.embedded[instruction.subject].text.find("current") != std::string::npos;
       break;
+    case Op::signal:
     case Op::task_name: effects.reads_task = true; break;
     case Op::read_counter: effects.reads_counter = effects.reads_task = true; break;
     case Op::address: effects.reads_kernel = true; break;
@@ -125,6 +126,7 @@ bool is_pure(const Instruction& instruction) {
     case Op::accumulate:
     case Op::sample:
     case Op::exit:
+    case Op::signal:
     case Op::write_register:
     case Op::expose:
     case Op::lock: return false;

@@ -160,6 +160,7 @@ unsigned Effects::seen_by_caller(const Expression& expression) const {
       if (const auto routine = called_routine(expression)) return routines_[*routine];
       const Intrinsic* intrinsic = called_intrinsic(expression);
       if (intrinsic && intrinsic->op == ir::Op::raise) return raises;
+      if (intrinsic && intrinsic->op == ir::Op::signal) return changes;
       return intrinsic && intrinsic->result != ir::Type::nothing ? none : changes;
     }
     default: return none;

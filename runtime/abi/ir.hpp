@@ -94,6 +94,7 @@ enum class Op : std::uint8_t {
   raise,          // (message): always faults, with Fault::raised
   fault_message,  // () -> text of the fault that was last caught
   exit,           // (): asks the session to end; this handler runs on
+  signal,         // (number) -> 0, or not 0 if the current thread cannot be sent that signal
 
   // Only a kernel module can do these.
   store,           // (address, value); subject: a Space; detail: 1, 2, 4 or 8 bytes; faults
@@ -116,7 +117,13 @@ enum class Op : std::uint8_t {
   lock,  // (); subject: which lock. Put in by a pass; held until the handler ends. Hosts ignore it.
 };
 
-enum class Stream : std::uint8_t { output, warning, shell_command };
+enum class Stream : std::uint8_t {
+  output,
+  warning,
+  shell_command,
+  file,         // to the reader of the script's file whose handler is running, ahead of its $value
+  next_output,  // no text: later output goes to the next of the numbered output files
+};
 enum class Statistic : std::uint8_t { count, sum, min, max, average, variance };
 enum class Space : std::uint8_t { kernel, user };
 enum class SiteString : std::uint8_t { point, name, function, module };

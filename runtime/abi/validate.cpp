@@ -109,6 +109,7 @@ class Validator {
       case Op::copy:
       case Op::length:
       case Op::write_register:
+      case Op::signal:
       case Op::raise: return 1;
       case Op::select:
       case Op::substring: return 3;

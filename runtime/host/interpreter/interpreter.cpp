@@ -1,6 +1,7 @@
 #include "runtime/host/interpreter/interpreter.hpp"
 
 #include <algorithm>
+#include <csignal>
 #include <string_view>
 
 #include "runtime/abi/storage.hpp"
@@ -259,6 +260,7 @@ class Run {
       case Op::raise: return raise(std::string(text(in[0])), true);
       case Op::fault_message: return give(caught_);
       case Op::exit: wish_ = Wish::exit; return;
+      case Op::signal: return give(std::int64_t{std::raise(static_cast<int>(number(in[0])))});
 
       case Op::context: return give(machine_.context(static_cast<ir::Context>(instruction.detail)));
       case Op::task_name: return give(machine_.task_name());

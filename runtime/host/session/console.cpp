@@ -46,6 +46,8 @@ void Console::print(ir::Stream stream, const ir::Format& format, std::span<const
     format_values(format, values, output_.buffer());
     return output_.flush_if_full();
   }
+  if (stream == ir::Stream::file) return format_values(format, values, file_text_);
+  if (stream == ir::Stream::next_output) return;
   std::string text;
   format_values(format, values, text);
   if (stream == ir::Stream::warning) return warning(text);

@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 #include <unordered_set>
+#include <utility>
 
 #include "runtime/abi/bundle.hpp"
 #include "runtime/host/kernel/kernel_side.hpp"
@@ -30,6 +31,9 @@ class Console final : public RecordSink {
   // Flushes, and gives those commands a moment, so that their output precedes the user's next prompt.
   void finish();
 
+  // What handlers have printed to ir::Stream::file since the last call.
+  std::string take_file_text() { return std::exchange(file_text_, {}); }
+
   // As in "probe begin at a.stp:1:7".
   [[nodiscard]] std::string describe(std::uint32_t handler) const;
   [[nodiscard]] const Output& output() const { return output_; }
@@ -42,6 +46,7 @@ class Console final : public RecordSink {
   const abi::Bundle& bundle_;
   Output output_;
   ShellCommands commands_;
+  std::string file_text_;
   bool shows_warnings_;
   Palette palette_;
   std::unordered_set<std::string> warned_;

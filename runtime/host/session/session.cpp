@@ -159,7 +159,8 @@ class Session {
 
   void serve_files() {
     files_->serve([this](std::uint32_t site, const std::string& value) {
-      return must_end() ? std::string() : run_handler(site, value);
+      const std::string last = must_end() ? std::string() : run_handler(site, value);
+      return console_.take_file_text() + last;
     });
   }
 
