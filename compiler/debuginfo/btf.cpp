@@ -246,6 +246,15 @@ const Type* Btf::variable_type(std::string_view name) {
   return id != 0 ? &type(raw(id).type) : nullptr;
 }
 
+std::optional<Address> Btf::per_cpu_offset(std::string_view variable) {
+  const std::uint32_t id = find(variable, bit(BTF_KIND_VAR));
+  const std::uint32_t section = id != 0 ? find(".data..percpu", bit(BTF_KIND_DATASEC)) : 0;
+  for (unsigned i = 0; section != 0 && i < count_of(raw(section)); ++i) {
+    if (const auto& place = item<btf_var_secinfo>(raw(section), i); place.type == id) return place.offset;
+  }
+  return {};
+}
+
 Prototype Btf::read_prototype(std::uint32_t id) {
   const btf_type& entry = raw(id);
   if (kind_of(entry) != BTF_KIND_FUNC_PROTO) damaged();

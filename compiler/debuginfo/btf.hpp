@@ -30,6 +30,7 @@ class Btf {
   const Type* find_type(const TypeQuery& query);
   std::optional<std::int64_t> find_enumerator(std::string_view name);
   const Type* variable_type(std::string_view name);
+  std::optional<Address> per_cpu_offset(std::string_view variable);
 
   // These leave out the base's.
   std::optional<Prototype> prototype(std::string_view function);

@@ -251,6 +251,13 @@ std::optional<Variable> Binary::find_global(std::string_view name, const std::st
   if (near && file.empty()) {
     if (std::optional<Variable> variable = find_unit_global(name, *near)) return variable;
   }
+  // BTF places the kernel's per-CPU variables, which spares both a symbol table and the whole index.
+  if (kind() == Kind::kernel && file.empty() && has_btf()) {
+    if (const std::optional<Address> offset = parts_->btf()->per_cpu_offset(name)) {
+      return Variable{std::string(name), parts_->btf()->variable_type(name),
+                      Location::in_memory(Expression::address(*offset)), false};
+    }
+  }
   if (!has_dwarf()) {
     const Type* type = has_btf() ? parts_->btf()->variable_type(name) : nullptr;
     const std::vector<Symbol> symbols = find_symbols(name);
