@@ -13,7 +13,7 @@ namespace {
 
 using abi::word_size;
 
-constexpr std::size_t cache_line = 64;
+constexpr std::size_t cache_line = SPILE_CACHE_LINE;
 constexpr std::size_t least_stage = 4096;
 constexpr std::size_t fault_item_words = 3;
 // staprun adds memory as arrays fill, but a burst may come before it can. This much holds 50,000 keys.
@@ -143,7 +143,8 @@ void ArenaLayout::place_variables() {
     const std::size_t size = abi::bank_size(global, program.limits) * (sharing.banked() ? 2 : 1);
     plan_.globals.push_back(shared ? reserve(size) : 0);
     if (shared && global.is_array()) heap += first_heap_for(global, program.limits);
-    if (sharing.lock != ir::none && !locks_.contains(sharing.lock)) locks_[sharing.lock] = reserve(word_size);
+    if (sharing.lock != ir::none && !locks_.contains(sharing.lock))
+      locks_[sharing.lock] = reserve(global.per_thread ? SPILE_THREAD_LOCKS * cache_line : word_size);
   }
   plan_.fixed_size = reserve(0);
   plan_.heap_size = std::min(heap, first_heap_limit);

@@ -132,14 +132,22 @@ void Code::rarely(Value condition, const std::function<void()>& body) {
 }
 
 Value Code::unless(Value condition, Value usual, const std::function<Value()>& instead) {
-  std::array<Value, 2> values{usual};
-  std::array<Label, 2> origins{here()};
-  rarely(condition, [&] {
-    values[1] = instead();
-    origins[1] = here();
-  });
-  Value merged = LLVMBuildPhi(builder_, word_type_, "");
-  LLVMAddIncoming(merged, values.data(), origins.data(), values.size());
+  Join join(*this);
+  rarely(condition, [&] { join.arrive(instead()); });
+  join.arrive(usual);
+  return join.value();
+}
+
+void Code::Join::arrive(Value word) {
+  words_.push_back(word);
+  origins_.push_back(code_.here());
+  code_.jump(meeting_);
+}
+
+Value Code::Join::value() {
+  code_.place(meeting_);
+  Value merged = LLVMBuildPhi(code_.builder_, LLVMTypeOf(words_[0]), "");
+  LLVMAddIncoming(merged, words_.data(), origins_.data(), words_.size());
   return merged;
 }
 
@@ -209,9 +217,9 @@ void Code::add_atomically(Value amount, Value pointer) {
                      LLVMAtomicOrderingSequentiallyConsistent, 0);
 }
 
-Value Code::claim(Value pointer, Value value) {
+Value Code::claim(Value pointer, Value value, std::uint64_t free) {
   constexpr LLVMAtomicOrdering ordering = LLVMAtomicOrderingSequentiallyConsistent;
-  Value outcome = LLVMBuildAtomicCmpXchg(builder_, pointer, word(0), value, ordering, ordering, 0);
+  Value outcome = LLVMBuildAtomicCmpXchg(builder_, pointer, word(free), value, ordering, ordering, 0);
   return LLVMBuildExtractValue(builder_, outcome, 0, "");
 }
 

@@ -11,6 +11,7 @@
 #include <initializer_list>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "runtime/bpf/routines.h"
 
@@ -27,6 +28,22 @@ enum class Routine : std::uint8_t {
 
 class Code {
  public:
+  // Where several paths meet, each with a word or each with a pointer.
+  class Join {
+   public:
+    explicit Join(Code& code) : code_(code), meeting_(code.label()) {}
+    // Ends the current path.
+    void arrive(Value word);
+    // Goes on from where they meet.
+    Value value();
+
+   private:
+    Code& code_;
+    Label meeting_;
+    std::vector<Value> words_;
+    std::vector<Label> origins_;
+  };
+
   Code();
   Code(const Code&) = delete;
   Code& operator=(const Code&) = delete;
@@ -72,8 +89,8 @@ class Code {
   Value load(Value pointer, std::uint32_t at = 0, unsigned bytes = 8);
   void store(Value value, Value pointer, std::uint32_t at = 0);
   void add_atomically(Value amount, Value pointer);
-  // Swaps `value` in if the word is 0, and gives what it was.
-  Value claim(Value pointer, Value value);
+  // Swaps `value` in if the word is `free`, and gives what it was.
+  Value claim(Value pointer, Value value, std::uint64_t free = 0);
 
   // Pointers and functions may stand for words among the arguments.
   Value call(Value function, std::initializer_list<Value> arguments);

@@ -7,6 +7,7 @@ namespace {
 
 constexpr std::uint32_t most_turns = 1 << 23;  // bpf_loop's limit
 constexpr int machine_rounds = 4;
+constexpr std::uint32_t untimed_turns = 64;
 
 }  // namespace
 
@@ -99,16 +100,15 @@ void Emitter::claim_slot(Label leave) {
   Value cpu = code_.call_helper(BPF_FUNC_get_smp_processor_id);
   Value own =
       code_.add(code_.apply(LLVMMul, cpu, code_.load_time("cpu_slots_size")), code_.load_time("slots"));
-  Value taken = code_.is_set(code_.claim(slot_at(own, leave), code_.word(1)));
-  Value ref = code_.unless(taken, own, [&] {
+  Value first = slot_at(own, leave);
+  slot_ = code_.unless(code_.is_set(code_.claim(first, code_.word(1))), first, [&] {
     Value other = code_.call(Routine::claim_any_slot, {cpu});
     code_.rarely(code_.equals(other, 0), [&] {
       if (form_ != abi::Form::triggered) count(offsetof(spile_counters, skipped_for_depth));
       code_.leave(code_.word(form_ == abi::Form::triggered));
     });
-    return other;
+    return slot_at(other, leave);
   });
-  slot_ = slot_at(ref, leave);
   if (plan_.lock != ir::none) set_field(SLOT_FIELD(mark), code_.add(cpu, 1));
 }
 
@@ -139,16 +139,20 @@ void Emitter::run_machine() {
     set_field(SLOT_FIELD(depth), std::uint64_t{0});
     set_field(SLOT_FIELD(stack_top), slot_ref(plan_.call_stack));
   }
-  // Straight code is too short to overload a machine, and does without the cost of the clock.
-  const bool timed = program_.limits.overload_protection && form_ != abi::Form::triggered;
-  if (timed) set_field(SLOT_FIELD(started_ns), code_.call_helper(BPF_FUNC_ktime_get_ns));
-
+  const auto turn = [&](std::uint32_t turns, Label if_halted) {
+    code_.call_helper(BPF_FUNC_loop, {code_.word(turns), step_, code_.stack_word(), code_.word(0)});
+    code_.jump_if(code_.equals(field(SLOT_FIELD(state)), halted_state()), if_halted);
+  };
   Label halted = code_.label();
+  Label judged = code_.label();
   code_.store(slot_ref(0), code_.stack_word());
-  for (int round = 0; round < machine_rounds; ++round) {
-    code_.call_helper(BPF_FUNC_loop, {code_.word(most_turns), step_, code_.stack_word(), code_.word(0)});
-    code_.jump_if(code_.equals(field(SLOT_FIELD(state)), halted_state()), halted);
+  // A short run cannot overload a machine, and does without the cost of the clock.
+  const bool timed = program_.limits.overload_protection && form_ != abi::Form::triggered;
+  if (timed) {
+    turn(untimed_turns, judged);
+    set_field(SLOT_FIELD(started_ns), code_.call_helper(BPF_FUNC_ktime_get_ns));
   }
+  for (int round = 0; round < machine_rounds; ++round) turn(most_turns, halted);
   raise(ir::Fault::action_limit, handler_.position);
 
   code_.place(halted);
@@ -158,6 +162,8 @@ void Emitter::run_machine() {
       raise(ir::Fault::overload, handler_.position);
     });
   }
+  code_.jump(judged);
+  code_.place(judged);
   Value outcome = field(SLOT_FIELD(outcome));
   code_.jump_if(code_.equals(outcome, SPILE_FINISHED), ending(SPILE_FINISHED));
   if (plan_.lock != ir::none) code_.jump_if(code_.equals(outcome, SPILE_SKIPPED), ending(SPILE_SKIPPED));
@@ -197,14 +203,7 @@ void Emitter::end_run(Label leave) {
 
   code_.place(release);
   if (triggered) count(offsetof(spile_counters, triggered_runs));
-  if (plan_.lock != ir::none) {
-    Label unlocked = code_.label();
-    code_.jump_if(code_.equals(field(SLOT_FIELD(locked)), 0), unlocked);
-    code_.store(zero, code_.arena(layout_.lock(plan_.lock)));
-    set_field(SLOT_FIELD(locked), zero);
-    code_.jump(unlocked);
-    code_.place(unlocked);
-  }
+  if (plan_.lock != ir::none) release_lock();
   set_field(SLOT_FIELD(busy), zero);
   code_.jump(leave);
 }

@@ -42,7 +42,7 @@ Value Emitter::global_ref(ir::GlobalId global) {
   return code_.add(bank_offset(global), layout_.global(global));
 }
 
-// Only for scalars. A branch, since the verifier cannot bound what LLVM makes of the product.
+// A branch, since the verifier cannot bound what LLVM makes of the product.
 Value Emitter::global_pointer(ir::GlobalId global) {
   if (plan_.per_hit.contains(global)) return code_.offset(slot_, code_.word(plan_.per_hit.at(global)));
   Value first = code_.arena(layout_.global(global));
@@ -76,8 +76,7 @@ void Emitter::emit_scalar_access(const Instruction& instruction) {
 void Emitter::emit_stats_access(const Instruction& instruction, Value cell) {
   const ir::Global& global = program_.globals[instruction.subject];
   if (instruction.op == Op::sample) {
-    code_.call(Routine::sample, {cell, integer(instruction.arguments[0]),
-                                 code_.word(layout_.stats_plan(instruction.subject))});
+    add_sample(instruction, cell);
   } else if (instruction.op == Op::extract) {
     give(instruction, code_.call(Routine::extract,
                                  {cell, code_.word(instruction.detail), code_.word(variance_shift(global))}));
@@ -97,12 +96,16 @@ void Emitter::emit_array_access(const Instruction& instruction) {
   const auto cursor = [&](std::uint64_t offset = 0) {
     return code_.add(integer(instruction.arguments.back()), offset);
   };
-  const auto read = [&](Value ref) { return code_.call(Routine::read_word, {ref}); };
+  const auto read = [&](Value ref) { return read_word(ref); };
   switch (instruction.op) {
     case Op::find:
     case Op::insert: return emit_lookup(instruction);
     case Op::sort: return emit_sort(instruction);
-    case Op::erase: return give(instruction, code_.call(Routine::table_erase, {global_ref(id), cursor()}));
+    case Op::erase: {
+      const auto erase = [&] { return code_.call(Routine::table_erase, {global_ref(id), cursor()}); };
+      if (global.per_thread && global.type == ir::Type::integer) return vacate(cursor(), erase);
+      return give(instruction, erase());
+    }
     case Op::clear: return give(instruction, code_.call(Routine::table_clear, {global_ref(id)}));
     case Op::first: return give(instruction, read(code_.add(global_ref(id), offsetof(spile_table, first))));
     case Op::next: {
@@ -121,16 +124,21 @@ void Emitter::emit_array_access(const Instruction& instruction) {
                                   {global_ref(id), cursor(), string(instruction.arguments[0])});
         return raise_if(code_.is_set(failed), ir::Fault::out_of_memory, instruction);
       }
-      return give(instruction,
-                  code_.call(Routine::write_word, {cursor(cell_offset), integer(instruction.arguments[0])}));
+      return change_word(cursor(cell_offset), integer(instruction.arguments[0]), Routine::write_word);
     case Op::accumulate:
-      return give(instruction,
-                  code_.call(Routine::add_word, {cursor(cell_offset), integer(instruction.arguments[0])}));
+      return change_word(cursor(cell_offset), integer(instruction.arguments[0]), Routine::add_word);
     default: return emit_stats_access(instruction, cursor(cell_offset));
   }
 }
 
 void Emitter::emit_lookup(const Instruction& instruction) {
+  Code::Join found(code_);
+  if (has_short_key(instruction)) look_at_chain_head(instruction, found);
+  found.arrive(look_up(instruction));
+  give(instruction, found.value());
+}
+
+Value Emitter::look_up(const Instruction& instruction) {
   const ir::Global& global = program_.globals[instruction.subject];
   Value size = lay_out(instruction.arguments, slot_, plan_.key, [&] { return slot_ref(plan_.key); });
   Value cursor = code_.call(
@@ -143,7 +151,7 @@ void Emitter::emit_lookup(const Instruction& instruction) {
             instruction.position, code_.word(global.capacity));
     });
   }
-  give(instruction, cursor);
+  return cursor;
 }
 
 void Emitter::emit_sort(const Instruction& instruction) {
@@ -164,18 +172,38 @@ void Emitter::emit_sort(const Instruction& instruction) {
 }
 
 // The banks are read under the lock, so that a later holder never fills an older bank.
-void Emitter::emit_lock() {
+// The slot notes which of a lock's words it holds, as the offset plus 1.
+void Emitter::emit_lock(const Instruction& instruction) {
   const std::uint32_t lock = layout_.lock(plan_.lock);
   Label held = code_.label();
   code_.jump_if(code_.is_set(field(SLOT_FIELD(locked))), held);
-  code_.rarely(code_.is_set(code_.claim(code_.arena(lock), field(SLOT_FIELD(mark)))), [&] {
-    Value taken = code_.call(Routine::wait_for_lock, {code_.word(lock), field(SLOT_FIELD(mark))});
-    code_.jump_if(code_.equals(taken, 0), ending(SPILE_SKIPPED));
-  });
-  set_field(SLOT_FIELD(locked), 1);
+  Value offset = code_.word(0);
+  if (!instruction.arguments.empty()) {
+    Value number =
+        code_.apply(LLVMAnd, integer(instruction.arguments[0]), code_.word(SPILE_THREAD_LOCKS - 1));
+    offset = code_.apply(LLVMMul, number, code_.word(SPILE_CACHE_LINE));
+  }
+  code_.rarely(
+      code_.is_set(code_.claim(code_.offset(code_.arena(lock), offset), field(SLOT_FIELD(mark)))), [&] {
+        Value taken = code_.call(Routine::wait_for_lock, {code_.add(offset, lock), field(SLOT_FIELD(mark))});
+        code_.jump_if(code_.equals(taken, 0), ending(SPILE_SKIPPED));
+      });
+  set_field(SLOT_FIELD(locked), code_.add(offset, 1));
   if (plan_.uses_banks) set_field(SLOT_FIELD(banks), code_.load(code_.arena(HEADER_FIELD(banks))));
   code_.jump(held);
   code_.place(held);
+}
+
+void Emitter::release_lock() {
+  Label unlocked = code_.label();
+  Value locked = field(SLOT_FIELD(locked));
+  code_.jump_if(code_.equals(locked, 0), unlocked);
+  const std::uint64_t mask = program_.globals[plan_.lock].per_thread ? SPILE_THREAD_LOCKS - 1 : 0;
+  Value offset = code_.apply(LLVMAnd, locked, code_.word(mask * SPILE_CACHE_LINE));
+  code_.store(code_.word(0), code_.offset(code_.arena(layout_.lock(plan_.lock)), offset));
+  set_field(SLOT_FIELD(locked), code_.word(0));
+  code_.jump(unlocked);
+  code_.place(unlocked);
 }
 
 }  // namespace spile::bpf

@@ -123,9 +123,13 @@ Value Emitter::lay_out(const std::vector<ir::Operand>& values, Value pointer, st
     integers += abi::word_size;
   }
   Value size = code_.word(integers);
+  bool size_is_proven = true;  // to the verifier, which knows nothing of what a routine gives
   for (const ir::Operand value : values) {
     if (!is_string(value)) continue;
-    size = code_.add(size, code_.call(Routine::string_copy, {code_.add(start(), size), string(value)}));
+    size_is_proven &= is_short_string(value);
+    size = code_.add(size, size_is_proven
+                               ? copy_short_string(value, code_.offset(pointer, size), offset)
+                               : code_.call(Routine::string_copy, {code_.add(start(), size), string(value)}));
   }
   return size;
 }

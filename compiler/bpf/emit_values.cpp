@@ -55,6 +55,10 @@ void Emitter::emit(const Instruction& instruction) {
   switch (instruction.op) {
     case Op::copy: {
       const bool of_string = is_string(ir::Operand::local(instruction.result));
+      if (of_string && is_short_string(arguments[0])) {
+        copy_short_string(arguments[0], slot_, function_->places[instruction.result]);
+        return;
+      }
       return give(instruction, of_string ? string(arguments[0]) : integer(arguments[0]));
     }
     case Op::select:
@@ -112,15 +116,14 @@ void Emitter::emit(const Instruction& instruction) {
     case Op::site_string:
     case Op::site_number: {
       Value row = code_.apply(LLVMMul, field(SLOT_FIELD(site)), code_.word(abi::word_size));
-      return give(instruction,
-                  code_.call(Routine::read_word, {code_.add(row, layout_.site_column(instruction))}));
+      return give(instruction, read_word(code_.add(row, layout_.site_column(instruction))));
     }
     case Op::read_counter:
       return give(instruction, code_.call(Routine::read_counter, {code_.word(instruction.subject)}));
     case Op::address: return give(instruction, code_.load(code_.arena(layout_.address(instruction.subject))));
     case Op::load: return emit_load(instruction);
     case Op::load_string: return emit_load_string(instruction);
-    case Op::lock: return emit_lock();
+    case Op::lock: return emit_lock(instruction);
     default: return give(instruction, arithmetic(instruction));
   }
 }
@@ -185,8 +188,10 @@ Value Emitter::comparison(const Instruction& instruction) {
   const ir::Operand right = instruction.arguments[1];
   const LLVMIntPredicate predicate = predicate_of(instruction.op);
   if (!is_string(left)) return code_.compare(predicate, integer(left), integer(right));
-  return code_.compare(predicate, code_.call(Routine::string_compare, {string(left), string(right)}),
-                       code_.word(0));
+  const bool orders = predicate != LLVMIntEQ && predicate != LLVMIntNE;
+  Value difference = orders ? nullptr : compare_with_literal(left, right);
+  if (difference == nullptr) difference = code_.call(Routine::string_compare, {string(left), string(right)});
+  return code_.compare(predicate, difference, code_.word(0));
 }
 
 Value Emitter::context(ir::Context which) {

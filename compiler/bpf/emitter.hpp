@@ -98,10 +98,27 @@ class Emitter {
   void emit_stats_access(const Instruction& instruction, Value cell);
   void emit_lookup(const Instruction& instruction);
   void emit_sort(const Instruction& instruction);
-  void emit_lock();
+  Value look_up(const Instruction& instruction);
+  void emit_lock(const Instruction& instruction);
+  void release_lock();
   Value bank_offset(ir::GlobalId global);
   Value global_ref(ir::GlobalId global);
   Value global_pointer(ir::GlobalId global);
+
+  // emit_shortcuts.cpp
+  Value in_arena(Value ref, Label otherwise);
+  Value at_ref(Value ref, const std::function<Value(Value)>& direct, const std::function<Value()>& general);
+  Value read_word(Value ref);
+  void change_word(Value ref, Value value, Routine how);
+  [[nodiscard]] bool is_short_string(ir::Operand operand) const;
+  Value string_word(ir::Operand operand, std::uint32_t index);
+  Value copy_short_string(ir::Operand source, Value pointer, std::uint32_t offset);
+  Value compare_with_literal(ir::Operand left, ir::Operand right);
+  [[nodiscard]] bool has_short_key(const Instruction& lookup) const;
+  Value hash_word(Value hash, Value word);
+  void look_at_chain_head(const Instruction& lookup, Code::Join& found);
+  void vacate(Value cursor, const std::function<Value()>& general);
+  void add_sample(const Instruction& sample, Value cell);
 
   Code& code_;
   const abi::Bundle& bundle_;

@@ -20,6 +20,7 @@ using ir::Op;
 constexpr std::size_t chunk_weight = 1500;
 constexpr std::size_t block_weight = 300;
 constexpr std::size_t straight_weight = 500;  // compiled once for each form
+constexpr std::size_t shortcut_weight = 250;  // past this, they slow the start more than they speed a hit
 constexpr std::size_t most_chunks = 180;      // with the library, under the limit of 256 subprograms
 constexpr std::size_t most_arguments = 12;
 constexpr std::size_t largest_slot = 16 << 20;
@@ -137,6 +138,7 @@ class Planner {
         total += weight;
       }
     }
+    plan_.takes_shortcuts = total <= shortcut_weight;
     if (!loops && plan_.functions.size() == 1 && total <= straight_weight) plan_.chunk_starts.clear();
   }
 

@@ -123,6 +123,7 @@ void inline_calls(abi::Bundle& bundle) {
   for (const FunctionId id : calls.callees_first()) {
     inliner.inline_into(program.functions[id]);
     simplify(program.functions[id]);
+    reuse_results(program, program.functions[id]);
   }
   drop_unreached_functions(bundle);
 }

@@ -33,8 +33,15 @@ class Locker {
         if (needs_lock(global)) groups_[group_of(global)] = lock;
       }
     }
+    const std::vector<bool> thread_arrays = find_thread_arrays(bundle_);
+    std::vector<bool> shared_by_threads(access_.size());  // by lock
     for (GlobalId global = 0; global < access_.size(); ++global) {
-      if (needs_lock(global)) bundle_.sharing[global].lock = group_of(global);
+      if (needs_lock(global) && !thread_arrays[global]) shared_by_threads[group_of(global)] = true;
+    }
+    for (GlobalId global = 0; global < access_.size(); ++global) {
+      if (!needs_lock(global)) continue;
+      bundle_.sharing[global].lock = group_of(global);
+      bundle_.program.globals[global].per_thread = !shared_by_threads[group_of(global)];
     }
     for (const FunctionId body : bodies_) {
       if (const GlobalId lock = lock_of(body); lock != none) take_lock(bundle_.program.functions[body], lock);
@@ -82,10 +89,32 @@ class Locker {
       if (use == block.code.end()) {
         for_each_successor(block, [&](BlockId next) { unlocked.push_back(next); });
       } else {
-        block.code.insert(use, {Op::lock, none, lock, 0, {}, use->position});
+        insert_lock(function, block, use - block.code.begin(), lock);
         if (block.on_fault != none) unlocked.push_back(block.on_fault);
       }
     }
+  }
+
+  void insert_lock(Function& function, Block& block, std::ptrdiff_t index, GlobalId lock) const {
+    std::vector<Instruction>& code = block.code;
+    Instruction taking{Op::lock, none, lock, 0, {}, code[index].position};
+    if (bundle_.program.globals[lock].per_thread) {
+      const auto pid_tgid = static_cast<std::int64_t>(Context::pid_tgid);
+      auto thread = std::find_if(code.begin(), code.begin() + index, [&](const Instruction& each) {
+        return each.op == Op::context && each.detail == pid_tgid;
+      });
+      // The lock gets a copy of its own, as the script may change the local meanwhile.
+      const LocalId copy = function.locals.size();
+      function.locals.emplace_back();
+      if (thread == code.begin() + index) {
+        code.insert(thread, {Op::context, copy, 0, pid_tgid, {}, taking.position});
+      } else {
+        code.insert(thread + 1, {Op::copy, copy, 0, 0, {Operand::local(thread->result)}, taking.position});
+      }
+      taking.arguments = {Operand::local(copy)};
+      ++index;
+    }
+    code.insert(code.begin() + index, std::move(taking));
   }
 
   abi::Bundle& bundle_;

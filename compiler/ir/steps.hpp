@@ -10,6 +10,9 @@ namespace spile::ir {
 // Afterwards the blocks are ordered as by order_blocks().
 void simplify(Function& function);
 
+// Computes nothing again whose result is at hand. The function must be simplified, and stays so.
+void reuse_results(const Program& program, Function& function);
+
 // Simplifies every function, inlines the small ones and drops those that no handler reaches.
 void inline_calls(abi::Bundle& bundle);
 
@@ -18,6 +21,9 @@ void bound_values(abi::Bundle& bundle);
 
 // Decides where each handler runs and how each global is shared.
 void place_handlers(abi::Bundle& bundle, const PassOptions& options);
+
+// By global, whether it could be Global::per_thread. Needs the placements.
+std::vector<bool> find_thread_arrays(const abi::Bundle& bundle);
 
 // Gives locks to the globals that need one, and takes them in the kernel's handlers.
 void insert_locks(abi::Bundle& bundle);

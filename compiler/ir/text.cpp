@@ -151,9 +151,10 @@ std::string to_text(const abi::Bundle& bundle) {
   std::string text;
   for (GlobalId id = 0; id < bundle.sharing.size(); ++id) {
     const abi::Sharing& sharing = bundle.sharing[id];
-    text += fmt::format("global {}: {}{}\n", bundle.program.globals[id].name,
+    text += fmt::format("global {}: {}{}{}\n", bundle.program.globals[id].name,
                         name_of(sharing_names, sharing.kind),
-                        sharing.lock == none ? "" : fmt::format(", lock {}", sharing.lock));
+                        sharing.lock == none ? "" : fmt::format(", lock {}", sharing.lock),
+                        bundle.program.globals[id].per_thread ? ", per thread" : "");
   }
   for (const abi::Site& site : bundle.sites) {
     const abi::Handler& handler = bundle.handlers[site.handler];

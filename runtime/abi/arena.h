@@ -24,6 +24,8 @@ enum {
   SPILE_SLOTS_PER_CPU = 4,  // task, soft interrupt, interrupt, NMI
   SPILE_SIZE_CLASSES = 72,
   SPILE_EXCHANGE_SIZE = 256,
+  SPILE_CACHE_LINE = 64,
+  SPILE_THREAD_LOCKS = 64,  // stand for one lock that guards only per-thread arrays
 };
 
 struct spile_header {
@@ -145,12 +147,16 @@ enum {
 };
 
 // One bank of an array. Its hash buckets follow.
+//
+// Threads use a per-thread array without excluding each other. So its elements never leave their chains:
+// erasing one empties its cell and makes its hash SPILE_VACANT, and an insertion takes it over.
 struct spile_table {
   spile_word count, capacity;
   spile_word first, last;  // refs
   spile_word bucket_mask;
   spile_word key_offset;  // within an element
-  spile_word wraps, holds_strings;
+  spile_word wraps, holds_strings, per_thread;
+  spile_word string_words;  // in a per-thread array, an element keeps one block of this size for its strings
   struct spile_sort sort;
   spile_link free_blocks[SPILE_SIZE_CLASSES];
 };
@@ -158,15 +164,19 @@ struct spile_table {
 // What spile_table_insert() gives in place of a cursor.
 enum { SPILE_TABLE_FULL = 1, SPILE_HEAP_FULL = 2 };
 
+enum { SPILE_VACANT = 1 };  // the hash of no thread id, and of no aligned address
+#define SPILE_HASH_FACTOR 0x9e3779b97f4a7c15UL
+#define SPILE_BUCKET_FACTOR 0xd6e8feb86659fd93UL
+
 // A bijection, so that for a key of one word equal hashes mean equal keys.
 static inline spile_word spile_hash_word(spile_word hash, spile_word word) {
-  hash = (hash ^ word) * 0x9e3779b97f4a7c15UL;
+  hash = (hash ^ word) * SPILE_HASH_FACTOR;
   return hash ^ (hash >> 32);
 }
 
 static inline spile_word spile_bucket_of(spile_word table, spile_word hash, spile_word mask) {
   return table + sizeof(struct spile_table) +
-         ((hash * 0xd6e8feb86659fd93UL) >> 36 & mask) * sizeof(spile_link);
+         ((hash * SPILE_BUCKET_FACTOR) >> 36 & mask) * sizeof(spile_link);
 }
 
 // The position of the highest set bit. Free of branches, each of which would double the verifier's work.

@@ -114,7 +114,9 @@ enum class Op : std::uint8_t {
   load_string,    // (address, most bytes); subject: a Space; faults
   stack,          // stacks and symbols, as runtime/abi/stack_query.hpp describes
 
-  lock,  // (); subject: which lock. Put in by a pass; held until the handler ends. Hosts ignore it.
+  // ([pid_tgid]); subject: which lock. Put in by a pass; held until the handler ends. Hosts ignore it. With
+  // the argument, it guards only per-thread arrays and need exclude only handlers of the same thread.
+  lock,
 };
 
 enum class Stream : std::uint8_t {
@@ -254,6 +256,7 @@ struct Global {
   std::uint32_t max_length = 0;  // of string values
   std::vector<std::uint32_t> max_key_lengths;
   std::uint8_t statistics = 0;  // bit n: Statistic n is extracted or sorted by
+  bool per_thread = false;      // an array in which each thread touches only its own elements
 
   [[nodiscard]] bool is_array() const { return !keys.empty(); }
 };

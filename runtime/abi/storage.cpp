@@ -46,11 +46,14 @@ std::size_t cell_size(const ir::Global& global) {
 
 spile_table empty_table(const ir::Global& global, const ir::Limits& limits) {
   const spile_word capacity = global.capacity != 0 ? global.capacity : limits.max_map_entries;
-  return {.capacity = capacity,
-          .bucket_mask = std::bit_ceil(std::max<spile_word>(capacity / 2, 2)) - 1,
+  // Vacant elements count too, and every bucket comes to have some.
+  return {.capacity = global.per_thread ? 4 * capacity : capacity,
+          .bucket_mask = std::bit_ceil(std::max<spile_word>(capacity / (global.per_thread ? 8 : 2), 2)) - 1,
           .key_offset = sizeof(spile_element) + cell_size(global),
           .wraps = global.wraps,
-          .holds_strings = global.type == ir::Type::string};
+          .holds_strings = global.type == ir::Type::string,
+          .per_thread = global.per_thread,
+          .string_words = global.per_thread ? padded_size(global.max_length) / word_size : 0};
 }
 
 std::size_t bank_size(const ir::Global& global, const ir::Limits& limits) {

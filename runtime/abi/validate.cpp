@@ -104,8 +104,8 @@ class Validator {
       case Op::argument:
       case Op::site_string:
       case Op::site_number:
-      case Op::read_counter:
-      case Op::lock: return 0;
+      case Op::read_counter: return 0;
+      case Op::lock: return instruction.arguments.empty() ? 0 : 1;
       case Op::copy:
       case Op::length:
       case Op::write_register:

@@ -31,10 +31,23 @@ word spile_load_string(ref to, word address, word most, word user) {
   return 0;
 }
 
+INLINE word up_to_nul(word bytes) {
+  const word nuls = (bytes - 0x0101010101010101UL) & ~bytes & 0x8080808080808080UL;
+  return bytes & (nuls ^ (nuls - 1));
+}
+
+// Two loads cost a third of the helper. A renaming may be under way, so the padding is made here.
 word spile_task_name(ref to) {
   word* name = near(to);
-  name[0] = name[1] = 0;
-  return bpf_get_current_comm(name, 16);
+  const word offset = LOAD_TIME(task_name_offset);
+  if (offset == 0) {
+    name[0] = name[1] = 0;
+    return bpf_get_current_comm(name, 16);
+  }
+  const word* comm = (const word*)((const char*)bpf_get_current_task_btf() + offset);
+  const word first = name[0] = up_to_nul(comm[0]);
+  if (!ends_string(first)) name[1] = up_to_nul(comm[1] << 8 >> 8);
+  return 0;
 }
 
 // The program through which staprun's interpreter sees the kernel. Gives 0 on success.

@@ -21,13 +21,30 @@ static long try_to_raise(word index, const struct loop_constants* goal) {
 
 word spile_raise_to(ref place, word value) { return REPEAT(MOST_TURNS, try_to_raise, place, value); }
 
+// Cheaper than spile_log2(). Its branches cost the verifier little in a routine that ends with them.
+INLINE word highest_bit(word value) {
+  word position = 0;
+  _Pragma("unroll") for (word shift = 32; shift != 0; shift /= 2) {
+    if (value >> shift == 0) continue;
+    value = opaque(value >> shift);
+    position += shift;
+  }
+  return position;
+}
+
 INLINE word bucket_of(const struct spile_stats_plan* plan, word value) {
   if (plan->step != 0) {
     if ((long)value < (long)plan->low) return 0;
     return at_most((value - plan->low) / plan->step, plan->buckets - 2) + 1;
   }
-  if ((long)value > 0) return 65 + spile_log2(value);
+  if ((long)value > 0) return 65 + highest_bit(value);
   return value == 0 ? 64 : 63 - spile_log2(-value);
+}
+
+word spile_count_in_bucket(ref cell, word value, ref plan_ref) {
+  const struct spile_stats_plan* plan = near(plan_ref);
+  __sync_fetch_and_add(word_at(aligned(cell + (plan->words + bucket_of(plan, value)) * 8, 8)), 1);
+  return 0;
 }
 
 // Needs no lock, unless the variance is kept.
@@ -50,7 +67,7 @@ word spile_sample(ref cell, word value, ref plan_ref) {
       stats->scaled_squares += delta * (scaled - stats->scaled_mean);
     }
   }
-  return plan->buckets == 0 ? 0 : spile_add_word(cell + (plan->words + bucket_of(plan, value)) * 8, 1);
+  return plan->buckets == 0 ? 0 : spile_count_in_bucket(cell, value, plan_ref);
 }
 
 INLINE word variance(const struct spile_stats* stats, word shift) {

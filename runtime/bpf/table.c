@@ -1,7 +1,7 @@
 // Associative arrays: chained hash tables whose elements also form a list, in the array's order.
 //
 // Finding and inserting are safe without a lock as long as nobody erases, and that is how arrays which
-// handlers only add to are used. Everything else needs the array's lock.
+// handlers only add to are used, and per-thread ones. Everything else needs the array's lock.
 #include "runtime/bpf/library.h"
 
 enum {
@@ -162,10 +162,33 @@ INLINE void fill_element(ref place, ref key, word words, word hash, word key_off
   }
 }
 
+word spile_element_take_over(ref place, ref key, word words, word hash, word key_offset) {
+  struct spile_element* element = at(aligned(place, 8));
+  if (element->hash != SPILE_VACANT || !__sync_bool_compare_and_swap(&element->hash, SPILE_VACANT, hash))
+    return ref_of(element->chain) + 1;
+  spile_copy_words(place + key_offset, key, words);
+  return 0;
+}
+
+// A chain as long as a search can follow means that the array is full.
+word spile_table_take_over(ref table, ref key, word words, word hash) {
+  const struct spile_table* header = near(table);
+  ref place = chain_head(table, header, hash);
+  BOUNDED for (int step = 0; step < SEEK_STEPS * (SEEK_ROUNDS - 1); ++step) {
+    if (place == 0) return 0;
+    const word next = spile_element_take_over(place, key, words, hash, header->key_offset);
+    if (next == 0) return place;
+    place = next - 1;
+  }
+  return SPILE_TABLE_FULL;
+}
+
 // If another CPU inserts the same key first, the block made here is not used again. That is rare, and
 // putting it back would break spile_allocate().
 word spile_table_add(ref table, ref key, word words, word hash) {
   struct spile_table* header = near(aligned(table, 8));
+  const ref taken_over = header->per_thread ? spile_table_take_over(table, key, words, hash) : 0;
+  if (taken_over != 0) return taken_over;
   if (header->count >= header->capacity) {
     if (!header->wraps) return SPILE_TABLE_FULL;
     spile_table_erase(table, header->first);
@@ -189,9 +212,17 @@ INLINE void release_string(ref table, ref string) {
   if (string != 0) spile_release(table, string, spile_string_words(string));
 }
 
+INLINE word vacate(const struct spile_table* header, ref place) {
+  const ref cell = place + sizeof(struct spile_element);
+  const ref content = header->holds_strings ? spile_read_word(cell) : cell;
+  if (content != 0) spile_write_word(content, 0);
+  return spile_write_word(place + __builtin_offsetof(struct spile_element, hash), SPILE_VACANT);
+}
+
 word spile_table_erase(ref table, ref place) {
   if (place == 0) return 0;
   struct spile_table* header = near(table);
+  if (header->per_thread) return vacate(header, place);
   const struct spile_element* element = element_at(place);
   if (element->chain != 0) element_at(ref_of(element->chain))->chain_back = element->chain_back;
   if (element->chain_back != 0) {
@@ -228,10 +259,12 @@ word spile_table_set_string(ref table, ref place, ref string) {
   const ref cell = place + sizeof(struct spile_element);
   const ref old = spile_read_word(cell);
   const word words = spile_string_words(string);
-  const ref block = spile_allocate(table, words);
+  const word kept_words = ((const struct spile_table*)near(table))->string_words;
+  const ref block =
+      kept_words != 0 && old != 0 ? old : spile_allocate(table, kept_words != 0 ? kept_words : words);
   if (block == 0) return SPILE_HEAP_FULL;
   spile_copy_words(block, string, words);
   spile_write_word(cell, block);
-  release_string(table, old);
+  if (kept_words == 0) release_string(table, old);
   return 0;
 }

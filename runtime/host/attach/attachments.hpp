@@ -19,6 +19,9 @@ void check_running_kernel(const abi::Bundle& bundle);
 // Gives the run-time address, for KernelSettings::relocate; 0 in a module that is not loaded.
 std::uint64_t relocate(const ir::Address& address);
 
+// Where a task_struct has its name, or 0 if the kernel has no BTF.
+std::uint32_t task_name_offset();
+
 // Events that the kernel could not deliver to a handler, beyond those that KernelSide counts.
 struct MissedEvents {
   std::uint32_t handler = 0;

@@ -136,6 +136,12 @@ std::uint64_t relocate(const ir::Address& address) {
                                        address.base, address.module));
 }
 
+std::uint32_t task_name_offset() {
+  static const std::uint32_t offset =
+      access("/sys/kernel/btf/vmlinux", R_OK) == 0 ? KernelTypes().offset_of("task_struct", "comm") : 0;
+  return offset;
+}
+
 void check_running_kernel(const abi::Bundle& bundle) {
   const std::string release = system_names().release;
   if (!bundle.kernel_release.empty() && bundle.kernel_release != release) {
@@ -152,7 +158,9 @@ void check_running_kernel(const abi::Bundle& bundle) {
 }
 
 const btf* KernelTypes::types() {
-  if (!types_) types_.reset(btf__parse_raw("/sys/kernel/btf/vmlinux"), btf__free);
+  static std::weak_ptr<btf> in_use;
+  if (!types_) types_ = in_use.lock();
+  if (!types_) in_use = types_ = {btf__parse_raw("/sys/kernel/btf/vmlinux"), btf__free};
   return types_.get();
 }
 

@@ -68,7 +68,7 @@ struct KernelSide::Parts {
         arena(bundle),
         globals(bundle, arena),
         records(bundle, ring_size(bundle, settings.ring_bytes)),
-        programs(bundle, arena, records.fd()) {}
+        programs(bundle, arena, records.fd(), settings.task_name_offset) {}
 
   [[nodiscard]] spile_counters& counters(std::uint32_t handler) const {
     return arena.at<spile_counters>(bundle.bpf.arena.counters + handler * sizeof(spile_counters));

@@ -64,6 +64,7 @@ struct KernelSettings {
   std::size_t ring_bytes = 0;  // 0 for the default
   std::int64_t timezone_offset = 0;
   std::function<std::uint64_t(const ir::Address&)> relocate;
+  std::function<std::uint32_t()> task_name_offset;  // within a task_struct, or 0 if it is not known
 };
 
 // The order of use: construct, load and attach, run `begin`, upload(), enable(), ..., disable(),

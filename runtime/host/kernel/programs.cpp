@@ -67,8 +67,13 @@ struct Programs::Linked {
   std::vector<bpf_func_info> functions;
 };
 
-Programs::Programs(const abi::Bundle& bundle, const Arena& arena, int ring_fd)
-    : bundle_(bundle), arena_(arena), ring_fd_(ring_fd), types_(btf__new_empty(), btf__free) {
+Programs::Programs(const abi::Bundle& bundle, const Arena& arena, int ring_fd,
+                   std::function<std::uint32_t()> task_name_offset)
+    : bundle_(bundle),
+      arena_(arena),
+      ring_fd_(ring_fd),
+      task_name_offset_(std::move(task_name_offset)),
+      types_(btf__new_empty(), btf__free) {
   if (!types_) throw_errno("cannot describe the script's programs");
   describe_routines();
 }
@@ -126,7 +131,9 @@ Programs::Linked Programs::link(const std::string& entry, const LoadRequest& req
         instruction.imm = static_cast<int>(target - at - 1);
         continue;
       }
-      const Binding& binding = values.at(reference.symbol);
+      // Only on demand, as it takes the kernel's BTF.
+      const Binding binding = reference.symbol == "spile_task_name_offset" ? Binding{0, task_name_offset_()}
+                                                                           : values.at(reference.symbol);
       bpf_insn& low = linked.code.at(at);
       linked.code.at(at + 1).imm = low.imm + static_cast<int>(reference.offset);
       low.src_reg = binding.source;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <string>
@@ -16,7 +17,8 @@ namespace spile::host {
 
 class Programs {
  public:
-  Programs(const abi::Bundle& bundle, const Arena& arena, int ring_fd);
+  Programs(const abi::Bundle& bundle, const Arena& arena, int ring_fd,
+           std::function<std::uint32_t()> task_name_offset);
 
   // These give a descriptor that stays this object's own.
   int load(const LoadRequest& request);
@@ -34,6 +36,7 @@ class Programs {
   const abi::Bundle& bundle_;
   const Arena& arena_;
   int ring_fd_;
+  std::function<std::uint32_t()> task_name_offset_;
   std::map<std::string, std::size_t> routine_numbers_;
   std::unique_ptr<btf, void (*)(btf*)> types_;
   std::vector<int> routine_types_;

@@ -58,13 +58,18 @@ class Bank {
     for (spile_word place = table.first; place != 0;) {
       const spile_element element = element_at(place);
       const spile_word cell = place + sizeof element;
-      receive(Element{read_keys(place + table.key_offset), read_cell(cell)});
+      if (table.per_thread == 0 || element.hash != SPILE_VACANT)
+        receive(Element{read_keys(place + table.key_offset), read_cell(cell)});
       if (const spile_word text = table.holds_strings ? arena_.at<spile_word>(cell) : 0) {
-        release(text, abi::padded_size(arena_.string_at(text).size()));
+        release(text, string_block_size(abi::padded_size(arena_.string_at(text).size())));
       }
       bucket(element.hash) = 0;
       release(place, element.words * word_size);
       place = ref_of(element.next);
+    }
+    if (table.per_thread != 0) {
+      const std::size_t size = (table.bucket_mask + 1) * sizeof(spile_link);
+      std::memset(arena_.bytes_at(ref_ + sizeof table, size), 0, size);
     }
     table.first = table.last = table.count = 0;
   }
@@ -77,6 +82,10 @@ class Bank {
   }
   spile_link& free_list(std::size_t bytes) {
     return header().free_blocks[spile_size_class(bytes / word_size)];
+  }
+
+  std::size_t string_block_size(std::size_t bytes) {
+    return std::max(bytes, header().string_words * word_size);
   }
 
   spile_word allocate(std::size_t bytes) {
@@ -144,7 +153,9 @@ class Bank {
       arena_.at<std::int64_t>(cell) = *number;
     } else if (const auto* text = std::get_if<std::string>(&value)) {
       const std::string bytes = abi::padded(*text);
-      arena_.write(global_.is_array() ? arena_.at<spile_word>(cell) = allocate(bytes.size()) : cell, bytes);
+      arena_.write(
+          global_.is_array() ? arena_.at<spile_word>(cell) = allocate(string_block_size(bytes.size())) : cell,
+          bytes);
     } else if (const auto& stats = std::get<Stats>(value); stats.count != 0) {
       const auto word = [](std::int64_t number) { return static_cast<spile_word>(number); };
       const spile_stats kept{word(stats.count),

@@ -37,7 +37,8 @@ std::unique_ptr<KernelSide> open_kernel_side(const abi::Bundle& bundle, std::siz
     throw std::runtime_error(
         "this script needs the kernel's help, which takes privilege: run it as root, with CAP_BPF and "
         "CAP_PERFMON, or in a guest with stap --vm; stap --check tells more");
-  return std::make_unique<KernelSide>(bundle, KernelSettings{ring_bytes, timezone_offset(), relocate});
+  return std::make_unique<KernelSide>(
+      bundle, KernelSettings{ring_bytes, timezone_offset(), relocate, task_name_offset});
 }
 
 std::string trigger_and_drain(KernelSide& kernel, std::uint32_t site, const std::string& value,
