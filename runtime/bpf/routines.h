@@ -32,8 +32,8 @@
   X(table_find, 3)      /* table, key, words -> cursor or 0 */ \
   X(table_insert, 3)    /* table, key, words -> cursor, SPILE_TABLE_FULL or SPILE_HEAP_FULL */ \
   X(table_add, 4)       /* table, key, words, hash -> likewise */ \
-  X(table_take_over, 4) /* table, key, words, hash -> a cursor, SPILE_TABLE_FULL, or 0 if none is vacant */ \
-  X(element_take_over, 5) /* element, key, words, hash, key offset -> 0 if it is now that key's, or else its chain + 1 */ \
+  X(table_take_over, 2) /* table, hash -> an element that now has the hash, SPILE_TABLE_FULL, or 0 if none is vacant */ \
+  X(claim_if_vacant, 2) /* element, hash -> 0 if it now has the hash, or else its chain + 1 */ \
   X(table_publish, 3)   /* table, element, the chain's head -> whether that still was its head */ \
   X(table_append, 2)    /* table, element */ \
   X(table_erase, 2)     /* table, cursor */ \

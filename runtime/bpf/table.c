@@ -162,21 +162,20 @@ INLINE void fill_element(ref place, ref key, word words, word hash, word key_off
   }
 }
 
-word spile_element_take_over(ref place, ref key, word words, word hash, word key_offset) {
+word spile_claim_if_vacant(ref place, word hash) {
   struct spile_element* element = at(aligned(place, 8));
   if (element->hash != SPILE_VACANT || !__sync_bool_compare_and_swap(&element->hash, SPILE_VACANT, hash))
     return ref_of(element->chain) + 1;
-  spile_copy_words(place + key_offset, key, words);
   return 0;
 }
 
 // A chain as long as a search can follow means that the array is full.
-word spile_table_take_over(ref table, ref key, word words, word hash) {
+word spile_table_take_over(ref table, word hash) {
   const struct spile_table* header = near(table);
   ref place = chain_head(table, header, hash);
   BOUNDED for (int step = 0; step < SEEK_STEPS * (SEEK_ROUNDS - 1); ++step) {
     if (place == 0) return 0;
-    const word next = spile_element_take_over(place, key, words, hash, header->key_offset);
+    const word next = spile_claim_if_vacant(place, hash);
     if (next == 0) return place;
     place = next - 1;
   }
@@ -187,7 +186,8 @@ word spile_table_take_over(ref table, ref key, word words, word hash) {
 // putting it back would break spile_allocate().
 word spile_table_add(ref table, ref key, word words, word hash) {
   struct spile_table* header = near(aligned(table, 8));
-  const ref taken_over = header->per_thread ? spile_table_take_over(table, key, words, hash) : 0;
+  const ref taken_over = header->per_thread ? spile_table_take_over(table, hash) : 0;
+  if (taken_over > SPILE_HEAP_FULL) spile_copy_words(taken_over + header->key_offset, key, words);
   if (taken_over != 0) return taken_over;
   if (header->count >= header->capacity) {
     if (!header->wraps) return SPILE_TABLE_FULL;
