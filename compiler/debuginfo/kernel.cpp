@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include "compiler/debuginfo/catalog.hpp"
+#include "compiler/debuginfo/remote_kernel.hpp"
 #include "compiler/debuginfo/sources.hpp"
 
 namespace spile::debuginfo {
@@ -17,6 +18,11 @@ std::string text_of(const std::string& path) {
   const std::optional<Bytes> bytes = Bytes::of_file(path);
   if (!bytes) return {};
   return unpack(bytes->view()).value_or(std::string(bytes->view()));
+}
+
+std::string remote_text(const std::string& path) {
+  const std::string bytes = RemoteKernel::file(path);
+  return unpack(bytes).value_or(bytes);
 }
 
 std::string package_advice(const std::string& release) {
@@ -61,6 +67,8 @@ class ImageSources : public Sources {
       if (const std::string_view bytes = debug_file()->contents(".BTF"); !bytes.empty())
         return Bytes::borrow(bytes);
     }
+    if (std::string bytes = remote_text("/sys/kernel/btf/vmlinux"); !bytes.empty())
+      return Bytes(std::move(bytes));
     return boot_facts().btf;
   }
 
@@ -69,8 +77,9 @@ class ImageSources : public Sources {
     std::vector<std::string> paths = {search.sysroot() + "/boot/System.map-" + kernel_.release(),
                                       kernel_.build_tree() + "/System.map"};
     if (kernel_.is_running()) paths.insert(paths.begin(), "/proc/kallsyms");
+    if (RemoteKernel::is_chosen()) paths = {"/proc/kallsyms"};
     for (const std::string& path : paths) {
-      symbol_text_ = text_of(path);
+      symbol_text_ = RemoteKernel::is_chosen() ? remote_text(path) : text_of(path);
       SymbolTable table = SymbolTable::parse(symbol_text_);
       if (!table.named("_stext").empty()) return table;  // Debian's System.map is only a notice
     }
@@ -79,7 +88,10 @@ class ImageSources : public Sources {
 
   std::string how_to_get_dwarf() override { return package_advice(kernel_.release()); }
 
-  bool is_installed() { return kernel_.is_running() || !boot_path().empty() || debug_file() != nullptr; }
+  bool is_installed() {
+    return kernel_.is_running() || RemoteKernel::is_chosen() || !boot_path().empty() ||
+           debug_file() != nullptr;
+  }
 
  private:
   struct BootFacts {
@@ -88,7 +100,8 @@ class ImageSources : public Sources {
   };
 
   [[nodiscard]] std::string running_build_id() const {
-    return kernel_.is_running() ? build_id_in(text_of("/sys/kernel/notes")) : "";
+    const std::string notes = "/sys/kernel/notes";
+    return build_id_in(kernel_.is_running() ? text_of(notes) : remote_text(notes));
   }
 
   // Unpacking the boot image to compare build ids would cost more than all else. staprun compares them.
@@ -220,14 +233,16 @@ Kernel::Kernel(const Settings& settings) : sysroot_(settings.sysroot), release_(
   } else {
     build_tree_ = sysroot_ + "/lib/modules/" + release_ + "/build";
   }
-  is_running_ = sysroot_.empty() && release_ == running.release;
+  is_running_ = !RemoteKernel::is_chosen() && sysroot_.empty() && release_ == running.release;
 }
 
 Kernel::~Kernel() = default;
 
 const std::map<std::string, std::string, std::less<>>& Kernel::config() {
   if (config_) return *config_;
-  std::string text = text_of(build_tree_ + "/.config");
+  std::string text = remote_text("/boot/config-" + release_);
+  if (text.empty()) text = remote_text("/proc/config.gz");
+  if (text.empty()) text = text_of(build_tree_ + "/.config");
   if (text.empty()) text = text_of(sysroot_ + "/boot/config-" + release_);
   if (text.empty() && is_running_) text = text_of("/proc/config.gz");
   config_.emplace();

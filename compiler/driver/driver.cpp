@@ -10,6 +10,7 @@
 #include "compiler/debuginfo/catalog.hpp"
 #include "compiler/driver/check.hpp"
 #include "compiler/driver/files.hpp"
+#include "compiler/driver/hosts.hpp"
 #include "compiler/driver/launch.hpp"
 #include "compiler/driver/options.hpp"
 #include "compiler/driver/resources.hpp"
@@ -250,7 +251,23 @@ class Compilation {
   std::vector<syntax::Script> scripts_;
 };
 
+int list_names(const Options& options) {
+  if (options.run.remotes.empty())
+    return Compilation(options, choose_release(options)).list() ? EXIT_SUCCESS : EXIT_FAILURE;
+  bool found = false;
+  run_on_hosts(options, [&found](const Options& used, const std::string& release) {
+    found |= Compilation(used, release).list();
+    return std::nullopt;
+  });
+  return found ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 int compile_and_run(const Options& options) {
+  if (!options.run.remotes.empty()) {
+    return run_on_hosts(options, [](const Options& used, const std::string& release) {
+      return Compilation(used, release).compile();
+    });
+  }
   const std::string release = choose_release(options);
   const std::optional<abi::Bundle> bundle = Compilation(options, release).compile();
   if (!bundle) return EXIT_SUCCESS;
@@ -267,8 +284,7 @@ int perform(const Options& options) {
     case Task::list_probes:
     case Task::list_probes_and_variables:
     case Task::dump_probe_aliases:
-    case Task::dump_functions:
-      return Compilation(options, choose_release(options)).list() ? EXIT_SUCCESS : EXIT_FAILURE;
+    case Task::dump_functions: return list_names(options);
     case Task::dump_probe_types: print_lines(probes::probe_types()); break;
     case Task::show_help: fmt::print("{}", help_text()); break;
     case Task::show_version: fmt::print("{}", version_text()); break;

@@ -45,6 +45,10 @@ Running:
   -b                   write it to FILE_0 or stpd_cpu0, for stap-merge
   -s MB                size of the buffer for the kernel's output
   --target-namespaces=PID  have ns_pid() and its kin use the namespaces of PID
+  -S MB[,N]            write FILE.0, FILE.1... of this size, and keep the newest N
+  -F                   run in the background, writing to FILE or holding output for staprun -A
+  --remote=[USER@]HOST run there, over ssh; may be repeated
+  --remote-prefix      start each line with its host's number
   --vm[=SERIES]        run in a throw-away QEMU guest, such as --vm=6.12
   --vm-writable=DIR    let the guest write to DIR
   --force-kernel       run even begin, end, error and timer handlers as BPF

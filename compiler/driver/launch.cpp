@@ -5,12 +5,10 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <climits>
-#include <ctime>
 
 #include "compiler/driver/files.hpp"
 #include "runtime/abi/bundle_file.hpp"
+#include "runtime/host/files/output_files.hpp"
 #include "runtime/host/system/descriptor.hpp"
 #include "runtime/vm/guest.hpp"
 
@@ -18,34 +16,9 @@ namespace spile::driver {
 namespace {
 
 std::vector<std::string> staprun_command(const Options& options, const std::string& bundle_path) {
-  const RunOptions& run = options.run;
-  std::vector<std::string> words{staprun_path()};
-  const auto add = [&](const char* option, const std::string& value) {
-    words.insert(words.end(), {option, value});
-  };
-  if (options.verbose(pass_count)) words.emplace_back("-v");
-  if (options.warnings == source::Diagnostics::Warnings::suppressed) words.emplace_back("-w");
-  if (run.command) add("-c", *run.command);
-  if (run.target_pid != 0) add("-x", std::to_string(run.target_pid));
-  if (run.namespaces_pid != 0) add("-N", std::to_string(run.namespaces_pid));
-  if (options.color != "auto") add("-C", options.color);
-  if (run.timeout_ms != 0)
-    add("--time-limit", fmt::format("{}.{:03}", run.timeout_ms / 1000, run.timeout_ms % 1000));
-  if (run.buffer_mib != 0) add("-b", std::to_string(run.buffer_mib));
-  if (!run.output_path.empty() && !run.vm_series) add("-o", run.output_path);
-  words.push_back(bundle_path);
-  words.insert(words.end(), run.assignments.begin(), run.assignments.end());
+  std::vector<std::string> words = staprun_arguments(options, bundle_path);
+  words.insert(words.begin(), staprun_path());
   return words;
-}
-
-// The name of -o may hold strftime conversions. Outside a guest staprun expands them.
-std::string with_time(const std::string& pattern) {
-  const std::time_t now = std::time(nullptr);
-  std::tm local{};
-  std::array<char, PATH_MAX> path{};
-  const std::size_t length =
-      std::strftime(path.data(), path.size(), pattern.c_str(), localtime_r(&now, &local));
-  return length > 0 ? path.data() : pattern;
 }
 
 class TemporaryBundle {
@@ -65,6 +38,29 @@ class TemporaryBundle {
 };
 
 }  // namespace
+
+std::vector<std::string> staprun_arguments(const Options& options, const std::string& bundle_path) {
+  const RunOptions& run = options.run;
+  std::vector<std::string> words;
+  const auto add = [&](const char* option, const std::string& value) {
+    words.insert(words.end(), {option, value});
+  };
+  if (options.verbose(pass_count)) words.emplace_back("-v");
+  if (options.warnings == source::Diagnostics::Warnings::suppressed) words.emplace_back("-w");
+  if (run.command) add("-c", *run.command);
+  if (run.target_pid != 0) add("-x", std::to_string(run.target_pid));
+  if (run.namespaces_pid != 0) add("-N", std::to_string(run.namespaces_pid));
+  if (options.color != "auto") add("-C", options.color);
+  if (run.timeout_ms != 0)
+    add("--time-limit", fmt::format("{}.{:03}", run.timeout_ms / 1000, run.timeout_ms % 1000));
+  if (run.buffer_mib != 0) add("-b", std::to_string(run.buffer_mib));
+  if (!run.output_path.empty() && !run.vm_series) add("-o", run.output_path);
+  if (!run.rotation.empty()) add("-S", run.rotation);
+  if (run.background) words.emplace_back(run.output_path.empty() ? "-L" : "-D");
+  words.push_back(bundle_path);
+  words.insert(words.end(), run.assignments.begin(), run.assignments.end());
+  return words;
+}
 
 void run_here(const abi::Bundle& bundle, const Options& options) {
   const host::Descriptor file(host::check(memfd_create("bundle", 0), "cannot hold the bundle in memory"));
@@ -87,7 +83,7 @@ int run_in_guest(const abi::Bundle& bundle, const Options& options, const std::s
   abi::write_bundle(bundle, file.path());
   const vm::Options guest{.release = release,
                           .writable = options.run.vm_writable,
-                          .stdout_path = with_time(options.run.output_path),
+                          .stdout_path = host::with_time(options.run.output_path),
                           .verbose = options.verbose(pass_count)};
   return vm::run(guest, staprun_command(options, file.path()));
 }

@@ -2,11 +2,14 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "compiler/driver/options.hpp"
 #include "runtime/abi/bundle.hpp"
 
 namespace spile::driver {
+
+std::vector<std::string> staprun_arguments(const Options& options, const std::string& bundle_path);
 
 // Replaces this process, so that signals and the exit status need no relay and the compiler's memory is
 // freed. Throws std::runtime_error if it cannot.

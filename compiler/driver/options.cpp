@@ -262,6 +262,10 @@ constexpr Rule rules[] = {
     {"b", flag, [](Reading& o, Value) { o.bulk = true; }},
     {"target-namespaces", needed, set_namespaces},
     {"G", needed, add_assignment},
+    {"F", flag, [](Reading& o, Value) { o.run.background = true; }},
+    {"S", needed, [](Reading& o, Value v) { o.run.rotation = v; }},
+    {"remote", needed, [](Reading& o, Value v) { o.run.remotes.push_back(v); }},
+    {"remote-prefix", flag, [](Reading& o, Value) { o.run.remote_prefix = true; }},
     {"vm", optional, [](Reading& o, Value v) { o.run.vm_series = v; }},
     {"vm-writable", needed, [](Reading& o, Value v) { o.run.vm_writable.push_back(v); }},
     {"t", flag, ignore_timing},
@@ -270,16 +274,12 @@ constexpr Rule rules[] = {
     {"prologue-searching", optional}, {"modinfo", needed},
     {"save-uprobes", flag}, {"use-server-on-error", optional}, {"tmpdir", needed}, {"R", needed},
 
-    {"F", flag, nullptr, "a script lives only as long as staprun; run it in the background with -o FILE"},
-    {"S", needed, nullptr, "output files are not rotated; pipe the output to split(1) or rotatelogs(8)"},
     {"i", flag, nullptr, no_interaction},
     {"interactive", flag, nullptr, no_interaction},
     {"monitor", optional, nullptr, no_interaction},
     {"use-server", optional, nullptr, no_servers},
     {"list-servers", optional, nullptr, no_servers},
     {"trust-servers", optional, nullptr, no_servers},
-    {"remote", needed, nullptr, "build a bundle with -r RELEASE -p4, and run staprun on the other machine"},
-    {"remote-prefix", flag, nullptr, "it belongs to --remote, which is not supported"},
     {"sign-module", flag, nullptr, "BPF programs need no signature"},
 };
 // clang-format on
@@ -386,6 +386,12 @@ void check_combinations(const Options& options) {
   if (run.vm_series && !options.release.empty())
     throw UsageError("--vm and -r both choose the kernel; give one of them");
   if (!run.vm_series && !run.vm_writable.empty()) throw UsageError("--vm-writable needs --vm");
+  if (run.vm_series && (run.background || !run.rotation.empty() || !run.remotes.empty()))
+    throw UsageError("--vm cannot be used with -F, -S or --remote");
+  if (run.background && run.command) throw UsageError("-c cannot be used in the background; use -x");
+  if (!run.rotation.empty() && run.output_path.empty()) throw UsageError("-S needs -o");
+  if (!run.remotes.empty() && !options.release.empty())
+    throw UsageError("--remote and -r both choose the kernel; give one of them");
   if (options.analysis.guru && options.environment.privilege != "stapdev") {
     throw UsageError("-g needs the privilege level stapdev");
   }

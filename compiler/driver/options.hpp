@@ -41,6 +41,11 @@ struct RunOptions {
   std::int64_t timeout_ms = 0;
   std::int64_t buffer_mib = 0;
   std::vector<std::string> assignments;  // of -G
+  std::string rotation;                  // of -S
+  bool background = false;
+
+  std::vector<std::string> remotes;
+  bool remote_prefix = false;
 
   std::optional<std::string> vm_series;  // set by --vm, and empty for the default kernel
   std::vector<std::string> vm_writable;

@@ -144,7 +144,7 @@ class CommandLine(unittest.TestCase):
             "--bpf=1": "takes no value", "-c": "-c needs a value", "-x 1 -c ls": "both choose the target",
             "-e x": "only one script", "-m ../x": "letters, digits", "-DMAXACTION=many": "takes a number",
             "-G n": "NAME=VALUE", "-T 0": "positive number", "--suppress-time-limits": "needs guru mode",
-            "-F": "-F is not supported", "--dyninst": "not supported", "--vm -x 1": "cannot see",
+            "-i": "-i is not supported", "--dyninst": "not supported", "--vm -x 1": "cannot see",
             "--vm-writable=.": "needs --vm", "-a arm64": "only x86_64",
         }.items():
             with self.subTest(words):

@@ -37,9 +37,11 @@ bool is_raise(const ir::Program& program, ir::PositionId position) {
 
 }  // namespace
 
-Console::Console(const abi::Bundle& bundle, const std::string& output_path, bool shows_warnings,
-                 Palette palette)
-    : bundle_(bundle), output_(output_path), shows_warnings_(shows_warnings), palette_(std::move(palette)) {}
+Console::Console(const abi::Bundle& bundle, OutputFiles files, bool shows_warnings, Palette palette)
+    : bundle_(bundle),
+      output_(std::move(files)),
+      shows_warnings_(shows_warnings),
+      palette_(std::move(palette)) {}
 
 void Console::print(ir::Stream stream, const ir::Format& format, std::span<const Value> values) {
   if (stream == ir::Stream::output) {
@@ -47,7 +49,7 @@ void Console::print(ir::Stream stream, const ir::Format& format, std::span<const
     return output_.flush_if_full();
   }
   if (stream == ir::Stream::file) return format_values(format, values, file_text_);
-  if (stream == ir::Stream::next_output) return;
+  if (stream == ir::Stream::next_output) return output_.switch_file();
   std::string text;
   format_values(format, values, text);
   if (stream == ir::Stream::warning) return warning(text);

@@ -16,7 +16,7 @@ namespace spile::host {
 
 class Console final : public RecordSink {
  public:
-  Console(const abi::Bundle& bundle, const std::string& output_path, bool shows_warnings, Palette palette);
+  Console(const abi::Bundle& bundle, OutputFiles files, bool shows_warnings, Palette palette);
 
   void print(ir::Stream stream, const ir::Format& format, std::span<const Value> values) override;
   void fault(std::uint32_t handler, ir::PositionId position, const std::string& message) override;

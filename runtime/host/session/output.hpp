@@ -2,29 +2,29 @@
 #pragma once
 
 #include <string>
+#include <utility>
 
-#include "runtime/host/system/descriptor.hpp"
+#include "runtime/host/files/output_files.hpp"
 
 namespace spile::host {
 
 class Output {
  public:
-  // The path may hold strftime(3) conversions. An empty one means standard output.
-  explicit Output(const std::string& path);
+  explicit Output(OutputFiles files) : files_(std::move(files)) {}
 
   // Text to write. After appending, call flush_if_full().
   std::string& buffer() { return buffer_; }
   void flush_if_full();
   // Waits for a slow reader. After a failure, it drops everything.
   void flush();
+  void switch_file();
 
-  [[nodiscard]] const std::string& name() const { return name_; }
+  [[nodiscard]] const std::string& name() const { return files_.name(); }
   // The errno of the write that failed, or 0.
   [[nodiscard]] int failure() const { return failure_; }
 
  private:
-  std::string name_ = "standard output";
-  Descriptor file_;
+  OutputFiles files_;
   std::string buffer_;
   int failure_ = 0;
 };

@@ -44,7 +44,8 @@ class Session {
       : bundle_(bundle),
         limits_(bundle.program.limits),
         options_(options),
-        console_(bundle, options.output_path, options.shows_warnings, Palette(options.color)),
+        console_(bundle, OutputFiles(options.output_path, options.rotation), options.shows_warnings,
+                 Palette(options.color)),
         globals_(bundle.program),
         tally_(bundle.handlers.size()) {}
 
@@ -118,6 +119,7 @@ class Session {
     console_.flush();
     if (kernel_) kernel_->enable();
     if (command_) command_->release();
+    if (options_.on_live) options_.on_live();
     serve_events();
     files_.reset();
     if (!kernel_) return;

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <chrono>
+#include <functional>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "runtime/abi/bundle.hpp"
+#include "runtime/host/files/output_files.hpp"
 
 namespace spile::host {
 
@@ -19,6 +21,8 @@ struct SessionOptions {
   int namespaces_pid = 0;  // whose namespaces ns_pid() and its kin use; 0 for staprun's
   std::string color = "auto";
   std::string output_path;  // empty for standard output
+  Rotation rotation;
+  std::function<void()> on_live;  // called once the begin probes have run and events are seen
   std::optional<std::chrono::nanoseconds> time_limit;
   std::size_t ring_bytes = 0;                                    // 0 for the default
   std::vector<std::pair<std::string, std::string>> assignments;  // to globals

@@ -1,0 +1,1 @@
+spile_library(remote spile_far_side)

@@ -1,0 +1,2 @@
+find_package(Threads REQUIRED)
+spile_library(far_side spile_files Threads::Threads)

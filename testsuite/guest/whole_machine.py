@@ -1,0 +1,61 @@
+"""A guest that boots as a real machine does: from an initramfs, into a root file system on a disk."""
+
+import subprocess
+from pathlib import Path
+from typing import Sequence
+
+from harness import new_folder, on_host
+
+BOOT_TIMEOUT = 900.0
+
+
+def make_disk(tree: Path, size: str) -> Path:
+    disk = new_folder() / "disk"
+    on_host(["/sbin/mke2fs", "-q", "-t", "ext4", "-d", tree, disk, size], timeout=BOOT_TIMEOUT)
+    return disk
+
+
+def copy_from_disk(disk: Path, folder: str) -> Path:
+    """Gives a copy of a folder on a disk that was shut down."""
+    copy = new_folder()
+    on_host(["/sbin/debugfs", "-R", f"rdump {folder} .", disk], cwd=copy)
+    return copy / Path(folder).name
+
+
+class Machine:
+    """Both kernels have NVMe and ext4 built in, so the disk needs no module."""
+
+    def __init__(
+        self, release: str, image: Path, disk: Path, arguments: str = "", options: Sequence[str] = ()
+    ) -> None:
+        """`arguments` are for the kernel, and `options` for QEMU."""
+        self._console = new_folder() / "console"
+        emulated = "tsc=reliable no_timer_check nosoftlockup mitigations=off cryptomgr.notests lpj=10000000"
+        kernel_line = f"console=ttyS0 quiet oops=panic panic=-1 root=/dev/nvme0n1 ro {emulated} {arguments}"
+        self._process = subprocess.Popen(
+            ["setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-nodefaults", "-no-user-config"]
+            + ["-no-reboot", "-display", "none", "-machine", "q35,smm=off,sata=off,smbus=off,i8042=off"]
+            + ["-accel", "tcg", "-cpu", "max,la57=off", "-m", "1024", "-serial", f"file:{self._console}"]
+            + ["-drive", f"file={disk},format=raw,if=none,id=disk,cache=unsafe"]
+            + ["-device", "nvme,drive=disk,serial=root", "-kernel", f"/boot/vmlinuz-{release}"]
+            + ["-initrd", str(image), "-append", kernel_line, *options],
+            stdin=subprocess.DEVNULL,
+        )
+
+    def console(self) -> str:
+        return self._console.read_text(errors="replace") if self._console.exists() else ""
+
+    def is_running(self) -> bool:
+        return self._process.poll() is None
+
+    def await_power_off(self) -> None:
+        try:
+            self._process.wait(BOOT_TIMEOUT)
+        except subprocess.TimeoutExpired:
+            self.stop()
+        if "reboot: Power down" not in self.console():
+            raise AssertionError(f"the machine did not power off\n{self.console()[-6000:]}")
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.wait()
