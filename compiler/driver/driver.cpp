@@ -104,6 +104,10 @@ class Compilation {
       fmt::print("{}", ir::to_text(bundle));
       return std::nullopt;
     }
+    if (ir::needs_kernel(bundle)) {
+      bundle.kernel_release = catalog_.kernel().release();
+      bundle.kernel_build_id = catalog_.kernel().image().build_id();
+    }
     build(bundle);
     if (options_.last_pass == 4) return std::nullopt;
     return bundle;

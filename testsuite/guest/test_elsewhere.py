@@ -20,6 +20,10 @@ class Elsewhere(Test):
         result = guest.run(f"{start} && {FIVE_READS} && {last_read} && {shell_code([STAPRUN, '-A', 'reads'])}")
         self.assertEqual(result.stdout, OUTPUT)
 
+    def test_a_bundle_records_the_kernel_that_it_needs(self):
+        for script, needed in ((READS, release()), ("probe begin { exit() }", "")):
+            self.assertEqual(on_host([STAPRUN, "--kernel-of", bundle(script)]).stdout, needed + "\n")
+
     def test_a_script_is_built_from_what_a_host_tells_of_its_kernel(self):
         """A guest stands in for ssh and its host. The empty --sysroot hides that kernel's files here."""
         ssh = shlex.join(["sh", "-c", 'exec "$0" -k "$1" -- "$2" --serve', str(STAP_VM), release(), str(STAPRUN)])
