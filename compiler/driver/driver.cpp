@@ -98,7 +98,7 @@ class Compilation {
       print_outline(bundle);
       return std::nullopt;
     }
-    ir::run_passes(bundle, {.force_kernel = options_.force_kernel});
+    ir::run_passes(bundle, {.force_kernel = options_.force_kernel, .timing = options_.timing});
     report(3, "optimised the program");
     if (options_.last_pass == 3) {
       fmt::print("{}", ir::to_text(bundle));

@@ -40,6 +40,7 @@ The script:
 Running:
   -c CMD               start CMD, make it target(), and end when it ends
   -x PID               make PID target()
+  -t                   report each probe's hits and their times at the end
   -T SECONDS           end after this time
   -o FILE              write the output to FILE
   -b                   write it to FILE_0 or stpd_cpu0, for stap-merge

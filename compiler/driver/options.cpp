@@ -173,10 +173,6 @@ void suppress_handler_errors(Reading& options, Value /*none*/) {
   options.analysis.limits.suppress_handler_errors = true;
 }
 
-void ignore_timing(Reading& options, Value /*none*/) {
-  options.cautions.emplace_back("-t is ignored; -v counts the hits of each probe");
-}
-
 template <int resource>
 void add_resource_limit(Reading& options, Value text) {
   options.resource_limits.emplace_back(resource, to_number("--rlimit", text, 0, INT64_MAX, 0));
@@ -268,7 +264,7 @@ constexpr Rule rules[] = {
     {"remote-prefix", flag, [](Reading& o, Value) { o.run.remote_prefix = true; }},
     {"vm", optional, [](Reading& o, Value v) { o.run.vm_series = v; }},
     {"vm-writable", needed, [](Reading& o, Value v) { o.run.vm_writable.push_back(v); }},
-    {"t", flag, ignore_timing},
+    {"t", flag, [](Reading& o, Value) { o.timing = true; }},
 
     {"d", needed}, {"ldd", flag}, {"all-modules", flag}, {"k", flag}, {"P", flag}, {"B", needed},
     {"prologue-searching", optional}, {"modinfo", needed},

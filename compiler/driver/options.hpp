@@ -75,6 +75,7 @@ struct Options {
   std::string bundle_name;            // of -m
   std::string bundle_suffix = ".ko";  // which wrappers written for SystemTap look for
   bool force_kernel = false;
+  bool timing = false;
   std::vector<std::pair<int, std::uint64_t>> resource_limits;  // for setrlimit
   RunOptions run;
 

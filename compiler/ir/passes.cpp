@@ -8,6 +8,7 @@
 namespace spile::ir {
 
 void run_passes(abi::Bundle& bundle, const PassOptions& options) {
+  if (options.timing) time_handlers(bundle);
   for (std::string& literal : bundle.program.strings) {
     if (literal.size() >= bundle.program.limits.max_string_length) {
       literal.resize(bundle.program.limits.max_string_length - 1);

@@ -8,6 +8,7 @@ namespace spile::ir {
 struct PassOptions {
   bool force_kernel = false;  // run even begin, end, error and timer handlers as BPF programs
   bool for_module = false;    // the kernel's half will be a module, not BPF
+  bool timing = false;        // report each probe's hits and their times
 };
 
 // Simplifies the code, and fills in every field that is marked "set by a pass".

@@ -6,6 +6,9 @@
 
 namespace spile::ir {
 
+// Makes the script report each probe's hits and their times when it ends.
+void time_handlers(abi::Bundle& bundle);
+
 // Propagates constants and copies, tidies the flow, and removes dead code and unused locals.
 // Afterwards the blocks are ordered as by order_blocks().
 void simplify(Function& function);

@@ -2,7 +2,7 @@
 
 import re
 
-from harness import STAPRUN, Test, bundle, guest, parallel_guest, shell_code, workload
+from harness import STAP, STAPRUN, Test, bundle, guest, on_host, parallel_guest, release, shell_code, workload
 
 HIT = 'probe hit = kernel.function("vfs_read") { if (pid() != target() || $count != 1) next }\n'
 # Emulation makes handlers slow enough to look like an overload.
@@ -33,6 +33,33 @@ class LostData(Test):
             probe hit { if (a != b) torn++; a = a + 1; b = a }
             probe end { println(a, " ", torn) }""", BUSY, command=readers(2, 30000))
         self.assertEqual(result.stdout, f"{60000 - reported(result, 'skipped')} 0\n")
+
+    def test_threads_that_share_buckets_keep_their_own_elements(self):
+        script = HIT + """
+            global turn, stamp, label, good, bad
+            probe hit {
+              n = ++turn[tid()]
+              if (n > 300) {
+                if (stamp[tid(), n - 300] == tid() * (n - 300) && label[tid()] == sprint(tid(), n - 1)) good++
+                else bad++
+                delete stamp[tid(), n - 300]
+                if ([tid(), n - 300] in stamp) bad++
+              }
+              delete label[tid()]
+              stamp[tid(), n] = tid() * n
+              label[tid()] = sprint(tid(), n)
+            }
+            probe end { println(good, " ", bad) }"""
+        plan = on_host([STAP, "-r", release(), "-p3", "-e", script]).stdout
+        self.assertEqual(plan.count(", per thread\n"), 3)
+        result = parallel_guest.stap(script, BUSY, command=readers(8, 2500))
+        self.assertEqual((result.stdout, result.stderr), (f"{8 * 2200} 0\n", ""))
+
+    def test_timing_counts_every_hit(self):
+        result = guest.stap('probe process.function("main") { if (pid()) next; println("idle") }', "-t",
+                            "-c", readers(1, 1)[0], command=readers(1, 1))
+        self.assertRegex(result.stdout, r'^-+ probe hit report: \nprocess.*"main.*, \(<input>:1:7\), hits: 1, '
+                                        r"nsecs: (\d+)min/\1avg/\1max\n$")
 
     def check_reports_add_up(self, report):
         result = parallel_guest.stap(HIT + """

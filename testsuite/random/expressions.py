@@ -29,6 +29,7 @@ class Global:
     keys: list[str]
     histogram: str = ""  # with {} for the aggregate
     variance_shift: int = 0
+    per_thread: bool = False  # its first key is always tid(), and it is never iterated
 
 
 @dataclass
@@ -128,14 +129,15 @@ class Expressions:
 
     def keys(self, array: Global, depth: int, wildcards: bool = False) -> str:
         def key(kind: str) -> str:
-            if wildcards and self.chance.random() < max(0.5, 1 - 1 / len(array.keys)):
+            if wildcards and not array.per_thread and self.chance.random() < max(0.5, 1 - 1 / len(array.keys)):
                 return "*"
             if self.chance.random() < 0.3 / len(array.keys):
                 return self.of(kind, depth)
             # Few different keys, so that later statements meet the same elements.
             return self.small(4) if kind == LONG else self.chance.choice(['""', '"a"', self.of(STRING, 0)])
 
-        return "[" + ", ".join(map(key, array.keys)) + "]"
+        keys = list(map(key, array.keys))
+        return "[" + ", ".join(["tid()", *keys[1:]] if array.per_thread else keys) + "]"
 
     def indexed(self, variable: Global, depth: int) -> str:
         return variable.name + (self.keys(variable, depth) if variable.keys else "")

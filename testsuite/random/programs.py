@@ -1,7 +1,7 @@
 """Random well-typed programs that end by themselves and print the same on every run.
 
-Each has names of its own and one begin probe, so that many can share a script. Nested code is indented
-further than its statement, which is all that the shrinker needs to know.
+Each has names of its own and begin probes of its own, so that many can share a script. Nested code is
+indented further than its statement, which is all that the shrinker needs to know.
 """
 
 import itertools
@@ -91,6 +91,8 @@ class Body(Expressions):
 
     def deletion(self) -> Optional[str]:
         variable = self.some_global(lambda each: True, to_change=True)
+        if variable and variable.per_thread:
+            return f"delete {self.indexed(variable, 1)};"
         if not variable or not variable.keys or self.chance.random() < 0.15:
             return f"delete {self.chance.choice([variable.name if variable else 'n', 'm', 's'])};"
         return f"delete {variable.name}{self.keys(variable, 1, self.chance.random() < 0.4)};"
@@ -106,7 +108,7 @@ class Body(Expressions):
         return f" limit {self.small(5)}" if self.chance.random() < 0.3 else ""
 
     def foreach(self, depth: int) -> Optional[str]:
-        array = self.some_global(lambda each: each.keys, to_change=True)  # sorting changes it
+        array = self.some_global(lambda each: each.keys and not each.per_thread, to_change=True)  # it sorts
         if not array:
             return None
         self.scope.iterated.add(array.name)
@@ -145,6 +147,8 @@ class Body(Expressions):
         counter = self.fresh()
         keys = [f"{counter} % {self.chance.randint(2, 5)}" if kind == LONG
                 else f'substr({self.literal(STRING)}, 0, {counter})' for kind in variable.keys]
+        if variable.per_thread:
+            keys[0] = "tid()"
         target = variable.name + (f"[{', '.join(keys)}]" if keys else "")
         value = f"({counter} * {self.literal(LONG)} + {self.literal(LONG)}) % {self.chance.choice([3, 97])}"
         store = {LONG: f"= {value}", STRING: f"= sprint({value})", STATS: f"<<< {value}"}[variable.type]
@@ -152,6 +156,9 @@ class Body(Expressions):
         return f"for ({counter} = 0; {counter} < {turns}; {counter}++) try {{ {target} {store} }} catch {{}}"
 
     def dump(self, variable: Global) -> str:
+        if variable.per_thread:
+            indices = ["[" + ", ".join(["tid()", *[str(n)] * len(variable.keys[1:])]) + "]" for n in range(3)]
+            return " ".join(f"println({each} in {variable.name}, {variable.name}{each});" for each in indices)
         keys = {self.fresh(): kind for kind in variable.keys}
         index = f"[{', '.join(keys)}]" if keys else ""
         element = variable.name + index
@@ -168,7 +175,26 @@ class Program:
         self._globals: list[Global] = []
         self._functions: list[Function] = []
 
-    def text(self, statements: int = 4, depth: int = 2) -> str:
+    def text(self) -> str:
+        """Short handlers and arrays of threads are compiled in ways of their own, so each gets a share."""
+        if self._seed % 5 != 0:
+            return self.with_one_handler()
+        declare = self._global if self._seed % 10 == 0 else self._thread_array
+        parts = [declare() for _ in range(self._chance.randint(1, 3))]
+        for turn in range(4):
+            writer = Body(self._chance, self._scope())
+            body = writer.opening()
+            if turn == 0:
+                body += [f'println("program {self._seed}");', *map(writer.fill, self._globals)]
+            elif turn == 3:
+                body += map(writer.dump, self._globals)
+            else:
+                body += [writer.statement(self._chance.choice([0, 0, 1])) for _ in range(3)]
+                body.append(writer.show({"m": LONG, "n": LONG, "s": STRING}))
+            parts.append(f"probe begin({self._seed}) {braces(body)}")
+        return "\n".join(parts) + "\n"
+
+    def with_one_handler(self, statements: int = 4, depth: int = 2) -> str:
         parts = [self._global() for _ in range(self._chance.randint(2, 4))]
         parts += [self._function() for _ in range(self._chance.randint(0, 2))]
         return "\n".join([*parts, self._handler(statements, depth)]) + "\n"
@@ -187,6 +213,11 @@ class Program:
             return f"global {variable.name}{pick(['', '', '', '%', '[3]', '[8]', '%[1]', '%[4]'])}"
         initial = {LONG: ["", " = -5", " = 0x7fffffffffffffff"], STRING: ["", ' = "start"'], STATS: [""]}
         return f"global {variable.name}{pick(initial[variable.type])}"
+
+    def _thread_array(self) -> str:
+        name, kind = f"g{self._seed}_{len(self._globals)}", self._chance.choice([LONG, LONG, STRING])
+        self._globals.append(Global(name, kind, [LONG] * self._chance.randint(1, 3), per_thread=True))
+        return f"global {name}"
 
     def _function(self) -> str:
         """Its first parameter bounds its recursion, unless it is one that runs into MAXNESTING."""
@@ -219,6 +250,6 @@ class Program:
 
 def huge_program(lines: int) -> str:
     """Has a handler of at least so many lines, all of which run."""
-    text = Program(0).text(statements=lines // 5, depth=1).replace(") next;", ") m++;")
+    text = Program(0).with_one_handler(statements=lines // 5, depth=1).replace(") next;", ") m++;")
     assert text[text.index("probe begin"):].count("\n") >= lines
     return text
