@@ -42,9 +42,10 @@ struct Function {
 };
 
 struct FunctionQuery {
-  std::string name = "*";  // also matches "ns::Class::method" and mangled names
-  std::string file;        // matches whole, or after an implied "*/"; empty for any
-  int line = 0;            // if set, only the function of each file that this line lies in
+  std::string name = "*";         // also matches "Class::method" and mangled names
+  std::string file;               // matches whole, or after an implied "*/"; empty for any
+  int line = 0;                   // if set, only the function of each file that this line lies in
+  bool may_skip_inlined = false;  // which spares a search of the whole kernel
 };
 
 struct Statement {
@@ -122,7 +123,8 @@ class Binary {
   std::vector<std::string_view> function_names();        // for suggestions
   std::vector<std::string_view> source_files(const std::string& pattern);  // that define functions
   std::string qualified_name(const Function& function);                    // "ns::Class::method"
-  Address prologue_end(const Function& function);
+  // The first place at which an unoptimized function has its parameters in its frame. Empty for any other.
+  std::optional<Address> prologue_end(const Function& function);
 
   // For each copy of each matching function, every line that has code, once, sorted by file and line.
   std::vector<Statement> statements(const FunctionQuery& query);
@@ -152,6 +154,8 @@ class Binary {
                                       std::optional<Address> near = {});
 
   std::optional<Variable> find_unit_global(std::string_view name, Address code);  // only what that code sees
+
+  std::optional<Variable> find_untyped_global(std::string_view name);  // by its symbol; its type is void
 
   const std::vector<Symbol>& symbols();  // in no order
   std::vector<Symbol> find_symbols(std::string_view name);

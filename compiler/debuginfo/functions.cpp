@@ -1,12 +1,11 @@
 // Finds the copies of functions, their lines, labels and callees.
-#include <cxxabi.h>
 #include <dwarf.h>
 
 #include <algorithm>
-#include <cstdlib>
 #include <set>
 #include <tuple>
 
+#include "compiler/debuginfo/names.hpp"
 #include "compiler/debuginfo/parts.hpp"
 
 namespace spile::debuginfo {
@@ -36,33 +35,19 @@ Function function_of(const Symbol& symbol) {
   return function;
 }
 
-// "ns::Class::method", without the parameters.
-std::string demangled(std::string_view symbol) {
-  const std::string plain(source_name(symbol));
-  if (!plain.starts_with("_Z")) return plain;
-  const std::unique_ptr<char, decltype(&std::free)> text(
-      abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr), std::free);
-  if (!text) return plain;
-  const std::string_view full = text.get();
-  std::size_t end = full.rfind(')');
-  for (int depth = 1; end != std::string_view::npos && end > 0 && depth > 0;) {
-    --end;
-    depth += static_cast<int>(full[end] == ')') - static_cast<int>(full[end] == '(');
-  }
-  return std::string(full.substr(0, end));
-}
-
 // Without LTO, an external function that a .c file defines can be inlined only in that file's unit. A static
 // one may have namesakes elsewhere that left no symbol.
-const Index& index_for(Binary::Parts& parts, const std::string& name) {
+const Index& index_for(Binary::Parts& parts, const FunctionQuery& query) {
+  const std::string& name = query.name;
   DebugParts& debug = *parts.debug();
   if (parts.kind != Binary::Kind::kernel || has_wildcard(name)) return debug.whole_index();
   const std::vector<Symbol> symbols = parts.symbols().functions(name);
-  const auto external =
-      std::find_if(symbols.begin(), symbols.end(), [](const Symbol& s) { return s.is_global; });
+  const auto external = std::find_if(symbols.begin(), symbols.end(),
+                                     [&](const Symbol& s) { return s.is_global || query.may_skip_inlined; });
   const auto unit = external != symbols.end() ? debug.file.unit_at(external->address) : std::nullopt;
   const auto is_in_unit = [&](const Symbol& symbol) { return debug.file.unit_at(symbol.address) == unit; };
   if (!unit || !std::all_of(symbols.begin(), symbols.end(), is_in_unit)) return debug.whole_index();
+  if (query.may_skip_inlined) return debug.unit_index(*unit);
   const std::string_view producer = debug.file.unit_entry(*unit).string(DW_AT_producer);
   const bool is_plain = (producer.starts_with("GNU C") && producer.find("-flto") == std::string_view::npos) ||
                         producer.starts_with("GNU AS");
@@ -287,8 +272,11 @@ std::optional<Function> Binary::Parts::describe(std::uint32_t unit, const Die& d
 
 std::vector<Function> Binary::Parts::copies(const FunctionQuery& query) {
   if (debug() == nullptr) return {};
-  const auto [scope, last] = dwarf::split_last_scope(query.name);
-  const Index& index = index_for(*this, query.name);
+  if (query.may_skip_inlined && kind == Kind::kernel && !has_wildcard(query.name) &&
+      symbols().functions(query.name).empty())
+    return {};
+  const std::string_view last = split_last_scope(query.name).second;
+  const Index& index = index_for(*this, query);
   std::vector<const Index::Definition*> definitions = index.find(std::string(last), query.file);
   if (query.line != 0 && has_wildcard(query.name)) {
     const std::map<Index::Text, std::uint32_t> starts = enclosing_lines(*this, index, query);
@@ -299,12 +287,13 @@ std::vector<Function> Binary::Parts::copies(const FunctionQuery& query) {
   std::vector<Function> found;
   for (const Index::Definition* definition : definitions) {
     if (query.line != 0 && static_cast<int>(definition->line) > query.line) continue;
-    for (const Index::Copy& copy : index.copies(*definition)) {
-      const Function function = describe(index, *definition, copy);
-      if (scope.empty() || matches(query.name, debug()->types.qualified_name(debug()->entry_of(function)))) {
-        found.push_back(function);
-      }
-    }
+    const Index::Copy& first = index.copies(*definition).front();
+    if (last != query.name && !match_scopes(query.name, debug()->types.qualified_name(
+                                                            debug()->file.entry_at(first.unit, first.die))))
+      continue;
+    for (const Index::Copy& copy : index.copies(*definition))
+      if (!query.may_skip_inlined || !has_wildcard(query.name) || (copy.flags & Index::Copy::inlined) == 0)
+        found.push_back(describe(index, *definition, copy));
   }
   return found;
 }
@@ -321,7 +310,7 @@ std::vector<Function> Binary::functions(const FunctionQuery& query) {
     Function function = function_of(symbol);
     if (function.is_fragment || symbol.address == 0 || !taken.insert(symbol.address).second) return;
     if (has_dwarf() && !function.is_indirect) {
-      if (!real_copies) real_copies.emplace(index_for(*parts_, query.name));
+      if (!real_copies) real_copies.emplace(index_for(*parts_, query));
       if (const std::optional<Function> described = real_copies->at(*parts_, symbol.address)) {
         function.file = described->file;
         function.line = described->line;
@@ -335,7 +324,7 @@ std::vector<Function> Binary::functions(const FunctionQuery& query) {
     for (const Symbol& symbol : parts_->symbols().functions(query.name)) add(symbol);
     if (kind() == Kind::user && !has_dwarf()) {
       for (const Symbol& symbol : parts_->symbols().functions("_Z*")) {
-        if (matches(query.name, demangled(symbol.name))) add(symbol);
+        if (!taken.contains(symbol.address) && match_scopes(query.name, demangled(symbol.name))) add(symbol);
       }
     }
     if (!has_dwarf() && symbols().empty()) {
@@ -396,9 +385,16 @@ std::string Binary::qualified_name(const Function& function) {
 }
 
 // clang marks the place. GCC starts a second row there, perhaps for the same line.
-Address Binary::prologue_end(const Function& function) {
-  if (function.die == 0 || function.is_inlined) return function.entry;
-  for (const dwarf::Range& range : parts_->debug()->entry_of(function).ranges()) {
+std::optional<Address> Binary::prologue_end(const Function& function) {
+  if (function.die == 0 || function.is_inlined) return {};
+  const Die die = parts_->debug()->entry_of(function);
+  const std::vector<Die> variables = own_entries(die);
+  // Only GCC lists the calls of unoptimized code.
+  const bool lists_calls = die.flag(DW_AT_call_all_calls) || die.flag(DW_AT_GNU_all_call_sites);
+  if (std::any_of(variables.begin(), variables.end(), dwarf::Locations::is_tracked) ||
+      (lists_calls && !die.unit().string(DW_AT_producer).starts_with("GNU")))
+    return {};
+  for (const dwarf::Range& range : die.ranges()) {
     if (!range.holds(function.entry)) continue;
     const std::span<const LineRow> rows =
         rows_between(parts_->debug()->rows(function.unit), function.entry, range.end);
@@ -408,9 +404,9 @@ Address Binary::prologue_end(const Function& function) {
         return each.is_statement && !each.ends_sequence && (each.address > function.entry || each.view > 0);
       });
     }
-    if (row != rows.end()) return row->address;
+    if (row != rows.end() && row->address != function.entry) return row->address;
   }
-  return function.entry;
+  return {};
 }
 
 std::vector<Statement> Binary::statements(const FunctionQuery& query) {

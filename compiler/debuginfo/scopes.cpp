@@ -5,6 +5,7 @@
 #include <climits>
 
 #include "compiler/debuginfo/convention.hpp"
+#include "compiler/debuginfo/names.hpp"
 #include "compiler/debuginfo/parts.hpp"
 
 namespace spile::debuginfo {
@@ -190,6 +191,31 @@ Scope::Contents contents_from_btf(Binary& binary, const Function& function) {
   return contents;
 }
 
+// Link-time optimization puts code and data in units of its own, and leaves only their declarations in the
+// unit of their source file.
+bool is_from_linker(const Die& unit) { return unit.name() == "<artificial>"; }
+
+Die variable_in_source_unit(Binary& binary, std::string_view name, Address code) {
+  DebugParts& debug = *binary.parts().debug();
+  const std::optional<Function> function = binary.function_at(code);
+  const Die unit = function && function->die != 0 ? debug.entry_of(*function).origin().unit() : Die();
+  if (!unit || dwarf_cu_getdwarf(unit.raw()->cu) != debug.file.handle()) return {};
+  const Die declared = debug.types.find_variable(name, dwarf_dieoffset(unit.raw()));
+  if (!declared) return {};
+  const dwarf::Index& index = debug.whole_index();
+  for (const dwarf::Index::Global& global : index.globals()) {
+    if (index.text(global.name) != declared.name()) continue;
+    if (const Die placed = debug.file.entry_at(global.unit, global.die); placed.origin() == declared)
+      return placed;
+  }
+  return declared;
+}
+
+std::string source_path(const Die& unit) {
+  const std::string path(unit.name());
+  return path.starts_with('/') ? path : std::string(unit.string(DW_AT_comp_dir)) + "/" + path;
+}
+
 Scope::Origin origin_in(Binary& binary, const Function& function) {
   Scope::Origin origin{.binary = &binary, .space = binary.space()};
   if (function.die != 0) origin.unit_address = function.entry;
@@ -241,9 +267,20 @@ ScopePtr Binary::scope_of_arguments(const Prototype& prototype) {
 
 std::optional<Variable> Binary::find_unit_global(std::string_view name, Address code) {
   const std::optional<std::uint32_t> unit = parts_->unit_at(code);
-  const Die die = unit ? parts_->debug()->types.find_variable(name, unit) : Die();
+  if (!unit) return {};
+  Die die;
+  if (is_from_linker(parts_->debug()->file.unit_entry(*unit)))
+    die = variable_in_source_unit(*this, name, code);
+  if (!die) die = parts_->debug()->types.find_variable(name, unit);
   if (!die) return {};
   return read_variable(*this, die, {});
+}
+
+std::optional<Variable> Binary::find_untyped_global(std::string_view name) {
+  const std::vector<Symbol> symbols = find_symbols(name);
+  const auto is_elsewhere = [&](const Symbol& other) { return other.address != symbols[0].address; };
+  if (symbols.empty() || std::any_of(symbols.begin(), symbols.end(), is_elsewhere)) return {};
+  return Variable{std::string(name), &void_type(), location_of(symbols[0]), false};
 }
 
 std::optional<Variable> Binary::find_global(std::string_view name, const std::string& file,
@@ -265,32 +302,27 @@ std::optional<Variable> Binary::find_global(std::string_view name, const std::st
     return Variable{std::string(name), type, location_of(symbols[0]), false};
   }
   DebugParts& debug = *parts_->debug();
-  const std::string_view last = dwarf::split_last_scope(name).second;
-  const auto path_of = [&](std::uint32_t unit) {
-    const Die root = debug.file.unit_entry(unit);
-    const std::string path(root.name());
-    return path.starts_with('/') ? path : std::string(root.string(DW_AT_comp_dir)) + "/" + path;
-  };
+  const std::string_view last = split_last_scope(name).second;
   // Prefer the shortest path that matches, or with no file an external variable.
   Die best;
   std::size_t best_rank = SIZE_MAX;
   const dwarf::Index& index = debug.whole_index();
   for (const dwarf::Index::Global& global : index.globals()) {
-    if (index.text(global.name) != last || (!file.empty() && !matches_path(file, path_of(global.unit))))
-      continue;
+    if (index.text(global.name) != last) continue;
     const Die die = debug.file.entry_at(global.unit, global.die);
-    const bool is_exact = debug.types.qualified_name(die) == name;
-    if (!is_exact && last != name) continue;
+    const std::string path = source_path(is_from_linker(die.unit()) ? die.origin().unit() : die.unit());
+    const std::string qualified = debug.types.qualified_name(die);
+    if ((!file.empty() && !matches_path(file, path)) || !match_scopes(name, qualified)) continue;
+    const bool is_exact = qualified == name;
     const std::size_t rank =
-        (file.empty() ? (die.flag(DW_AT_external) ? 0 : 1) : path_of(global.unit).size()) +
-        (is_exact ? 0 : PATH_MAX);
+        (file.empty() ? (die.flag(DW_AT_external) ? 0 : 1) : path.size()) + (is_exact ? 0 : PATH_MAX);
     if (rank < best_rank) std::tie(best, best_rank) = std::pair(die, rank);
   }
   // What assembly code or the linker defines, such as jiffies, DWARF only declares.
   if (!best && !find_symbols(name).empty()) {
     if (file.empty()) best = debug.types.find_variable(name, {});
     for (const std::uint32_t unit : debug.file.units()) {
-      if (!best && !file.empty() && matches_path(file, path_of(unit)))
+      if (!best && !file.empty() && matches_path(file, source_path(debug.file.unit_entry(unit))))
         best = debug.types.find_variable(name, unit);
     }
   }

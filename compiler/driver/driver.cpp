@@ -79,7 +79,7 @@ class Compilation {
                      [this](const source::Diagnostic& diagnostic) { show(diagnostic); }),
         catalog_({release, options.sysroot}),
         resolver_(catalog_, {options.analysis.guru, options.run.command.value_or(""), options.run.target_pid,
-                             options.sysroot, options.target_environment}),
+                             options.sysroot, options.target_environment, options.callees_match_all}),
         parser_(sources_, diagnostics_, environment()),
         analysis_(options.analysis) {
     analysis_.tapset_files = files_.tapset;

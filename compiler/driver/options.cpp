@@ -363,6 +363,7 @@ void apply_limits(Reading& options) {
   if (action_given) limits.max_action_interruptible = limits.max_action * 10;
   options.analysis.max_action_given =
       read("MAXACTION_INTERRUPTIBLE", limits.max_action_interruptible, 0, unlimited_actions) || action_given;
+  options.callees_match_all = options.definitions.contains("STAP_CALLEE_MATCHALL");
   if (options.definitions.contains("STP_NO_OVERLOAD")) limits.overload_protection = false;
 
   if (!options.suppress_time_limits) return;

@@ -76,6 +76,7 @@ struct Options {
   std::string bundle_suffix = ".ko";  // which wrappers written for SystemTap look for
   bool force_kernel = false;
   bool timing = false;
+  bool callees_match_all = false;
   std::vector<std::pair<int, std::uint64_t>> resource_limits;  // for setrlimit
   RunOptions run;
 

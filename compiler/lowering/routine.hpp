@@ -30,6 +30,7 @@ struct SiteState {
 struct EntryStack {
   std::string name;
   std::vector<const Expression*> expressions;  // the `entry` nodes
+  bool by_frame = false;                       // each stack pointer has a stack of its own
   ir::GlobalId depths = ir::none;
   std::vector<ir::GlobalId> values;  // for each expression
 };

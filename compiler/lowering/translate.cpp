@@ -10,6 +10,11 @@
 namespace spile::lowering {
 namespace {
 
+bool may_skip_returns(const probes::Match& match) {
+  debuginfo::Binary* binary = match.scope ? match.scope->origin().binary : nullptr;
+  return std::holds_alternative<abi::UserCodeEvent>(match.site.event) && binary && binary->is_64_bit();
+}
+
 // Lowers each probe for each of its sites. Sites of one probe point whose code comes out equal share a
 // handler, even if they came through different aliases.
 class ProbeLowering {
@@ -45,7 +50,7 @@ class ProbeLowering {
     if (!entries.empty()) {
       SiteState at_entry{values, true};
       if (const probes::Match* site = at_entry.values.entry_site()) {
-        stack = {stack_name(probe, match), entries};
+        stack = {stack_name(probe, match), entries, may_skip_returns(match)};
         ir::Function pushing = RoutineLowering(unit_, at_entry, probe.handler).lower_entry_handler(*stack);
         add_register_saving(probe, *site, at_entry);
         add_companion(probe, *site, match, std::move(pushing));
@@ -65,7 +70,7 @@ class ProbeLowering {
     const std::size_t lane = sites_seen_[{point, match.site.point}]++;
     const std::size_t number =
         stacks_.try_emplace({probe.location.view, point, lane}, stacks_.size()).first->second;
-    return fmt::format("__entry{}", number);
+    return fmt::format("__entry{}{}", number, may_skip_returns(match) ? "_by_frame" : "");
   }
 
   void add_register_saving(const semantics::Probe& probe, const probes::Match& match,

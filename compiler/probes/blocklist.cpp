@@ -26,22 +26,18 @@ constexpr std::array<Bounds, 6> kernel_bounds{{
 }};
 
 // Code that delivers probes, or that a handler needs while it holds the ring buffer's lock.
-constexpr std::array<std::string_view, 32> risky_prefixes{"__bpf_prog_",       "__bpf_tramp_",
-                                                          "bpf_trampoline_",   "trace_call_bpf",
-                                                          "bpf_ringbuf_",      "__bpf_ringbuf_",
-                                                          "bpf_probe_read",    "kprobe_",
-                                                          "kretprobe_",        "fprobe_",
-                                                          "rethook_",          "arch_rethook_",
-                                                          "ftrace_ops_",       "text_poke",
-                                                          "__text_poke",       "__rcu_read_",
-                                                          "rcu_read_",         "migrate_disable",
-                                                          "migrate_enable",    "preempt_count_",
-                                                          "preempt_schedule",  "_raw_spin_",
-                                                          "_raw_read_",        "_raw_write_",
-                                                          "queued_spin_lock_", "native_queued_spin_",
-                                                          "__pv_queued_spin_", "irq_work_queue",
-                                                          "__irq_work_queue",  "arch_irq_work_raise",
-                                                          "__switch_to",       "copy_from_kernel_nofault"};
+constexpr std::array<std::string_view, 33> risky_prefixes{
+    "__bpf_prog_enter",    "__bpf_prog_exit",   "__bpf_tramp_",
+    "bpf_trampoline_",     "trace_call_bpf",    "bpf_ringbuf_",
+    "__bpf_ringbuf_",      "bpf_probe_read",    "kprobe_",
+    "kretprobe_",          "fprobe_",           "rethook_",
+    "arch_rethook_",       "ftrace_ops_",       "text_poke",
+    "__text_poke",         "__rcu_read_",       "rcu_read_",
+    "migrate_disable",     "migrate_enable",    "preempt_count_",
+    "preempt_schedule",    "_raw_spin_",        "_raw_read_",
+    "_raw_write_",         "queued_spin_lock_", "native_queued_spin_",
+    "__pv_queued_spin_",   "irq_work_queue",    "__irq_work_queue",
+    "arch_irq_work_raise", "__switch_to",       "copy_from_kernel_nofault"};
 
 }  // namespace
 

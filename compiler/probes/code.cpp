@@ -7,6 +7,7 @@
 #include <memory>
 #include <set>
 
+#include "compiler/debuginfo/names.hpp"
 #include "compiler/probes/code_pattern.hpp"
 
 namespace spile::probes {
@@ -28,13 +29,11 @@ std::string located(std::string_view name, std::string_view file, int line) {
   return file.empty() ? std::string(name) : fmt::format("{}@{}:{}", name, file, line);
 }
 
-std::string located(const Function& function) { return located(function.name, function.file, function.line); }
-
 Match make_match(const CodeOwner& owner, const CodePlace& place, const Point& point) {
   Match match;
   match.site.event = owner.make_event(place);
   match.site.point = to_string(point);
-  match.site.function = place.function.name;
+  match.site.function = place.scoped_name.empty() ? place.function.name : place.scoped_name;
   match.site.module = owner.binary.name();
   match.is_return = place.on_return;
   if (place.on_return) {
@@ -56,6 +55,17 @@ std::optional<Match> make_entry(const CodeOwner& owner, CodePlace place, const P
     place.function = {.name = place.function.name, .entry = place.address, .is_clone = true};
   }
   place.on_return = false;
+  try {
+    return make_match(owner, place, point);
+  } catch (const Unresolved&) {
+    return std::nullopt;
+  }
+}
+
+std::optional<Match> after_prologue(const CodeOwner& owner, CodePlace place, const Point& point) {
+  const std::optional<Address> address = owner.binary.prologue_end(place.function);
+  if (!address) return std::nullopt;
+  place.address = *address;
   try {
     return make_match(owner, place, point);
   } catch (const Unresolved&) {
@@ -144,6 +154,19 @@ class Search {
     }
   }
 
+  // With as many of its scopes as the pattern has.
+  std::string name_of(const Function& function) {
+    const bool has_scopes = pattern_.function.find("::") != std::string::npos;
+    const auto scoped = has_scopes
+                            ? debuginfo::match_scopes(pattern_.function, binary_.qualified_name(function))
+                            : std::nullopt;
+    return scoped.value_or(std::string(function.name));
+  }
+
+  std::string definition_of(const Function& function) {
+    return located(name_of(function), function.file, function.line);
+  }
+
   [[nodiscard]] Point naming(std::string subject) const {
     Point point = point_;
     point[subject_].argument = std::move(subject);
@@ -154,7 +177,9 @@ class Search {
     if (!pattern_.file.empty()) require_dwarf("source files");
     if (pattern_.relative) fail("a line relative to a function's start needs .statement");
     const int line = pattern_.single_line();
-    std::vector<Function> found = binary_.functions({pattern_.function, pattern_.file, line});
+    const bool only_calls = !request_.has("callee") &&
+                            (request_.has("call") || request_.has("return") || request_.has("exported"));
+    std::vector<Function> found = binary_.functions({pattern_.function, pattern_.file, line, only_calls});
     if (line != 0 || pattern_.lines.empty() || pattern_.selects(INT_MAX)) return found;
 
     std::set<Address> spanning;
@@ -200,10 +225,17 @@ class Search {
       if (!passes_filters(function)) continue;
       if (function.is_indirect) {
         refuse_indirect(function);
-      } else {
-        add({function, function.entry, on_return, functions.size() - inlined > many_functions},
-            naming(located(function)));
+        continue;
       }
+      const CodePlace place{function,  function.entry,
+                            on_return, functions.size() - inlined > many_functions,
+                            {},        name_of(function)};
+      const Point point = naming(definition_of(function));
+      Match* match = add(place, point);
+      if (match && !on_return && binary_.kind() == Binary::Kind::user)
+        match->after_prologue = [owner = owner_, place, point] {
+          return after_prologue(*owner, place, point);
+        };
     }
     if (on_return && inlined > 0 && inlined < functions.size() && !has_wildcard(pattern_.function)) {
       request_.result.warnings.push_back(
@@ -272,8 +304,12 @@ class Search {
     const std::set<int> nearest = request_.has("nearest") ? nearest_lines(statements) : std::set<int>();
     for (const Statement& statement : statements) {
       if (!pattern_.selects(line_of(statement)) && !nearest.contains(line_of(statement))) continue;
-      add({.function = statement.function, .address = statement.address, .view = statement.view},
-          naming(located(statement.function.name, statement.file, statement.line)));
+      const std::string name = name_of(statement.function);
+      add({.function = statement.function,
+           .address = statement.address,
+           .view = statement.view,
+           .scoped_name = name},
+          naming(located(name, statement.file, statement.line)));
     }
   }
 
@@ -327,11 +363,11 @@ class Search {
     const std::string* wanted = request_.text("callee");
     if (wanted && !matches(parse_code_pattern(*wanted).function, function.name)) return;
     if (!passes_filters(function)) return;
-    Point point = naming(located(caller));
-    point[subject_ + 1] = {"callee", located(function)};
+    Point point = naming(definition_of(caller));
+    point[subject_ + 1] = {"callee", located(function.name, function.file, function.line)};
     const bool on_return = request_.has("return");
     Match* match = add({function, function.entry, on_return}, point);
-    if (!match || function.is_inlined) return;
+    if (!match || function.is_inlined || request_.options.callees_match_all) return;
     // A direct call ends with the distance to its callee, which tells it from every other call of that one.
     const auto distance = static_cast<std::int64_t>(function.entry - callee.return_address);
     const char* check =
@@ -363,8 +399,18 @@ void resolve_code(const Request& request, const std::vector<CodeOwner>& owners) 
   }
   if (request.result.matches.size() > before) return;
   if (first_failure) throw Unresolved{*first_failure};
-  if (owners.size() == 1) Search(request, owners.front()).explain_absence();
-  fail(fmt::format("no match in any of {} files", owners.size()));
+  if (owners.size() != 1) fail(fmt::format("no match in any of {} files", owners.size()));
+  const auto explain = [point = request.point, &catalog = request.catalog, &options = request.options,
+                        owner = owners.front()] {
+    Resolution unused;
+    const Request again{point, catalog, options, unused};
+    try {
+      Search(again, owner).explain_absence();
+    } catch (const Unresolved& unresolved) {
+      return unresolved.failure;
+    }
+  };
+  throw Unresolved{{.message = fmt::format("no match for {}", to_string(request.point)), .explain = explain}};
 }
 
 }  // namespace spile::probes

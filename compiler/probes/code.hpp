@@ -21,6 +21,7 @@ struct CodePlace {
   bool on_return = false;
   bool one_of_many = false;      // of so many that they will be attached in bulk
   std::optional<unsigned> view;  // of a statement: which of the lines that start at its address it is
+  std::string scoped_name;       // for ppfunc(), if that is not simply the function's name
 
   [[nodiscard]] bool is_call() const {
     return address == function.entry && !function.is_inlined && !function.is_fragment;

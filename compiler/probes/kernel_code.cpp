@@ -179,9 +179,12 @@ void resolve_kprobe(const Request& request) {
       request.result.matches.push_back(std::move(match));
     }
   }
-  if (request.result.matches.size() == before)
-    fail(fmt::format("no function symbol \"{}\"", pattern),
-         similar(pattern, binaries[0]->btf_functions("*")));
+  if (request.result.matches.size() > before) return;
+  const std::string message = fmt::format("no function symbol \"{}\"", pattern);
+  const auto explain = [message, pattern, binary = binaries[0]] {
+    return Failure{message, similar(pattern, binary->btf_functions("*"))};
+  };
+  throw Unresolved{{.message = message, .explain = explain}};
 }
 
 // The BPF security module calls an empty function for each hook. Probing that one observes the hook, and

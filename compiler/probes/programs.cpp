@@ -185,6 +185,13 @@ Guard program_guard(const Request& request, const std::string& path) {
 abi::UserCodeEvent UserFile::event_at(debuginfo::Address address, bool on_return) const {
   const std::optional<std::uint64_t> offset = binary.file_offset(address);
   if (!offset) fail(fmt::format("the address {:#x} is not in {}", address, binary.name()));
+  // The kernel would refuse it silently in a process that starts later.
+  const std::string_view code = binary.bytes_at(address);
+  const std::string_view prefixes =
+      code.substr(0, code.find_first_not_of("\x26\x2e\x36\x3e\xf0\x64\x65\x66\x67\xf2\xf3"));
+  if (prefixes.find_first_of("\x26\x2e\x36\x3e\xf0") != std::string_view::npos)
+    fail(fmt::format("the instruction at {:#x} has a lock or segment prefix, which uprobes do not support",
+                     address));
   // Go moves and walks its stacks, and dies on the return address that the kernel plants there.
   if (on_return && binary.section(".go.buildinfo"))
     fail(fmt::format("{} is a Go program, which a return probe would crash", binary.name()));

@@ -25,6 +25,7 @@ struct Options {
   std::int64_t target_pid = 0;  // of -x, likewise
   std::string sysroot;          // holds the files of the machine that will run the script
   std::map<std::string, std::string> environment;  // where that machine's differs from ours
+  bool callees_match_all = false;  // -DSTAP_CALLEE_MATCHALL: a .callee probe fires for any caller
 };
 
 // A call of a tapset function that decides whether an event is one that the point asked for. The handler
@@ -48,6 +49,8 @@ struct Match {
   bool interruptible = false;
   bool never = false;  // check the handler, then drop it; `site.event` means nothing
   std::function<std::optional<Match>()> make_entry;  // for Resolver::entry_of
+  // At the entry of an unoptimized function: the same probe where its parameters all have addresses.
+  std::function<std::optional<Match>()> after_prologue;
 };
 
 struct Failure {
@@ -56,6 +59,8 @@ struct Failure {
   // When no built-in pattern fits: the first component that none accepts. `candidates` are then all the
   // components that could stand there, to which those of aliases may be added.
   std::optional<std::size_t> mismatch;
+  // If set, gives a better account. That is too slow to make for a point that is optional.
+  std::function<Failure()> explain;
 };
 
 struct Resolution {

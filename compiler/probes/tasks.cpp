@@ -7,6 +7,8 @@
 namespace spile::probes {
 namespace {
 
+constexpr const char* interrupted_check = "__in_process_that_staprun_interrupted";
+
 // `check` takes a process id and a program's path; 0 and "" stand for any.
 void add_guarded(const Request& request, const std::vector<Match>& events, const std::string& check) {
   const std::vector<std::string> paths =
@@ -16,7 +18,9 @@ void add_guarded(const Request& request, const std::vector<Match>& events, const
       match.site.point =
           to_string(path.empty() ? request.point : with_argument(request.point, "process", path));
       match.site.function.clear();
-      match.guard = Guard{check, {request.number_or("process", 0), on_target(request.options, path)}};
+      const abi::ProcessChoice choice{request.number_or("process", 0), on_target(request.options, path)};
+      if (check == interrupted_check) std::get<abi::KernelCodeEvent>(match.site.event).interrupted = {choice};
+      match.guard = Guard{check, {choice.pid, choice.path}};
       request.result.matches.push_back(std::move(match));
     }
   }
@@ -39,6 +43,7 @@ void resolve_begin(const Request& request) {
   Match exec;
   exec.site.event = abi::TracepointEvent{"kernel", "sched_process_exec"};
   add_guarded(request, {exec}, "__in_probed_process");
+  add_guarded(request, entry_of(request, "get_signal"), interrupted_check);
 }
 
 void resolve_end(const Request& request) {

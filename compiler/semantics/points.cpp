@@ -154,7 +154,7 @@ class Expander {
       if (aliases.empty())
         inner_failure_ = {{written.location, failure->mismatch ? mismatch_message(point) : failure->message}};
     } else if (aliases.empty()) {
-      report(written, point, *failure);
+      report(written, point, failure->explain ? failure->explain() : *failure);
     } else {
       const AliasNotes through(inputs_.diagnostics, alias_notes(path_));
       inputs_.diagnostics.error("alias-without-sites", written.location,

@@ -58,6 +58,29 @@ std::vector<RoutineId> family_of(const Program& program, RoutineId handler) {
   return family;
 }
 
+// A probe at a function's very entry is the better one, unless the handler needs what only the prologue
+// stores: a parameter's address, or one that came in a floating-point register.
+void skip_prologues(Program& program, const Inputs& inputs, std::size_t probe,
+                    const std::vector<RoutineId>& family) {
+  for (probes::Match& match : program.probes[probe].matches) {
+    std::optional<probes::Match> later = match.after_prologue ? match.after_prologue() : std::nullopt;
+    if (!later) continue;
+    TargetValues at_entry(program, inputs, probe, match);
+    TargetValues after(program, inputs, probe, *later);
+    bool gains = false;
+    for (const RoutineId id : family) {
+      const Routine& routine = program.routines[id];
+      syntax::walk(routine.body, [&](const Expression& node) {
+        if (gains || !is_access(node) || path_of(node).root->kind != ExpressionKind::target_variable) return;
+        gains = at_entry.check(node, {routine}).error && !after.check(node, {routine}).error;
+      });
+    }
+    if (!gains) continue;
+    match.site.event = later->site.event;
+    match.scope = later->scope;
+  }
+}
+
 struct Question {
   const Expression& defined;
   Place place;
@@ -156,6 +179,7 @@ void specialize(Program& program, const Inputs& inputs) {
     const Routine& handler = program.routines[program.probes[probe].handler];
     if (!handler.is_live || !handler.depends_on_site) continue;
     const std::vector<RoutineId> family = family_of(program, program.probes[probe].handler);
+    skip_prologues(program, inputs, probe, family);
     std::vector<std::vector<probes::Match>> groups = group_sites(program, inputs, probe, family);
     for (std::size_t n = 0; n < groups.size(); ++n) {
       const Probe& original = program.probes[probe];

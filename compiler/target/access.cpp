@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "compiler/debuginfo/files.hpp"
 #include "compiler/target/entry_values.hpp"
 #include "compiler/target/walker.hpp"
 
@@ -47,9 +48,27 @@ auto search(const Context& context, const std::string& modules, const std::strin
   throw Error{fmt::format("{} not found in '{}'{}", what, where, reasons)};
 }
 
+// Compilers spell C's integer types in several ways, and leave out those that a program does not use.
+const Type* plain_integer(std::string_view name) {
+  unsigned size = 4;
+  bool is_signed = true;
+  const std::vector<std::string_view> words = debuginfo::split(name, ' ');
+  for (const std::string_view word : words) {
+    if (word == "unsigned") {
+      is_signed = false;
+    } else if (word == "short" || word == "long") {
+      size = word == "short" ? 2 : 8;
+    } else if (word != "int" && word != "signed") {
+      return nullptr;
+    }
+  }
+  return words.empty() ? nullptr : &debuginfo::integer_type(size, is_signed);
+}
+
 Pointee type_named(const Context& context, const std::string& name, const std::string& modules) {
   const auto look = [&](Binary& binary, const std::string& module) -> std::optional<Pointee> {
     const Type* type = binary.find_type(name, place_in(context, binary));
+    if (type == nullptr && binary.is_64_bit()) type = plain_integer(name);
     if (type == nullptr && module.starts_with("kernel<")) {
       if (Binary* headers = context.catalog.kernel_headers(module)) type = headers->find_type(name);
     }
@@ -97,7 +116,7 @@ Object find_local(const Context& context, const std::string& name) {
   throw Error{message, readable_names(scope, name)};
 }
 
-Object root_of(const Context& context, const Named& named) {
+Object root_of(const Context& context, const Named& named, bool needs_type) {
   const std::size_t at = named.name.find('@');
   if (at == std::string::npos && named.module.empty() && context.scope != nullptr &&
       (!named.reaches_other_units || context.scope->find(named.name))) {
@@ -106,7 +125,8 @@ Object root_of(const Context& context, const Named& named) {
   const std::string name = named.name.substr(0, at);
   const std::string file = at == std::string::npos ? "" : named.name.substr(at + 1);
   const auto look = [&](Binary& binary, const std::string&) -> std::optional<Object> {
-    const std::optional<Variable> variable = binary.find_global(name, file, place_in(context, binary));
+    std::optional<Variable> variable = binary.find_global(name, file, place_in(context, binary));
+    if (!variable && !needs_type && file.empty()) variable = binary.find_untyped_global(name);
     if (!variable) return {};
     return object_of(*variable, &binary, binary.space());
   };
@@ -164,7 +184,8 @@ Result walk(const Context& context, const Access& access, Walker& walker) {
   if (const auto* group = std::get_if<Group>(&access.root))
     return list_group(context, *group, access, walker);
   Object object;
-  if (const auto* named = std::get_if<Named>(&access.root)) object = root_of(context, *named);
+  if (const auto* named = std::get_if<Named>(&access.root))
+    object = root_of(context, *named, access.want != Access::Want::address || !access.steps.empty());
   if (const auto* typed = std::get_if<Typed>(&access.root))
     object = object_at(typed->pointee, typed->pointer);
   if (const auto* cast = std::get_if<Cast>(&access.root)) {

@@ -1,6 +1,7 @@
 #include "compiler/debuginfo/dwarf/entries.hpp"
 
 #include <dwarf.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cstring>
@@ -296,6 +297,24 @@ Die File::unit_entry(std::uint32_t unit) {
   std::uint8_t type = 0;
   dwarf_cu_info(own.cu, nullptr, &type, nullptr, &split, nullptr, nullptr, nullptr);
   return Die(type == DW_UT_skeleton && split.addr != nullptr ? split : own);
+}
+
+Bytes File::cached(std::string_view format, const std::function<std::string()>& scan) {
+  constexpr std::uint64_t bytes_worth_caching = 2 << 20;
+  const std::uint64_t size = elf_.contents(".debug_info").size();
+  const std::string build_id = elf_.build_id();
+  if (build_id.empty() || size < bytes_worth_caching) return Bytes(scan());
+  // dwz rewrites DWARF and keeps the build id, so the size is part of the name.
+  const std::string name = fmt::format("{}-{}-{:x}", format, build_id, size);
+  if (std::optional<Bytes> bytes = read_cache(name)) return *bytes;
+  std::string bytes = scan();
+  const auto lacks_its_dwo = [&](std::uint32_t unit) {
+    const Die root = unit_entry(unit);
+    return root && (root.has_own(DW_AT_dwo_name) || root.has_own(DW_AT_GNU_dwo_name)) &&
+           dwarf_cu_getdwarf(root.raw()->cu) == handle();
+  };
+  if (std::none_of(units().begin(), units().end(), lacks_its_dwo)) write_cache(name, bytes);
+  return Bytes(std::move(bytes));
 }
 
 Die File::entry_at(std::uint32_t unit, std::uint64_t offset) {

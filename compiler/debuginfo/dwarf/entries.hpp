@@ -4,6 +4,7 @@
 #include <elfutils/libdw.h>
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <optional>
@@ -74,6 +75,9 @@ class File {
   // By the numbers that DW_AT_decl_file and the line table use in that entry's unit.
   const std::vector<std::string>& file_names(const Die& die);
   void forget_file_names() { file_names_.clear(); }
+
+  // What `scan` makes of the whole file, from the cache if the file is large. `format` ends in its version.
+  Bytes cached(std::string_view format, const std::function<std::string()>& scan);
 
  private:
   using Handle = std::unique_ptr<Dwarf, int (*)(Dwarf*)>;

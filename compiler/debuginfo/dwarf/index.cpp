@@ -1,7 +1,6 @@
 #include "compiler/debuginfo/dwarf/index.hpp"
 
 #include <dwarf.h>
-#include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
@@ -15,8 +14,6 @@
 namespace spile::debuginfo::dwarf {
 namespace {
 
-constexpr int format_version = 1;
-constexpr std::uint64_t bytes_worth_caching = 2 << 20;
 constexpr std::uint64_t bytes_per_thread = 16 << 20;
 constexpr unsigned most_threads = 8;
 
@@ -284,22 +281,7 @@ Index Index::of_unit(File& file, std::uint32_t unit) {
 
 Index Index::of_file(File& file) {
   const std::uint64_t size = file.elf().contents(".debug_info").size();
-  const std::string build_id = file.elf().build_id();
-  // dwz rewrites DWARF and keeps the build id, so the size is part of the name.
-  const std::string name = fmt::format("index-{}-{}-{:x}", format_version, build_id, size);
-  const bool is_cached = !build_id.empty() && size >= bytes_worth_caching;
-  if (is_cached) {
-    if (std::optional<Bytes> bytes = read_cache(name)) return Index(std::move(*bytes));
-  }
-  std::string bytes = scan_all(file, size);
-  const auto lacks_its_dwo = [&](std::uint32_t unit) {
-    const Die root = file.unit_entry(unit);
-    return root && (root.has_own(DW_AT_dwo_name) || root.has_own(DW_AT_GNU_dwo_name)) &&
-           dwarf_cu_getdwarf(root.raw()->cu) == file.handle();
-  };
-  if (is_cached && std::none_of(file.units().begin(), file.units().end(), lacks_its_dwo))
-    write_cache(name, bytes);
-  return Index(Bytes(std::move(bytes)));
+  return Index(file.cached("index-1", [&] { return scan_all(file, size); }));
 }
 
 std::vector<const Index::Definition*> Index::find(const std::string& name, const std::string& file) const {

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/debuginfo/names.hpp"
+
 namespace spile::debuginfo::dwarf {
 namespace {
 
@@ -21,24 +23,6 @@ std::optional<Type::Kind> tagged_kind(int tag) {
 // Compilers use a signed form for each negative enumerator.
 std::int64_t enumerator_value(const Die& die) {
   return static_cast<std::int64_t>(die.number(DW_AT_const_value).value_or(0));
-}
-
-void collect_names(const Die& parent, bool has_scopes, std::set<const void*>& imported,
-                   std::unordered_multimap<std::string_view, Die>& names) {
-  for (const Die& die : parent.children()) {
-    const int tag = die.tag();
-    if (tag == DW_TAG_imported_unit) {
-      const Die unit = die.reference(DW_AT_import);
-      if (imported.insert(unit.id()).second) collect_names(unit, has_scopes, imported, names);
-    }
-    if (tagged_kind(tag) || tag == DW_TAG_typedef || tag == DW_TAG_base_type || tag == DW_TAG_variable ||
-        tag == DW_TAG_enumerator) {
-      if (const std::string_view name = die.name(); !name.empty()) names.emplace(name, die);
-    }
-    if (tag == DW_TAG_enumeration_type || tag == DW_TAG_namespace || (has_scopes && tagged_kind(tag))) {
-      collect_names(die, has_scopes, imported, names);
-    }
-  }
 }
 
 // GCC does not mark the classes that are passed through a hidden pointer, so apply the C++ ABI's rule.
@@ -74,17 +58,6 @@ bool is_nontrivial_for_calls(const Die& record, int depth = 0) {
 }
 
 }  // namespace
-
-std::pair<std::string_view, std::string_view> split_last_scope(std::string_view name) {
-  std::size_t last = std::string_view::npos;
-  int depth = 0;
-  for (std::size_t i = 0; i < name.size(); ++i) {
-    depth += static_cast<int>(name[i] == '<') - static_cast<int>(name[i] == '>');
-    if (depth == 0 && name.substr(i, 2) == "::") last = i;
-  }
-  if (last == std::string_view::npos) return {{}, name};
-  return {name.substr(0, last), name.substr(last + 2)};
-}
 
 std::string Types::qualified_name(const Die& die) {
   Die declared = die.origin();
@@ -234,20 +207,23 @@ Member Types::read_member(const Die& die) {
 Die Types::find(std::string_view name, std::optional<std::uint32_t> unit, const Filter& wanted) {
   const std::string_view last = split_last_scope(name).second;
   Die in_other_scope;
-  for (const std::uint32_t each : unit ? std::vector{*unit} : file_.units()) {
+  if (!unit && !directory_) directory_.emplace(file_);
+  for (const std::uint32_t each : unit ? std::vector{*unit} : directory_->units_with(last)) {
     const auto [names, is_new] = names_.try_emplace(each);
     if (const Die root = file_.unit_entry(each); is_new && root) {
       std::set<const void*> imported;
-      collect_names(root, !is_c_family(root) || is_cplusplus(root), imported, names->second);
+      Names& known = names->second;
+      visit_names(root, imported,
+                  [&](const Die& die, std::string_view own, std::size_t) { known.emplace(own, die); });
     }
     Die found;
     for (auto [entry, end] = names->second.equal_range(last); entry != end; ++entry) {
       const Die& die = entry->second;
       if (!wanted(die)) continue;
-      if (qualified_name(die) == name) found = die;
-      if (last == name && !in_other_scope) in_other_scope = die;
+      const std::string qualified = qualified_name(die);
+      if (qualified == name) found = die;
+      if (!in_other_scope && qualified.ends_with("::" + std::string(name))) in_other_scope = die;
     }
-    if (!unit && is_new) names_.erase(names);  // a kernel's would take gigabytes
     if (found) return found;
   }
   return in_other_scope;

@@ -7,12 +7,10 @@
 #include <tuple>
 
 #include "compiler/debuginfo/btf.hpp"
+#include "compiler/debuginfo/dwarf/directory.hpp"
 #include "compiler/debuginfo/dwarf/entries.hpp"
 
 namespace spile::debuginfo::dwarf {
-
-// "a::b<c::d>::e" gives "a::b<c::d>" and "e".
-std::pair<std::string_view, std::string_view> split_last_scope(std::string_view name);
 
 class Types {
  public:
@@ -44,6 +42,7 @@ class Types {
   Finder elsewhere_;
   std::unordered_map<const void*, Type> types_;
   std::deque<Type> inner_arrays_;
+  std::optional<Directory> directory_;
   std::map<std::uint32_t, Names> names_;
   std::map<std::tuple<std::string, std::optional<Type::Kind>, std::optional<std::uint32_t>>, const Type*>
       found_types_;

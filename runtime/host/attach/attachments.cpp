@@ -24,6 +24,7 @@ Attachments::Attachments(const abi::Bundle& bundle, KernelSide& kernel, int targ
   attach_tracepoints(connector);
   attach_system_calls(connector);
   attach_counters(connector);
+  interrupt_running_processes(connector);
   parts_->warnings = connector.warnings();
   if (connector.mechanisms().empty() && !parts_->warnings.empty())
     throw std::runtime_error(parts_->warnings.front());

@@ -71,7 +71,10 @@ int Connector::program(SiteId site, LoadRequest hook, Naming naming) {
   hook.handler = bundle.sites[site].handler;
   hook.counters = counters.get();
   const bool site_varies = handler(site).reads_site && site_counts_[hook.handler] > 1;
-  if (!site_varies || naming != Naming::cell) hook.site_cell = -1;
+  if (!site_varies || naming != Naming::cell) {
+    hook.site_cell = -1;
+    hook.path_to_uprobe_offset.reset();
+  }
   if (!site_varies || naming == Naming::constant) hook.site = site;
   const std::int64_t own_site = site_varies && naming == Naming::constant ? std::int64_t{site} : -1;
   const std::tuple key{hook.handler,   hook.program_type, hook.attach_type, hook.attach_btf_id,

@@ -67,6 +67,7 @@ class Connector {
   void hold(Descriptor attachment, SiteId site);
   void link_perf_event(const Descriptor& event, int program, SiteId site);
   Dispatcher& add_dispatcher(Dispatcher dispatcher, SiteId first_site);
+  int keep(Descriptor table) { return tables_.emplace_back(std::move(table)).get(); }
   void note_trace_site(const std::string& event, SiteId site) { trace_sites_[event].push_back(site); }
 
   [[nodiscard]] std::vector<std::string> warnings() const;
@@ -82,6 +83,7 @@ class Connector {
       programs_;
   std::vector<Descriptor> held_;
   std::vector<SiteId> held_sites_;
+  std::vector<Descriptor> tables_;
   std::deque<std::pair<Dispatcher, SiteId>> dispatchers_;
   std::map<std::string, std::vector<SiteId>> trace_sites_;
   std::map<std::string, std::size_t> mechanisms_;
@@ -103,5 +105,6 @@ void attach_user_code(Connector& connector);
 void attach_tracepoints(Connector& connector);
 void attach_system_calls(Connector& connector);
 void attach_counters(Connector& connector);
+void interrupt_running_processes(Connector& connector);
 
 }  // namespace spile::host

@@ -10,6 +10,7 @@
 #include <array>
 #include <cstring>
 #include <fstream>
+#include <optional>
 #include <sstream>
 #include <stdexcept>
 #include <unordered_map>
@@ -41,6 +42,18 @@ class SymbolTable {
   std::ifstream file_{"/proc/kallsyms"};
   std::unordered_multimap<std::string, std::uint64_t> addresses_;
 };
+
+// Also looks inside anonymous members.
+std::optional<std::uint32_t> bit_offset(const btf* types, std::uint32_t record, std::string_view member) {
+  const btf_type* type = btf__type_by_id(types, record);
+  for (std::uint32_t i = 0; btf_is_composite(type) && i < btf_vlen(type); ++i) {
+    const std::string_view name = btf__name_by_offset(types, btf_members(type)[i].name_off);
+    if (name == member) return btf_member_bit_offset(type, i);
+    const auto inner = name.empty() ? bit_offset(types, btf_members(type)[i].type, member) : std::nullopt;
+    if (inner) return btf_member_bit_offset(type, i) + *inner;
+  }
+  return std::nullopt;
+}
 
 utsname system_names() {
   utsname names{};
@@ -187,12 +200,9 @@ std::unordered_set<std::string_view> KernelTypes::functions_starting(std::string
 }
 
 std::uint32_t KernelTypes::offset_of(const std::string& structure, std::string_view member) {
-  if (const std::uint32_t id = find(structure, BTF_KIND_STRUCT)) {
-    const btf_type* type = btf__type_by_id(types(), id);
-    for (std::uint32_t i = 0; i < btf_vlen(type); ++i)
-      if (btf__name_by_offset(types(), btf_members(type)[i].name_off) == member)
-        return btf_member_bit_offset(type, i) / 8;
-  }
+  const std::uint32_t id = find(structure, BTF_KIND_STRUCT);
+  if (const std::optional<std::uint32_t> bits = id != 0 ? bit_offset(types(), id, member) : std::nullopt)
+    return *bits / 8;
   throw std::runtime_error(fmt::format("the kernel's BTF does not describe {}.{}", structure, member));
 }
 

@@ -7,7 +7,9 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <array>
 #include <memory>
+#include <optional>
 
 #include "runtime/host/attach/connector.hpp"
 
@@ -16,8 +18,9 @@ namespace {
 
 using abi::UserCodeEvent;
 
-constexpr std::uint32_t uprobe_multi = 48;  // BPF_TRACE_UPROBE_MULTI, of Linux 6.6
-constexpr int semaphore_shift = 32;         // within perf_event_attr::config
+constexpr std::uint32_t uprobe_multi = 48;      // BPF_TRACE_UPROBE_MULTI, of Linux 6.6
+constexpr int semaphore_shift = 32;             // within perf_event_attr::config
+constexpr std::size_t most_single_uprobes = 8;  // the kernel waits for a grace period to remove each event
 
 std::string build_id_of(const Descriptor& file) {
   elf_version(EV_CURRENT);
@@ -31,6 +34,17 @@ std::string build_id_of(const Descriptor& file) {
     if (!id.empty()) return id;
   }
   return "";
+}
+
+// For LoadRequest::path_to_uprobe_offset. Empty on a kernel that keeps these records some other way.
+std::optional<std::array<std::uint32_t, 4>> path_to_uprobe_offset(KernelTypes& types) {
+  try {
+    return std::array{types.offset_of("task_struct", "utask"), types.offset_of("uprobe_task", "vaddr"),
+                      types.offset_of("uprobe_dispatch_data", "tu"),
+                      types.offset_of("trace_uprobe", "offset")};
+  } catch (const std::runtime_error&) {
+    return std::nullopt;
+  }
 }
 
 // The sites of one handler in one file, which differ only in their offsets.
@@ -50,11 +64,10 @@ class SiteGroup {
   }
 
   void attach() {
-    if (common_.pid == 0 && connector_.target != 0) {
-      attach_to_target();
-    } else if (sites_.size() == 1 || !attach_by_multi_link()) {
-      for (const SiteId site : sites_) attach_single(site);
-    }
+    if (!follows_target() && sites_.size() > 1 && attach_by_multi_link()) return;
+    if (follows_target() || (sites_.size() > most_single_uprobes && connector_.trace_events.available()))
+      return attach_through_tracefs();
+    for (const SiteId site : sites_) attach_single(site);
   }
 
  private:
@@ -63,13 +76,37 @@ class SiteGroup {
   }
   [[nodiscard]] const char* mechanism() const { return common_.on_return ? "uretprobe" : "uprobe"; }
 
-  int program(SiteId site, std::uint32_t attach_type = 0) {
+  [[nodiscard]] bool follows_target() const { return common_.pid == 0 && connector_.target != 0; }
+
+  [[nodiscard]] LoadRequest hook(std::uint32_t attach_type = 0) const {
     // Only a program that may sleep can read a page that is not resident.
-    const LoadRequest hook{.form = abi::Form::registers,
-                           .program_type = BPF_PROG_TYPE_KPROBE,
-                           .attach_type = attach_type,
-                           .sleepable = connector_.handler(site).reads_user_memory};
-    return connector_.program(site, hook, Connector::Naming::cookie);
+    return {.form = abi::Form::registers,
+            .program_type = BPF_PROG_TYPE_KPROBE,
+            .attach_type = attach_type,
+            .sleepable = connector_.handler(sites_[0]).reads_user_memory};
+  }
+
+  int program(SiteId site, std::uint32_t attach_type = 0) {
+    return connector_.program(site, hook(attach_type), Connector::Naming::cookie);
+  }
+
+  // An event has one cookie for all its sites, so this program looks its site up by the uprobe's offset.
+  int program_for_offsets(const std::vector<SiteId>& sites, const std::array<std::uint32_t, 4>& path) {
+    LoadRequest request = hook();
+    request.path_to_uprobe_offset = path;
+    request.site_cell = connector_.keep(
+        Descriptor(check(bpf_map_create(BPF_MAP_TYPE_HASH, "spile_sites", 4, 4, sites.size(), nullptr),
+                         "cannot make a table of sites")));
+    for (const SiteId site : sites) {
+      const auto offset = static_cast<std::uint32_t>(event(site).offset);
+      check(bpf_map_update_elem(request.site_cell, &offset, &site, BPF_ANY), "cannot fill a table of sites");
+    }
+    return connector_.program(sites[0], request, Connector::Naming::cell);
+  }
+
+  Descriptor open_for_processes(const perf_event_attr& attributes) const {
+    if (common_.pid != 0) return open_perf_event(attributes, static_cast<int>(common_.pid), -1);
+    return open_perf_event(attributes, -1, online_cpus().front());
   }
 
   void attach_single(SiteId site) {
@@ -79,10 +116,7 @@ class SiteGroup {
       attributes.config |= event(site).semaphore << semaphore_shift;
       attributes.uprobe_path = reinterpret_cast<std::uintptr_t>(path_.c_str());
       attributes.probe_offset = event(site).offset;
-      const Descriptor opened = common_.pid != 0
-                                    ? open_perf_event(attributes, static_cast<int>(common_.pid), -1)
-                                    : open_perf_event(attributes, -1, online_cpus().front());
-      connector_.link_perf_event(opened, loaded, site);
+      connector_.link_perf_event(open_for_processes(attributes), loaded, site);
     });
   }
 
@@ -119,10 +153,15 @@ class SiteGroup {
   }
 
   // The kernel plants the breakpoints only in processes that have the event, and children inherit it. So
-  // other users of the file pay nothing. Only an event that tracefs defines can be inherited.
-  void attach_to_target() {
-    if (connector_.handler(sites_[0]).reads_site) {
-      for (const SiteId site : sites_) attach_inherited({site});
+  // other users of the file pay nothing. Only an event that tracefs defines can be inherited, or hold many
+  // sites.
+  void attach_through_tracefs() {
+    const bool reads_site = connector_.handler(sites_[0]).reads_site;
+    const auto path = reads_site && sites_.size() > most_single_uprobes
+                          ? path_to_uprobe_offset(connector_.types)
+                          : std::nullopt;
+    if (reads_site && !path) {
+      for (const SiteId site : sites_) attach_event({site}, program(site));
       return;
     }
     std::vector<std::vector<std::uint64_t>> offsets;
@@ -132,12 +171,11 @@ class SiteGroup {
       std::vector<SiteId> sites(layer.size());
       std::transform(layer.begin(), layer.end(), sites.begin(),
                      [&](std::size_t index) { return sites_[index]; });
-      attach_inherited(sites);
+      attach_event(sites, path ? program_for_offsets(sites, *path) : program(sites[0]));
     }
   }
 
-  void attach_inherited(const std::vector<SiteId>& sites) {
-    const int loaded = program(sites[0]);
+  void attach_event(const std::vector<SiteId>& sites, int loaded) {
     try {
       const std::string name = connector_.trace_events.new_event();
       for (const SiteId site : sites) {
@@ -145,8 +183,13 @@ class SiteGroup {
         if (event(site).semaphore != 0) place += fmt::format("({:#x})", event(site).semaphore);
         connector_.trace_events.add(TraceEvents::Space::user, name, common_.on_return ? "r" : "p", place);
       }
-      std::vector<Descriptor> opened =
-          open_in_process_tree(trace_event_attributes(connector_.trace_events.id(name)), connector_.target);
+      const perf_event_attr attributes = trace_event_attributes(connector_.trace_events.id(name));
+      std::vector<Descriptor> opened;
+      if (follows_target()) {
+        opened = open_in_process_tree(attributes, connector_.target);
+      } else {
+        opened.push_back(open_for_processes(attributes));
+      }
       // The program belongs to the trace event, so one link serves all the threads.
       connector_.link_perf_event(opened[0], loaded, sites[0]);
       for (std::size_t i = 1; i < opened.size(); ++i) connector_.hold(std::move(opened[i]), sites[0]);
@@ -155,8 +198,8 @@ class SiteGroup {
       if (sites.size() == 1) return connector_.failed(sites[0], error.what());
       // One instruction that the kernel cannot probe fails them all.
       const auto middle = sites.begin() + std::ssize(sites) / 2;
-      attach_inherited({sites.begin(), middle});
-      attach_inherited({middle, sites.end()});
+      attach_event({sites.begin(), middle}, loaded);
+      attach_event({middle, sites.end()}, loaded);
     }
   }
 

@@ -1,0 +1,78 @@
+// Takes processes that were already running through a probe, so that process.begin sees them too.
+// Interrupting a process through ptrace(2) sends it no signal, and makes it pass the kernel's get_signal().
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <filesystem>
+#include <memory>
+#include <set>
+#include <thread>
+
+#include "runtime/host/attach/connector.hpp"
+
+namespace spile::host {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool runs(int pid, const fs::path& program) {
+  std::error_code gone;
+  return fs::equivalent("/proc/" + std::to_string(pid) + "/exe", program, gone);
+}
+
+std::vector<int> all_processes() {
+  std::vector<int> pids;
+  std::error_code unmounted;
+  for (const auto& entry : fs::directory_iterator("/proc", unmounted))
+    if (const auto pid = static_cast<int>(std::strtol(entry.path().filename().c_str(), nullptr, 10)))
+      pids.push_back(pid);
+  return pids;
+}
+
+void add_chosen(const abi::ProcessChoice& choice, int target, std::set<int>& pids) {
+  if (choice.pid != 0) {
+    pids.insert(static_cast<int>(choice.pid));
+  } else if (target != 0 || !choice.path.empty()) {
+    // A -c command that waits to exec is still staprun.
+    for (const int pid : target != 0 ? threads_in_tree(target) : all_processes())
+      if (choice.path.empty() ? !runs(pid, "/proc/self/exe") : runs(pid, choice.path)) pids.insert(pid);
+  }
+}
+
+// For a thread of its own, whose end lets the process go on with any signal that it had stopped for.
+void interrupt(int pid) {
+  constexpr int most_waits = 5000;  // it may be in an uninterruptible sleep
+  constexpr useconds_t pause = 1000;
+  if (ptrace(PTRACE_SEIZE, pid, nullptr, nullptr) != 0 ||
+      ptrace(PTRACE_INTERRUPT, pid, nullptr, nullptr) != 0)
+    return;
+  for (int waits = 0; waits < most_waits; ++waits) {
+    siginfo_t stop{};
+    if (waitid(P_PID, pid, &stop, WSTOPPED | WEXITED | WNOHANG | WNOWAIT | __WALL) != 0 || stop.si_pid != 0)
+      return;
+    usleep(pause);
+  }
+}
+
+}  // namespace
+
+void interrupt_running_processes(Connector& connector) {
+  std::set<int> pids;
+  for (const SiteId site : connector.sites<abi::KernelCodeEvent>())
+    for (const abi::ProcessChoice& choice : connector.event<abi::KernelCodeEvent>(site).interrupted)
+      add_chosen(choice, connector.target, pids);
+  std::erase_if(pids, [](int pid) { return tgkill(pid, pid, 0) != 0; });  // leaves main threads
+  if (pids.empty()) return;
+  // Chores run only once the handlers are enabled.
+  connector.chores.emplace_back([pids, worker = std::make_shared<std::jthread>()] {
+    if (worker->joinable()) return;
+    *worker = std::jthread([pids](const std::stop_token& stop) {
+      for (const int pid : pids)
+        if (!stop.stop_requested()) std::thread(interrupt, pid).join();
+    });
+  });
+}
+
+}  // namespace spile::host
