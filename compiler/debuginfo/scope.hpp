@@ -39,6 +39,8 @@ class Scope {
     std::optional<Variable> result;         // $return
     std::string advice;                     // added to the error for an unknown variable
     std::optional<Address> function_entry;  // of the real function around the site, for entry values
+    // Of a marker: the source's own scope, or null. Its variables are found by name, but are not listed.
+    std::function<std::shared_ptr<const Scope>()> surroundings;
   };
 
   Scope(Origin origin, Contents contents) : origin_(origin), contents_(std::move(contents)) {}

@@ -116,6 +116,8 @@ std::optional<Variable> Scope::find(std::string_view name) const {
   for (const Variable& variable : contents().variables) {
     if (variable.name == name) return variable;
   }
+  if (const ScopePtr outer = contents().surroundings ? contents().surroundings() : nullptr)
+    return outer->find(name);
   if (origin_.binary == nullptr || !origin_.unit_address) return {};
   return origin_.binary->find_unit_global(name, *origin_.unit_address);
 }

@@ -68,12 +68,10 @@ debuginfo::Scope::Contents read_variables(Binary& binary, const Marker& marker) 
     const std::string name = fmt::format("arg{}", contents.variables.size() + 1);
     contents.variables.push_back({name, &debuginfo::integer_type(), std::move(location)});
   }
-  if (!binary.has_dwarf()) return contents;
-  if (const std::optional<debuginfo::Function> function = binary.function_at(marker.address)) {
-    const debuginfo::ScopePtr source = binary.scope_at(*function, marker.address);
-    for (const debuginfo::Variable& variable : source->contents().variables)
-      contents.variables.emplace_back(variable).is_parameter = false;
-  }
+  contents.surroundings = [&binary, address = marker.address] {
+    const std::optional<debuginfo::Function> function = binary.function_at(address);
+    return function ? binary.scope_at(*function, address) : nullptr;
+  };
   return contents;
 }
 
