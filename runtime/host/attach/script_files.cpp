@@ -10,6 +10,7 @@
 #include <csignal>
 #include <filesystem>
 #include <map>
+#include <utility>
 
 #include "runtime/host/attach/attachments.hpp"
 #include "runtime/host/system/descriptor.hpp"
@@ -125,6 +126,8 @@ struct ScriptFiles::Parts {
   Descriptor folder_lock;
   std::map<std::string, File> files;
   std::vector<std::uint32_t> input_sites;  // emptied at the end of standard input
+  std::string input_line;                  // so far; a newline's $value goes on with it
+  std::size_t longest_input_line = 0;
 };
 
 ScriptFiles::ScriptFiles(const abi::Bundle& bundle) : parts_(std::make_unique<Parts>()) {
@@ -133,6 +136,7 @@ ScriptFiles::ScriptFiles(const abi::Bundle& bundle) : parts_(std::make_unique<Pa
     if (!event) continue;
     if (event->path == abi::FileEvent::standard_input) {
       parts_->input_sites.push_back(site);
+      parts_->longest_input_line = bundle.program.limits.max_string_length - 2;
       continue;
     }
     File& file = parts_->files[event->path];
@@ -167,8 +171,15 @@ void ScriptFiles::Parts::serve_input(const RunHandler& run) {
   std::array<char, 4096> buffer;
   const ssize_t count = read(STDIN_FILENO, buffer.data(), buffer.size());
   if (count == 0 || (count < 0 && errno != EINTR && errno != EAGAIN)) input_sites.clear();
-  for (ssize_t i = 0; i < count; ++i)
-    for (const std::uint32_t site : input_sites) run(site, std::string(buffer[i] == '\0' ? 0 : 1, buffer[i]));
+  for (ssize_t i = 0; i < count; ++i) {
+    std::string value(buffer[i] == '\0' ? 0 : 1, buffer[i]);
+    if (buffer[i] == '\n') {
+      value += std::exchange(input_line, {});
+    } else if (input_line.size() < longest_input_line) {
+      input_line += value;
+    }
+    for (const std::uint32_t site : input_sites) run(site, value);
+  }
 }
 
 void ScriptFiles::serve(const RunHandler& run) {
