@@ -10,6 +10,18 @@ COUNTED = """
     probe end { foreach ([what+] in seen) println(what, " ", seen[what]) }
 """
 
+# `drained` waits until nothing is attached, and prints what is left if that does not happen.
+DRAINED = """
+    attached() {
+      cat /sys/kernel/tracing/{kprobe_events,uprobe_events,enabled_functions} /sys/kernel/debug/kprobes/list
+    }
+    drained() {
+      while pidof spile-cleanup >/dev/null; do sleep 0.2; done
+      for _ in $(seq 300); do [ -z "$(attached)" ] && return; sleep 0.1; done
+      attached
+    }
+"""
+
 
 def calls(*arguments):
     return [workload("kernel_calls.c"), *arguments]
@@ -181,11 +193,7 @@ class Harm(Test):
             probe process("{calls()[0]}").function("main") {{ n++ }}
             probe begin {{ println("ready") }}
             probe end {{ println(n) }}""")
-        result = guest.run(f"""
-            attached() {{
-              cat /sys/kernel/tracing/{{kprobe_events,uprobe_events,enabled_functions}} /sys/kernel/debug/kprobes/list
-            }}
-            drained() {{ for _ in $(seq 600); do [ -z "$(attached)" ] && return; sleep 0.1; done; attached; }}
+        result = guest.run(DRAINED + f"""
             drained
             sleep 1000 & target=$!
             {STAPRUN} -x $target {script} >out & tracer=$!

@@ -1,5 +1,6 @@
 """Probes in programs find every call once, and read the values that the source passed."""
 
+import errno
 import re
 
 from harness import STAP, STAPRUN, WORKLOADS, Test, bundle, guest, new_folder, on_host, shell_code, workload
@@ -97,8 +98,18 @@ class Places(Test):
     def test_cxx_names_and_base_classes(self):
         lines = trace(workload("shapes.cpp", "-O1", compiler="g++"), """
             probe P.function("geometry::Rectangle::area") { println(user_string($this->name), $this->width) }
-            probe P.function("area").return { println($return) }""")
-        self.assertEqual(lines, ["tile6", "84"])
+            probe P.function("Rect*::area").return { println(ppfunc(), " ", $return) }""")
+        self.assertEqual(lines, ["tile6", "Rectangle::area 84"])
+
+    def test_longjmp_prologues_errno_and_counters(self):
+        lines = trace(workload("jumps.c", "-O0"), """
+            probe perf.sw.page_faults.process("%s").counter("faults") {}
+            probe P.function("touch").return { println("faults ", @perf("faults") - @entry(@perf("faults"))) }
+            probe P.function("failed") { println("errno ", @errno) }
+            probe P.function("escape").return { println(@entry($depth), " gave ", $return) }
+            probe P.function("scale") { printf("%%x %%d\\n", $factor, user_int(&$n)) }""" % workload("jumps.c", "-O0"))
+        self.assertAlmostEqual(int(lines[0].removeprefix("faults ")), 300, delta=5)
+        self.assertEqual(lines[1:], [f"errno {errno.EBADF}", "2 gave 20", "3 gave 30", "4004000000000000 42"])
 
     def test_a_write_to_a_variable(self):
         program = places("-no-pie")
@@ -176,3 +187,14 @@ class Tasks(Test):
             probe P.syscall.return { if ($syscall == 18) println("wrote ", $return) }""")
         self.assertEqual(lines, ["begin markers 1", "thread begin 1", "thread end", "begin markers 0", "end 0",
                                  "pwrite not resident", "wrote 13", "end 1"])
+
+    def test_begin_fires_once_in_a_process_that_was_already_running(self):
+        script = bundle("""
+            probe process("/bin/sleep").begin { println(pid(), " ", execname()); exit() }""")
+        result = guest.run(f"""
+            sleep 1000 & sleeper=$!
+            until [ /proc/$sleeper/exe -ef /bin/sleep ]; do :; done
+            echo $sleeper; {STAPRUN} -x $sleeper {script}
+            kill $sleeper; wait $sleeper; echo $?""")
+        pid, began, status = result.stdout.splitlines()
+        self.assertEqual((began, status), (f"{pid} sleep", "143"))

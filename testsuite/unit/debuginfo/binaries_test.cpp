@@ -1,7 +1,10 @@
 // Finding debug files, and kernels.
 #include <fmt/core.h>
 #include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include <cstdio>
 #include <random>
 
 #include "compiler/target/access.hpp"
@@ -138,6 +141,21 @@ TEST_CASE("the index survives a damaged cache and the lack of one") {
   setenv("SYSTEMTAP_DIR", scratch().c_str(), 1);
 }
 
+TEST_CASE("runs that fill one cache at once all get the right answer") {
+  setenv("SYSTEMTAP_DIR", (scratch() + "/busy-cache").c_str(), 1);
+  const auto size_of_file = [] {
+    return Catalog().program("/lib/x86_64-linux-gnu/libc.so.6").find_type("struct _IO_FILE")->size();
+  };
+  const pid_t other = fork();
+  if (other == 0) _exit(size_of_file() == sizeof(FILE) ? 0 : 1);
+  CHECK(size_of_file() == sizeof(FILE));
+  int status = 1;
+  waitpid(other, &status, 0);
+  CHECK(status == 0);
+  CHECK(size_of_file() == sizeof(FILE));
+  setenv("SYSTEMTAP_DIR", scratch().c_str(), 1);
+}
+
 TEST_CASE("user headers give types and constants") {
   Catalog catalog;
   const target::Context context{catalog};
@@ -145,6 +163,9 @@ TEST_CASE("user headers give types and constants") {
       std::get<target::Pointee>(target::find_type(context, "timeval", "no_such_module:<sys/time.h>"));
   CHECK(type.space == ir::Space::user);
   CHECK(type.type->body().members.at(1).bit_offset == 8 * offsetof(timeval, tv_usec));
+  CHECK(
+      std::get<target::Pointee>(target::find_type(context, "unsigned short", "<sys/time.h>")).type->size() ==
+      2);
   CHECK(std::get<std::int64_t>(target::constant(context, "ENOENT", "<stdio.h><errno.h>")) == ENOENT);
   CHECK_THAT(std::get<target::Error>(target::find_type(context, "x", "<no/such.h>")).message,
              Catch::Contains("no/such.h: No such file"));

@@ -22,6 +22,7 @@ class Child : public host::Machine, public host::RecordSink {
  public:
   explicit Child(debuginfo::Binary& program) : pid_(fork()) {
     if (pid_ == 0) {
+      if (chdir("/proc") != 0) _exit(1);  // where a profiled program can leave no file
       ptrace(PTRACE_TRACEME, 0, nullptr, nullptr);
       execl(program.name().c_str(), "program", nullptr);
       _exit(1);

@@ -51,10 +51,10 @@ struct Subject {
 }  // namespace
 
 TEST_CASE("values are right with each compiler, level and version of DWARF") {
-  const std::string compiler =
-      GENERATE("gcc -O0", "gcc -O2", "clang-19 -O0", "clang-19 -O2", "gcc -O2 -gdwarf-4 -no-pie -fno-pie",
-               "clang-19 -O2 -gdwarf-4", "gcc -O2 -gsplit-dwarf", "clang-19 -O2 -gsplit-dwarf",
-               "gcc -O2 -fcf-protection -pg -mfentry -mnop-mcount -gno-record-gcc-switches -no-pie -fno-pie");
+  const std::string compiler = GENERATE(
+      "gcc -O0", "gcc -O2", "clang-19 -O0", "clang-19 -O2", "gcc -O2 -gdwarf-4 -no-pie -fno-pie",
+      "clang-19 -O2 -gdwarf-4", "gcc -O2 -gsplit-dwarf", "clang-19 -O2 -gsplit-dwarf", "gcc -O2 -flto",
+      "gcc -O2 -fcf-protection -pg -mfentry -mnop-mcount -gno-record-gcc-switches -no-pie -fno-pie");
   INFO(compiler);
   Subject subject(compiler);
 
@@ -82,6 +82,23 @@ TEST_CASE("statements that share an address each see their own values") {
   CHECK(subject.at_line("first step", {"$x"}) == Lines{"11"});
   CHECK(subject.at_line("second step", {"$x"}) == Lines{"33"});
   CHECK(subject.at_line("third step", {"$x"}) == Lines{"31"});
+}
+
+TEST_CASE("statics are found by their file after link-time optimization") {
+  Subject subject("gcc -O2 -flto");
+  CHECK(subject.binary.find_global("file_static", "values.c").value().location.is_available());
+  CHECK(!subject.binary.find_global("file_static", "other.c"));
+}
+
+TEST_CASE("only unoptimized functions have a prologue, after which parameters are in memory") {
+  const std::string compiler = GENERATE("gcc", "clang-19");
+  Subject optimized(compiler + " -O2");
+  CHECK(!optimized.binary.prologue_end(optimized.binary.functions({"address_taken"}).at(0)));
+  Subject plain(compiler + " -O0");
+  const debuginfo::Function many = plain.binary.functions({"many"}).at(0);
+  const debuginfo::Address after = plain.binary.prologue_end(many).value();
+  CHECK(observe(plain.catalog, *plain.binary.scope_at(many, after), after, {"$d", "$a", "$s->third"}) ==
+        Lines{std::to_string(std::bit_cast<std::int64_t>(3.0)) + " -3 6"});
 }
 
 TEST_CASE("a pointer that was optimized away still leads to its pieces") {
@@ -129,7 +146,11 @@ TEST_CASE("C++ has qualified names, base classes, references and hidden pointers
   const int line = line_marked("after a lambda", "classes.cpp");
   if (compiler.ends_with("-O0"))
     CHECK(subject.binary.functions({"*", "classes.cpp", line}).at(0).name == "main");
-  CHECK(subject.binary.functions({"zoo::Cat::walk"}).empty());
+  for (const char* name : {"Dog::walk", "::zoo::Dog::walk", "z*::*::w*"})
+    CHECK(subject.binary.functions({name}).size() == 1);
+  for (const char* name : {"zoo::Cat::walk", "zoo::walk", "::Dog::walk"})
+    CHECK(subject.binary.functions({name}).empty());
+  CHECK(subject.binary.find_type("Dog::Size") != nullptr);
   CHECK(subject.binary.find_type("zoo::Owner")->size() == sizeof(int));
   CHECK(subject.binary.find_enumerator("zoo::Dog::Size::small") == 3);
 }

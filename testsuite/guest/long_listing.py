@@ -1,0 +1,29 @@
+"""`stap -L` lists what SystemTap's does, for kernel functions picked at random."""
+
+import random
+import re
+from pathlib import Path
+
+from harness import STAP, Test, new_folder, on_host, release
+
+
+def listing(stap, points):
+    lines = on_host([*stap, "-r", release(), "-L", points], timeout=1800).stdout.splitlines()
+    return {line.split(" ")[0].rstrip("?"): set(re.findall(r" (\$\w+):", line)) for line in lines}
+
+
+class Listing(Test):
+    def test_two_hundred_functions(self):
+        rows = map(str.split, Path(f"/usr/lib/debug/boot/System.map-{release()}").read_text().splitlines())
+        names = sorted({name.split(".")[0] for _, kind, name in rows if kind in "tT" and not name.startswith("__pfx")})
+        points = ",".join(f'kernel.function("{name}")?' for name in random.Random(4).sample(names, 200))
+        systemtap = ["env", f"SYSTEMTAP_DIR={new_folder()}", "DEBUGINFOD_URLS=", "/usr/bin/stap"]
+        theirs, ours = listing(systemtap, points), listing([STAP], points)
+        self.assertGreater(len(theirs), 100)
+        self.assertEqual(theirs.keys() - ours.keys(), set())
+        # SystemTap lists some parameters that a clone has lost, and then cannot read them.
+        for point, variables in theirs.items():
+            for variable in variables - ours[point]:
+                with self.subTest(point=point, variable=variable):
+                    script = f"probe {point} {{ println({variable}) }}"
+                    on_host([*systemtap, "-r", release(), "-p2", "-e", script], status=1, timeout=1800)
