@@ -52,7 +52,7 @@ class KernelCode(Test):
         result = guest.stap(self.READS, without_dwarf(), command=calls("reads", 9))
         self.assertEqual(counts(result), self.EXPECTED)
 
-    def test_inlined_copies_exports_and_callees(self):
+    def test_inlined_copies_exports_callees_lines_and_labels(self):
         result = guest.stap(COUNTED + """
             probe kernel.function("vfs_read").exported?, kernel.function("rw_verify_area").exported {
               if ($count == 4242) seen["exported " . ppfunc()]++
@@ -60,8 +60,12 @@ class KernelCode(Test):
             probe kernel.function("__do_sys_read").inline { if ($count == 4242) seen["inline"]++ }
             probe kernel.function("ksys_read").callee("vfs_read") { if ($count == 4242) seen["callee"]++ }
             probe kernel.function("ksys_pread64").callee("vfs_read") { if ($count == 4242) seen["pread"]++ }
+            probe kernel.inline("__do_sys_read") { if ($count == 4242) seen["old inline"]++ }
+            probe kernel.statement("vfs_read@fs/read_write.c+1").nearest { if ($count == 4242) seen["line"]++ }
+            probe kernel.function("ksys_dup3").label("out_unlock") { if ($oldfd == 4242) seen["label " . sprint($newfd)]++ }
             """, command=calls("reads", 5, 2))
-        self.assertEqual(counts(result), {"exported rw_verify_area": 7, "inline": 7, "callee": 7})
+        self.assertEqual(counts(result), {
+            "exported rw_verify_area": 7, "inline": 7, "callee": 7, "old inline": 7, "line": 7, "label 43": 1})
 
     def test_handlers_at_one_place_run_in_the_order_written(self):
         script = "".join(

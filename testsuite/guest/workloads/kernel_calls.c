@@ -1,5 +1,5 @@
 // Makes system calls that nothing else on the machine makes: reads of 4242 bytes from descriptor 42.
-//   kernel_calls reads N M    N of them as a 64-bit program and M as a 32-bit one
+//   kernel_calls reads N M    N of them as a 64-bit program and M as a 32-bit one, after a dup2 that fails
 //   kernel_calls blocked N    N threads are all inside one at the same time
 //   kernel_calls busy T N     T threads make N each
 //   kernel_calls faults N     touches N fresh pages at a known address instead
@@ -55,6 +55,7 @@ int main(int argc, char** argv) {
   buffer = mmap(NULL, size, PROT_READ | PROT_WRITE, private | MAP_32BIT, -1, 0);
   dup2(open("/dev/zero", O_RDONLY), descriptor);
   if (strcmp(argv[1], "reads") == 0) {
+    if (dup2(size, descriptor + 1) >= 0) return 1;
     reads_each = first;
     reader(NULL);
     for (long i = 0; i < second; i++)

@@ -7,7 +7,7 @@ struct Named {
 
 struct Rectangle : Named {
   long width = 6, height = 7;
-  __attribute__((noinline)) long area(long scale) const;
+  __attribute__((noipa)) long area(long scale) const;
 };
 
 long Rectangle::area(long scale) const { return width * height * scale; }
