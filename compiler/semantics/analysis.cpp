@@ -6,6 +6,7 @@
 #include "compiler/semantics/display.hpp"
 #include "compiler/semantics/elision.hpp"
 #include "compiler/semantics/folding.hpp"
+#include "compiler/semantics/former_names.hpp"
 #include "compiler/semantics/linker.hpp"
 #include "compiler/semantics/specialization.hpp"
 #include "compiler/semantics/types.hpp"
@@ -66,6 +67,7 @@ Program analyze(const std::vector<syntax::Script>& scripts, const Inputs& inputs
     if (routine.is_live) fold_conditions(routine.body);
   }
   elide(program, inputs, Elision::quiet);
+  rename_former_members(program, inputs);
   refuse_unsupported(program, inputs);
   if (!is_sound()) return program;
 

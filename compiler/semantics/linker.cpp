@@ -201,12 +201,12 @@ std::optional<RoutineId> Linker::find_function(const std::string& name, std::siz
   for (const syntax::Function& function : file.script->functions) {
     if (function.is_private && function.name == name) add({&function, &file});
   }
-  // The tapset relies on its own functions, whatever the user's namesakes do.
+  // The tapset relies on its own functions, whatever the user's namesakes do, unless it gives one a priority.
   const bool is_tapset = file.origin == Origin::tapset;
   if (is_tapset) {
     for (const auto& function : library_.functions(name, Origin::tapset)) add(function);
   }
-  if (!is_tapset || overloads.empty()) {
+  if (!is_tapset || overloads.empty() || overloads[0].item->priority) {
     for (const Origin origin : {Origin::script, Origin::library, Origin::tapset}) {
       for (const auto& function : library_.functions(name, origin)) add(function);
     }

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/semantics/former_names.hpp"
 #include "compiler/source/spelling.hpp"
 
 namespace spile::semantics {
@@ -154,13 +155,32 @@ class Expander {
       if (aliases.empty())
         inner_failure_ = {{written.location, failure->mismatch ? mismatch_message(point) : failure->message}};
     } else if (aliases.empty()) {
+<<<<<<< HEAD
       report(written, point, failure->explain ? failure->explain() : *failure);
+=======
+      if (!expand_successor(written, point)) report(written, point, *failure);
+>>>>>>> 8c6478a (Add the aliases of kernel subsystems, and follow the kernel's renamings)
     } else {
       const AliasNotes through(inputs_.diagnostics, alias_notes(path_));
       inputs_.diagnostics.error("alias-without-sites", written.location,
                                 fmt::format("no match for probe point {}", probes::to_string(point)),
                                 inner_failure_);
     }
+  }
+
+  // Only for a point that must match: a script that marks one with `?` or `!` names the successor itself.
+  bool expand_successor(const syntax::ProbePoint& written, const Point& point) {
+    const std::size_t before = expansions_.size();
+    std::optional<Point> successor = successor_of(point);
+    for (; successor; successor = successor_of(*successor)) {
+      expand(written, *successor, true);
+      if (expansions_.size() > before) break;
+    }
+    if (!successor) return false;
+    inputs_.diagnostics.warning("former-probe-point", written.location,
+                                fmt::format("this kernel has no {}; probing its successor {}",
+                                            probes::to_string(point), probes::to_string(*successor)));
+    return true;
   }
 
   std::optional<probes::Failure> resolve_built_in(const syntax::ProbePoint& written, const Point& point) {

@@ -3,7 +3,8 @@
 
 A case is `cases/ID.stp` or `cases/ID.VARIANT.stp`, where ID is the diagnostic's id in the compiler's source.
 It holds a script, then a line `#$ COMMAND` that gets the script on its standard input, then each line that
-the command must print after `#>`. A C file in the command stands for the program built from that fixture.
+the command must print after `#>`. A C file in the command stands for the program built from that fixture,
+and RELEASE for the guest's kernel.
 With --update, those lines are rewritten: review the difference.
 """
 
@@ -17,7 +18,7 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "guest"))
 
-from harness import ROOT, STAP, workload  # noqa: E402
+from harness import ROOT, STAP, release, workload  # noqa: E402
 
 CASES = sorted((HERE / "cases").glob("*.stp"))
 # An id, and the rest of the statement that reports it.
@@ -35,6 +36,8 @@ def split(case):
 def program(word):
     if word.endswith(".c"):
         return workload(HERE / "fixtures" / word)
+    if word == "RELEASE":
+        return release()
     return STAP if word == "stap" else word
 
 

@@ -1,0 +1,126 @@
+#!/usr/bin/python3 -B
+"""Builds Debian's SystemTap examples where they are installed, runs each in a guest, and prints a table."""
+
+import argparse
+import os
+import re
+import shlex
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import TimeoutExpired
+from typing import Iterator, Optional
+
+HERE = Path(__file__).resolve().parent
+INSTALLED = Path("/usr/share/systemtap/examples")
+TARGET_PERCENT = 95
+TIMEOUT = 600.0
+
+# The workload takes the place of an example's own command, some of which would use the network.
+REPLACED_OPTIONS = {"-c", "-x", "-T", "-o"}
+NO_SUCH_POINT = re.compile(r"semantic error: no match for")
+
+
+@dataclass
+class Example:
+    name: str
+    words: list[str]
+    bundle: Optional[Path] = None
+    back_end: str = "-"
+    outcome: str = "passed"
+    cause: str = ""
+
+    def fail(self, outcome: str, messages: str) -> None:
+        lines = messages.splitlines() or ["no message"]
+        self.outcome = outcome
+        self.cause = next((line for line in lines if re.search("error|ERROR", line)), lines[-1])[:200]
+
+
+def words_from_metadata(script: Path) -> Iterator[str]:
+    """The options and arguments with which the example's authors run it."""
+    command = re.search(r"^test_installcheck: *stap (.*)", script.with_suffix(".meta").read_text(), re.M)
+    words = iter(shlex.split(command[1]) if command else [])
+    for word in words:
+        if word in REPLACED_OPTIONS:
+            next(words)
+        elif word not in (script.name, "-p4"):
+            yield word
+
+
+def listed_examples(wanted: list[str]) -> Iterator[Example]:
+    for line in (HERE / "examples.txt").read_text().splitlines():
+        name, *words = shlex.split(line.replace("FOLDER", str(INSTALLED)), comments=True) or [""]
+        if name and (not wanted or any(part in name for part in wanted)):
+            yield Example(name, [word for word in words or words_from_metadata(INSTALLED / name) if word != "--"])
+
+
+def build(example: Example, command: str) -> Example:
+    folder = harness.new_folder()
+    options = ["-v", "-r", harness.release(), "-p4", "-m", "example", "-c", command]
+    try:
+        result = harness.on_host(
+            [harness.STAP, *options, INSTALLED / example.name, *example.words], None, folder, timeout=TIMEOUT
+        )
+    except TimeoutExpired:
+        example.fail("not built", "the compiler timed out")
+        return example
+    if result.status != 0:
+        is_gone = harness.SERIES != "6.1" and NO_SUCH_POINT.search(result.stderr)
+        example.fail("point gone" if is_gone else "not built", result.stderr)
+    else:
+        example.bundle = folder / result.stdout.splitlines()[-1]
+        example.back_end = "module" if "kernel module" in result.stderr else "BPF"
+    return example
+
+
+def run(example: Example, command: str) -> None:
+    assert example.bundle
+    try:
+        result = harness.guest.run([harness.STAPRUN, "-o", "/dev/null", "-c", command, example.bundle], None, TIMEOUT)
+    except AssertionError as trouble:
+        example.fail("failed", "\n".join(str(trouble).splitlines()[1:2]))
+        return
+    if result.status != 0 or re.search("^ERROR", result.stderr, re.M):
+        example.fail("failed", result.stderr)
+
+
+def summarize(examples: list[Example], verb: str) -> bool:
+    counted = [example for example in examples if example.outcome != "point gone"]
+    passed = [example for example in counted if example.outcome == "passed"]
+    modules = sum(example.back_end == "module" for example in passed)
+    percent = 100 * len(passed) / max(len(counted), 1)
+    print(f"\nLinux {harness.release()}: {len(passed)} of {len(counted)} {verb} ({percent:.1f}%), {modules} as modules.")
+    if len(counted) < len(examples):
+        print(f"{len(examples) - len(counted)} more name a probe point that this kernel does not have.")
+    return percent >= TARGET_PERCENT
+
+
+def main(arguments: argparse.Namespace) -> int:
+    examples = list(listed_examples(arguments.names))
+    program = harness.workload("subsystems.c")
+    command = shlex.join(["sh", str(HERE / "workload"), str(program), str(arguments.seconds)])
+    harness.release()
+    with ThreadPoolExecutor(arguments.jobs) as builders:
+        for example in builders.map(lambda example: build(example, command), examples):
+            if example.bundle and not arguments.build_only:
+                run(example, command)
+            print(f"{example.name:42} {example.back_end:7} {example.outcome:10} {example.cause}".rstrip(), flush=True)
+    return 0 if summarize(examples, "build" if arguments.build_only else "pass") else 1
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("-k", "--kernel", default="6.1", metavar="SERIES", help="the guest's kernel (6.1)")
+    parser.add_argument("-j", "--jobs", type=int, default=1, help="how many to build at once (1)")
+    parser.add_argument("--seconds", type=int, default=6, help="how long each runs after its workload (6)")
+    parser.add_argument("--build-only", action="store_true", help="do not boot a guest")
+    parser.add_argument("names", nargs="*", help="parts of the names of the examples to take")
+    parsed = parser.parse_args()
+    if not INSTALLED.is_dir():
+        parser.error(f"{INSTALLED} is missing: install systemtap-doc, as `tools/setup long` does")
+    os.environ["SPILE_KERNEL"] = parsed.kernel
+    sys.path.insert(0, str(HERE.parent / "guest"))
+    import harness
+
+    sys.exit(main(parsed))

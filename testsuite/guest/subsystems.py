@@ -1,0 +1,62 @@
+"""What the tests of the kernel subsystems' aliases share."""
+
+import functools
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+from harness import STAP, Result, Test, new_folder, on_host, release, without_dwarf
+
+FAMILIES = (
+    "generic ioblock ioblock_trace ioscheduler ioscheduler_trace ipmib irq_handler kprocess linuxmib netdev nfs nfsd "
+    "scheduler scsi signal socket softirq sunrpc tcp tcpmib tty udp vfs vm workqueue"
+).split()
+
+
+@functools.cache
+def btf_and_symbols() -> str:
+    """Like without_dwarf(), but with the modules, and the symbols that /proc/kallsyms gives a running kernel."""
+    root = new_folder()
+    (root / "boot").symlink_to(Path(without_dwarf().partition("=")[2]) / "boot")
+    (root / "lib/modules").mkdir(parents=True)
+    (root / "lib/modules" / release()).symlink_to(f"/lib/modules/{release()}")
+    return f"--sysroot={root}"
+
+
+class Event(NamedTuple):
+    """At `alias`, when `condition` holds, `values` must at some time be `expected`, which may name {facts}."""
+
+    alias: str
+    condition: str
+    values: str
+    expected: str
+
+
+def script_of(events: list[Event]) -> str:
+    """Notes each distinct line, and prints them at the end so that they cannot mix with the workload's."""
+    probes = [
+        f'probe {event.alias} {{ if ({event.condition}) seen[{n}, sprintd(" ", {event.values}, "")] = 1 }}'
+        for n, event in enumerate(events)
+    ]
+    return "\n".join(["global seen", *probes, 'probe end { foreach ([n, text] in seen) printf("%d %s\\n", n, text) }'])
+
+
+class EventTest(Test):
+    def check(self, events: list[Event], result: Result) -> None:
+        facts = dict(re.findall(r"^= (\w+) (.*)$", result.stdout, re.M))
+        for n, event in enumerate(events):
+            with self.subTest(event.alias, values=event.values):
+                seen = re.findall(rf"^{n} (.*) $", result.stdout, re.M)
+                self.assertIn(event.expected.format(**facts), seen)
+
+
+def variables_of_aliases(*options: str) -> dict[str, list[str]]:
+    """Each alias of the families that resolves, with the variables that it sets."""
+    listed = on_host([STAP, "-r", release(), *options, "-L", ", ".join(f"{name} ?" for name in alias_names())])
+    lines = (line.split(" $")[0].split() for line in listed.stdout.splitlines())
+    return {name: [variable.split(":")[0] for variable in variables] for name, *variables in lines}
+
+
+def alias_names() -> list[str]:
+    defined = on_host([STAP, "--dump-probe-aliases"]).stdout.splitlines()
+    return sorted({line.split()[0] for line in defined if line.split(".")[0] in FAMILIES})
