@@ -6,6 +6,7 @@
 
 #include "compiler/ir/effects.hpp"
 #include "compiler/ir/flow.hpp"
+#include "runtime/abi/stacks.h"
 #include "runtime/abi/storage.hpp"
 
 namespace spile::bpf {
@@ -19,6 +20,8 @@ constexpr std::size_t fault_item_words = 3;
 // staprun adds memory as arrays fill, but a burst may come before it can. This much holds 50,000 keys.
 constexpr std::size_t first_heap_per_array = 6 << 20;
 constexpr std::size_t first_heap_limit = 24 << 20;
+constexpr std::size_t first_heap_for_kernel_stacks = 64 << 10;
+constexpr std::size_t first_heap_for_user_stacks = 6 << 20;  // twice the queue and the tables of libc
 
 std::size_t round_up(std::size_t size, std::size_t unit) { return (size + unit - 1) / unit * unit; }
 
@@ -96,6 +99,13 @@ void ArenaLayout::add_constants_of(const ir::Function& function) {
       for (const ir::FormatPiece& piece : program.formats[instruction.subject]) add_string(piece.text);
     } else if (instruction.op == ir::Op::print) {
       plan_.stage_size = std::max<std::size_t>(plan_.stage_size, item_size(program, function, instruction));
+    } else if (instruction.op == ir::Op::raise) {
+      const std::size_t size = fault_item_words * word_size + item_size(program, function, instruction);
+      plan_.stage_size = std::max<std::size_t>(plan_.stage_size, size);
+    } else if (instruction.op == ir::Op::stack) {
+      const bool is_user = (instruction.detail & SPILE_STACK_USER) != 0;
+      stack_heap_ =
+          std::max(stack_heap_, is_user ? first_heap_for_user_stacks : first_heap_for_kernel_stacks);
     } else if (instruction.op == ir::Op::sample && !stats_plans_.contains(instruction.subject)) {
       const spile_stats_plan plan = abi::stats_plan(program.globals[instruction.subject]);
       stats_plans_[instruction.subject] = add_constant(&plan, sizeof plan);
@@ -147,7 +157,7 @@ void ArenaLayout::place_variables() {
       locks_[sharing.lock] = reserve(global.per_thread ? SPILE_THREAD_LOCKS * cache_line : word_size);
   }
   plan_.fixed_size = reserve(0);
-  plan_.heap_size = std::min(heap, first_heap_limit);
+  plan_.heap_size = std::min(heap, first_heap_limit) + stack_heap_;
 }
 
 std::uint32_t ArenaLayout::string(std::string_view text) const { return strings_.at(std::string(text)); }

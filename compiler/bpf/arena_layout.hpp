@@ -45,6 +45,7 @@ class ArenaLayout {
 
   const abi::Bundle& bundle_;
   abi::ArenaPlan plan_;
+  std::size_t stack_heap_ = 0;
   std::unordered_map<std::string, std::uint32_t> strings_;
   std::map<ir::GlobalId, std::uint32_t> stats_plans_;
   std::map<std::uint32_t, std::uint32_t> locks_;

@@ -123,6 +123,7 @@ void Emitter::start_run(Value site) {
               handler_.interruptible ? limits.max_action_interruptible : limits.max_action);
   }
   for (const auto& [global, place] : plan_.per_hit) set_field(place, std::uint64_t{0});
+  forget_stacks();
 }
 
 void Emitter::run_machine() {
@@ -142,6 +143,7 @@ void Emitter::run_machine() {
   const auto turn = [&](std::uint32_t turns, Label if_halted) {
     code_.call_helper(BPF_FUNC_loop, {code_.word(turns), step_, code_.stack_word(), code_.word(0)});
     code_.jump_if(code_.equals(field(SLOT_FIELD(state)), halted_state()), if_halted);
+    unwind_kernel_if_wanted();
   };
   Label halted = code_.label();
   Label judged = code_.label();

@@ -121,6 +121,7 @@ void Emitter::emit(const Instruction& instruction) {
     case Op::read_counter:
       return give(instruction, code_.call(Routine::read_counter, {code_.word(instruction.subject)}));
     case Op::address: return give(instruction, code_.load(code_.arena(layout_.address(instruction.subject))));
+    case Op::stack: return emit_stack_query(instruction);
     case Op::load: return emit_load(instruction);
     case Op::load_string: return emit_load_string(instruction);
     case Op::lock: return emit_lock(instruction);

@@ -91,6 +91,13 @@ class Emitter {
                 const std::function<Value()>& start);
   void emit_print(const Instruction& instruction);
 
+  // emit_stacks.cpp
+  void emit_stack_query(const Instruction& instruction);
+  void write_stack_text(const Instruction& instruction, Routine routine);
+  void unwind_kernel(const Instruction& instruction);
+  void unwind_kernel_if_wanted();
+  void forget_stacks();
+
   // emit_globals.cpp
   void emit_global_access(const Instruction& instruction);
   void emit_scalar_access(const Instruction& instruction);

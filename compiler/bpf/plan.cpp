@@ -7,6 +7,7 @@
 #include "compiler/bpf/arena_layout.hpp"
 #include "compiler/bpf/frame.hpp"
 #include "compiler/ir/flow.hpp"
+#include "runtime/abi/stack_query.hpp"
 #include "runtime/abi/storage.hpp"
 
 namespace spile::bpf {
@@ -58,7 +59,7 @@ void cut_blocks(ir::Function& function) {
     for (std::size_t index = function.blocks[id].code.size(); index-- > 0;) {
       const ir::Instruction& instruction = function.blocks[id].code[index];
       weight += weight_of(instruction);
-      if (instruction.op != Op::call && weight <= block_weight) continue;
+      if (instruction.op != Op::call && !ir::unwinds_kernel(instruction) && weight <= block_weight) continue;
       ir::split_block(function, id, index + 1);
       weight = 0;
     }
@@ -113,6 +114,10 @@ class Planner {
       case Op::lock: plan_.lock = instruction.subject; break;
       case Op::print: plan_.prints = true; break;
       case Op::tick: plan_.ticks = true; break;
+      case Op::stack:
+        uses_stacks_ = true;
+        plan_.unwinds_kernel |= ir::unwinds_kernel(instruction);
+        break;
       case Op::read_register: plan_.registers_read |= 1U << instruction.detail; break;
       case Op::argument: plan_.arguments_read |= 1U << instruction.detail; break;
       case Op::find:
@@ -194,11 +199,15 @@ class Planner {
     plan_.registers = reserve((static_cast<std::size_t>(ir::Register::orig_ax) + 1) * word_size);
     plan_.arguments = reserve(most_arguments * word_size);
     for (FunctionPlan& function : plan_.functions) function.integers.offset = reserve(function.integers.size);
+    if (uses_stacks_) plan_.stack_work = reserve(spile_frames_offset(3, program_.limits.max_backtrace));
     plan_.key = reserve(key_size_) + word_size;
     for (auto& [global, place] : plan_.per_hit) place = reserve(abi::cell_size(program_.globals[global]));
     std::size_t largest_saved = 0;
+    std::size_t longest = program_.limits.max_string_length;
     for (FunctionPlan& function : plan_.functions) {
       function.strings.offset = reserve(function.strings.size);
+      for (const ir::Local& local : function.code.locals)
+        longest = std::max<std::size_t>(longest, local.max_length);
       for (ir::LocalId local = 0; local < function.places.size(); ++local) {
         if (function.places[local] == FunctionPlan::in_register) continue;
         const bool is_string = function.code.locals[local].type == ir::Type::string;
@@ -208,7 +217,7 @@ class Planner {
         largest_saved = std::max<std::size_t>(largest_saved, function.integers.size + function.strings.size);
       }
     }
-    const std::size_t longest_buffer = abi::buffer_size(program_.limits.max_string_length);
+    const std::size_t longest_buffer = abi::buffer_size(longest);
     plan_.spare_string = reserve(longest_buffer);
     plan_.result_string = reserve(longest_buffer);
     plan_.fault_message = reserve(longest_buffer);
@@ -221,6 +230,7 @@ class Planner {
   HandlerPlan plan_;
   std::size_t key_size_ = 0;  // with the word before it
   std::size_t end_ = 0;
+  bool uses_stacks_ = false;
 };
 
 }  // namespace

@@ -49,6 +49,8 @@ struct HandlerPlan {
   std::uint32_t key = 0;                       // after the word that hashing needs
   std::uint32_t spare_string = 0, result_string = 0, fault_message = 0;
   std::uint32_t call_stack = 0;
+  std::uint32_t stack_work = 0;  // a spile_stack_work, or 0 if the handler uses no stacks or names
+  bool unwinds_kernel = false;
   std::map<ir::GlobalId, std::uint32_t> per_hit;
   std::uint32_t slot_size = 0;
 

@@ -98,6 +98,7 @@ class Compilation {
       print_outline(bundle);
       return std::nullopt;
     }
+    bundle.stack_files = options_.stack_files;
     ir::run_passes(bundle, {.force_kernel = options_.force_kernel, .timing = options_.timing});
     report(3, "optimised the program");
     if (options_.last_pass == 3) {

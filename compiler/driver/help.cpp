@@ -56,7 +56,7 @@ Running:
 
 Limits:
   -D NAME=VALUE        MAXACTION, MAXACTION_INTERRUPTIBLE, MAXNESTING, MAXSTRINGLEN,
-                       MAXMAPENTRIES, MAXERRORS, MAXSKIPPED or STP_NO_OVERLOAD
+                       MAXMAPENTRIES, MAXBACKTRACE, MAXERRORS, MAXSKIPPED or STP_NO_OVERLOAD
   --suppress-handler-errors  go on after run-time errors
   --suppress-time-limits     lift MAXACTION and the overload check (needs -g)
 

@@ -266,7 +266,8 @@ constexpr Rule rules[] = {
     {"vm-writable", needed, [](Reading& o, Value v) { o.run.vm_writable.push_back(v); }},
     {"t", flag, [](Reading& o, Value) { o.timing = true; }},
 
-    {"d", needed}, {"ldd", flag}, {"all-modules", flag}, {"k", flag}, {"P", flag}, {"B", needed},
+    {"d", needed, [](Reading& o, Value v) { o.stack_files.push_back(v); }},
+    {"ldd", flag}, {"all-modules", flag}, {"k", flag}, {"P", flag}, {"B", needed},
     {"prologue-searching", optional}, {"modinfo", needed},
     {"save-uprobes", flag}, {"use-server-on-error", optional}, {"tmpdir", needed}, {"R", needed},
 
@@ -356,6 +357,7 @@ void apply_limits(Reading& options) {
   ir::Limits& limits = options.analysis.limits;
   read("MAXSTRINGLEN", limits.max_string_length, 1, 1 << 20);
   read("MAXMAPENTRIES", limits.max_map_entries, 1, INT_MAX);
+  read("MAXBACKTRACE", limits.max_backtrace, 1, 4096);
   read("MAXERRORS", limits.max_errors, 0, INT64_MAX);
   read("MAXSKIPPED", limits.max_skipped, 0, INT64_MAX);
   options.analysis.max_nesting_given = read("MAXNESTING", limits.max_nesting, 0, INT_MAX);

@@ -64,6 +64,7 @@ struct Options {
   bool script_is_example = false;
   std::vector<std::string> extra_scripts;  // of -E
   std::vector<std::string> library_folders;
+  std::vector<std::string> stack_files;  // of -d
 
   syntax::Environment environment;  // without its files and callbacks
   semantics::Options analysis;      // without its files

@@ -3,6 +3,7 @@
 
 #include "compiler/ir/effects.hpp"
 #include "compiler/ir/steps.hpp"
+#include "runtime/abi/stack_query.hpp"
 #include "runtime/abi/storage.hpp"
 
 namespace spile::ir {
@@ -21,7 +22,8 @@ class StringBounds {
         results_(program_.functions.size()) {
     for (const abi::Site& site : bundle.sites) {
       for (std::size_t field = 0; field < site_strings_.size(); ++field) {
-        widen(site_strings_[field], abi::site_string(site, static_cast<SiteString>(field)).size());
+        widen(site_strings_[field],
+              std::min(abi::site_string(site, static_cast<SiteString>(field)).size(), limit_));
       }
     }
     for (Global& global : program_.globals) {
@@ -48,10 +50,14 @@ class StringBounds {
   }
 
  private:
+  // Only what may hold a stack is longer than the limit.
+  [[nodiscard]] std::uint64_t limit_for(std::uint64_t length) const {
+    return length > limit_ ? longest_stack(program_.limits) : limit_;
+  }
+
   void widen(std::uint32_t& bound, std::uint64_t length) {
-    length = std::min(length, limit_);
     if (length <= bound) return;
-    bound = impatient_ ? limit_ : length;
+    bound = impatient_ ? limit_for(length) : length;
     changed_ = true;
   }
 
@@ -81,19 +87,30 @@ class StringBounds {
     return length;
   }
 
+  [[nodiscard]] std::uint64_t cut(std::uint64_t length, const std::vector<Operand>& parts) const {
+    std::uint64_t longest = 0;
+    for (const Operand part : parts) longest = std::max(longest, of(part));
+    return std::min(length, limit_for(longest));
+  }
+
   [[nodiscard]] std::uint64_t produced(const Instruction& instruction) const {
     const std::vector<Operand>& arguments = instruction.arguments;
     switch (instruction.op) {
       case Op::copy: return of(arguments[0]);
-      case Op::concatenate: return of(arguments[0]) + of(arguments[1]);
-      case Op::substring: return std::min(of(arguments[0]), at_most(arguments[2]));
-      case Op::format: return formatted(instruction);
+      case Op::concatenate: return cut(of(arguments[0]) + of(arguments[1]), arguments);
+      case Op::substring:
+        return arguments[2].is_integer() ? std::min<std::uint64_t>(of(arguments[0]), arguments[2].value)
+                                         : of(arguments[0]);
+      case Op::format: return cut(formatted(instruction), arguments);
       case Op::key: return program_.globals[instruction.subject].max_key_lengths[instruction.detail];
       case Op::get: return program_.globals[instruction.subject].max_length;
       case Op::call: return results_[instruction.subject];
       case Op::task_name: return task_name_length;
       case Op::site_string: return site_strings_[instruction.detail];
       case Op::load_string: return at_most(arguments[1]);
+      case Op::stack:
+        return std::min<std::uint64_t>(stack_text_bound(program_.limits, instruction, of(arguments[0])),
+                                       longest_stack(program_.limits));
       default: return limit_;
     }
   }

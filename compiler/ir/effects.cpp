@@ -4,6 +4,8 @@
 #include <numeric>
 #include <unordered_set>
 
+#include "runtime/abi/stack_query.hpp"
+
 namespace spile::ir {
 namespace {
 
@@ -27,6 +29,12 @@ void add_own_effects(const Program& program, const Instruction& instruction, Eff
     case Op::task_name: effects.reads_task = true; break;
     case Op::read_counter: effects.reads_counter = effects.reads_task = true; break;
     case Op::address: effects.reads_kernel = true; break;
+    case Op::stack:
+      effects.reads_task |=
+          asks(instruction, StackQuery::unwind) || asks(instruction, StackQuery::user_address);
+      // So that a function is probed with a kprobe, whose stack starts at the function itself.
+      if (unwinds_kernel(instruction)) effects.registers |= 1U << static_cast<int>(Register::ip);
+      break;
     case Op::context:
       effects.reads_task |= static_cast<Context>(instruction.detail) <= Context::task;
       effects.reads_kernel |= static_cast<Context>(instruction.detail) == Context::task;
@@ -130,6 +138,7 @@ bool is_pure(const Instruction& instruction) {
     case Op::write_register:
     case Op::expose:
     case Op::lock: return false;
+    case Op::stack: return !asks(instruction, StackQuery::unwind) && !asks(instruction, StackQuery::locate);
     default: return !may_fault(instruction);
   }
 }

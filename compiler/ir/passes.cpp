@@ -14,9 +14,11 @@ void run_passes(abi::Bundle& bundle, const PassOptions& options) {
       literal.resize(bundle.program.limits.max_string_length - 1);
     }
   }
+  resolve_site_kinds(bundle);
   inline_calls(bundle);
-  bound_values(bundle);
   place_handlers(bundle, options);
+  choose_tokens(bundle);
+  bound_values(bundle);
   insert_locks(bundle);
 }
 

@@ -19,6 +19,15 @@ void reuse_results(const Program& program, Function& function);
 // Simplifies every function, inlines the small ones and drops those that no handler reaches.
 void inline_calls(abi::Bundle& bundle);
 
+// Answers each StackQuery::site_is, with a constant where all the sites that reach it agree.
+void resolve_site_kinds(abi::Bundle& bundle);
+
+// Decides which stacks and names kernel handlers write as tokens, and which from tables.
+void choose_tokens(abi::Bundle& bundle);
+
+// The longest result of an Op::stack whose argument is at most `argument` bytes long.
+std::uint64_t stack_text_bound(const Limits& limits, const Instruction& instruction, std::uint64_t argument);
+
 // Finds how long each string can get, and which statistics each aggregate must keep.
 void bound_values(abi::Bundle& bundle);
 

@@ -319,7 +319,7 @@ Operand RoutineLowering::intrinsic(const Expression& node) {
         return builder_.value(intrinsic.op, intrinsic.result, std::move(arguments), intrinsic.subject,
                               intrinsic.detail);
       }
-      builder_.effect(intrinsic.op, std::move(arguments));
+      builder_.effect(intrinsic.op, std::move(arguments), intrinsic.subject, intrinsic.detail);
   }
   return Operand::integer(0);
 }

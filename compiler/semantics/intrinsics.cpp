@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "runtime/abi/stack_query.hpp"
+
 namespace spile::semantics {
 namespace {
 
@@ -25,6 +27,38 @@ void add_loads(std::vector<Intrinsic>& table, const char* name, ir::Space space)
   }
   table.push_back(
       {fmt::format("__{}_string", name), Op::load_string, string, {integer, integer}, 0, subject});
+}
+
+void add_stack_query(std::vector<Intrinsic>& table, std::string name, ir::StackQuery query,
+                     std::int64_t detail, ir::Type result, std::vector<ir::Type> parameters = {}) {
+  table.push_back(
+      {std::move(name), Op::stack, result, std::move(parameters), detail, static_cast<std::uint32_t>(query)});
+}
+
+void add_stacks(std::vector<Intrinsic>& table, const std::string& prefix, std::int64_t space) {
+  using ir::StackQuery;
+  add_stack_query(table, prefix + "unwind", StackQuery::unwind, space, nothing, {integer, integer, integer});
+  add_stack_query(table, prefix + "frame", StackQuery::frame, space, integer, {integer});
+  std::int64_t style = space;  // in the order of spile_stack_style
+  for (const char* name :
+       {"addresses", "callers", "simple", "listed", "folded", "full", "full_lines", "brief", "entry"}) {
+    add_stack_query(table, prefix + "frames_" + name, StackQuery::frames, style, string, {integer});
+    add_stack_query(table, prefix + "names_" + name, StackQuery::names, style++, string, {string});
+  }
+  for (const char* name : {"name", "data", "module", "file_line", "file", "line"})
+    add_stack_query(table, prefix + name, StackQuery::name, style++, string, {integer});
+}
+
+void add_site_tests(std::vector<Intrinsic>& table) {
+  const auto add = [&](const char* name, int kinds) {
+    add_stack_query(table, name, ir::StackQuery::site_is, kinds, integer);
+  };
+  add("__at_kprobe", ir::kprobe_site);
+  add("__at_kretprobe", ir::kretprobe_site);
+  add("__at_user_probe", ir::user_site);
+  add("__at_sample", ir::sampling_site);
+  add("__at_tracepoint", ir::tracepoint_site);
+  add("__has_address", ir::kprobe_site | ir::kretprobe_site | ir::user_site | ir::sampling_site);
 }
 
 std::vector<Intrinsic> make_table() {
@@ -64,6 +98,11 @@ std::vector<Intrinsic> make_table() {
   add_family(table, "__site_", Op::site_string, string, {"point", "name", "function", "module"});
   add_loads(table, "kernel", ir::Space::kernel);
   add_loads(table, "user", ir::Space::user);
+  add_stacks(table, "__kernel_", 0);
+  add_stacks(table, "__user_", SPILE_STACK_USER);
+  add_stack_query(table, "__user_address", ir::StackQuery::user_address, SPILE_STACK_USER, integer);
+  add_stack_query(table, "__user_locate", ir::StackQuery::locate, SPILE_STACK_USER, integer, {integer});
+  add_site_tests(table);
   return table;
 }
 

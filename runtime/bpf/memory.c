@@ -50,6 +50,14 @@ word spile_task_name(ref to) {
   return 0;
 }
 
+word spile_user_registers(void) {
+  const word registers = (word)bpf_task_pt_regs(bpf_get_current_task_btf());
+  // Through memory, since a routine may give only a plain number.
+  word number = 0;
+  bpf_probe_read_kernel(&number, sizeof number, &registers);
+  return number;
+}
+
 // The program through which staprun's interpreter sees the kernel. Gives 0 on success.
 long spile_serve(const word* request) {
   const void* address = (const void*)request[1];

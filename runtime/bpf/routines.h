@@ -56,6 +56,43 @@
   X(request_exit, 0) \
   X(overloaded, 1)      /* slot */ \
   X(load_string, 4)     /* to, address, most bytes, whether in user space -> whether it failed */ \
+  /* Stacks and names. `work` is a spile_stack_work, and `mode` a style with its flags. */ \
+  X(kernel_word, 1)     /* address -> the word there, or 0 */ \
+  X(user_word, 1)       /* likewise */ \
+  X(user_registers, 0)  /* -> the address of the task's pt_regs */ \
+  X(user_address, 0)    /* -> where the task left user space, or 0 */ \
+  X(value_at_node, 2)   /* node, key */ \
+  X(look_up_range, 2)   /* table, key -> value or 0 */ \
+  X(enter_process, 1)   /* work -> whether the task has user memory */ \
+  X(maple_child, 3)     /* work, entry, address */ \
+  X(find_area, 2)       /* work, address -> whether it is mapped */ \
+  X(read_area, 2)       /* work, mapping */ \
+  X(find_file, 1)       /* identity -> a spile_file or 0 */ \
+  X(load_mapping, 3)    /* work, mapping, address -> the mapping or 0 */ \
+  X(locate, 2)          /* work, address -> whether a file is mapped there */ \
+  X(reserve_notice, 1)  /* size */ \
+  X(notice_mapping, 3)  /* mapping, process, struct file */ \
+  X(trim_kernel_frames, 2) /* work, bytes */ \
+  X(start_cursor, 4)    /* work, pc, sp, fp */ \
+  X(rule_at, 2)         /* mapping, address */ \
+  X(step, 2)            /* work, rule -> whether there is a caller */ \
+  X(first_return, 1)    /* work */ \
+  X(go_to_return, 2)    /* work, struct return_instance */ \
+  X(restore_return, 1)  /* work */ \
+  X(stack_extent, 2)    /* work, start */ \
+  X(defer_stack, 1)     /* work */ \
+  X(unwind_user, 4)     /* work, pc, sp, fp */ \
+  X(frame, 3)           /* work, mode, index -> its address or 0 */ \
+  X(append_word, 3)     /* work, up to 8 bytes, count */ \
+  X(append_hex, 2)      /* work, number */ \
+  X(append_bytes, 3)    /* work, from, count */ \
+  X(begin_token, 3)     /* work, ticket, most frames */ \
+  X(find_place, 4)      /* work, address, whether it follows a call, mapping */ \
+  X(append_symbol, 2)   /* work, address; with its offset and module */ \
+  X(append_name, 2)     /* work, address */ \
+  X(write_frames, 5)    /* work, mode, buffer, most bytes, most frames */ \
+  X(write_name, 5)      /* work, mode, buffer, most bytes, address */ \
+  X(write_names, 5)     /* work, mode, buffer, most bytes, text */ \
   X(task_name, 1)       /* to */ \
   X(read_counter, 1)    /* a counter's number -> its count, or -1 */ \
   X(uprobe_offset, 0)   /* -> the place in its file of the uprobe that is firing */ \

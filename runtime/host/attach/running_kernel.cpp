@@ -43,14 +43,16 @@ class SymbolTable {
   std::unordered_multimap<std::string, std::uint64_t> addresses_;
 };
 
-// Also looks inside anonymous members.
-std::optional<std::uint32_t> bit_offset(const btf* types, std::uint32_t record, std::string_view member) {
-  const btf_type* type = btf__type_by_id(types, record);
-  for (std::uint32_t i = 0; btf_is_composite(type) && i < btf_vlen(type); ++i) {
+// `wanted` may be a path such as "a.b". Members that have no name are looked into.
+std::optional<std::uint32_t> offset_within(const btf* types, std::uint32_t id, std::string_view wanted) {
+  const btf_type* type = btf__type_by_id(types, btf__resolve_type(types, id));
+  for (std::uint32_t i = 0; type != nullptr && btf_is_composite(type) && i < btf_vlen(type); ++i) {
     const std::string_view name = btf__name_by_offset(types, btf_members(type)[i].name_off);
-    if (name == member) return btf_member_bit_offset(type, i);
-    const auto inner = name.empty() ? bit_offset(types, btf_members(type)[i].type, member) : std::nullopt;
-    if (inner) return btf_member_bit_offset(type, i) + *inner;
+    const std::uint32_t offset = btf_member_bit_offset(type, i) / 8;
+    if (name == wanted) return offset;
+    if (!name.empty() && name != wanted.substr(0, wanted.find('.'))) continue;
+    const std::string_view rest = wanted.substr(name.empty() ? 0 : name.size() + 1);
+    if (const auto inner = offset_within(types, btf_members(type)[i].type, rest)) return offset + *inner;
   }
   return std::nullopt;
 }
@@ -199,10 +201,18 @@ std::unordered_set<std::string_view> KernelTypes::functions_starting(std::string
   return names;
 }
 
-std::uint32_t KernelTypes::offset_of(const std::string& structure, std::string_view member) {
+std::optional<std::uint32_t> KernelTypes::find_member(const std::string& structure, std::string_view member) {
   const std::uint32_t id = find(structure, BTF_KIND_STRUCT);
-  if (const std::optional<std::uint32_t> bits = id != 0 ? bit_offset(types(), id, member) : std::nullopt)
-    return *bits / 8;
+  return id == 0 ? std::nullopt : offset_within(types(), id, member);
+}
+
+std::uint32_t KernelTypes::size_of(const std::string& structure) {
+  const std::uint32_t id = find(structure, BTF_KIND_STRUCT);
+  return id == 0 ? 0 : btf__type_by_id(types(), id)->size;
+}
+
+std::uint32_t KernelTypes::offset_of(const std::string& structure, std::string_view member) {
+  if (const auto offset = find_member(structure, member)) return *offset;
   throw std::runtime_error(fmt::format("the kernel's BTF does not describe {}.{}", structure, member));
 }
 

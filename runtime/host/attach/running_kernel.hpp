@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_set>
@@ -39,6 +40,9 @@ class KernelTypes {
   [[nodiscard]] std::unordered_set<std::string_view> functions_starting(std::string_view prefix);
   // In bytes. Throws std::runtime_error if there is no such member.
   [[nodiscard]] std::uint32_t offset_of(const std::string& structure, std::string_view member);
+  [[nodiscard]] std::optional<std::uint32_t> find_member(const std::string& structure,
+                                                         std::string_view member);
+  [[nodiscard]] std::uint32_t size_of(const std::string& structure);
 
  private:
   const btf* types();

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <string_view>
 
+#include "runtime/abi/stack_query.hpp"
 #include "runtime/abi/storage.hpp"
 #include "runtime/host/interpreter/arithmetic.hpp"
 #include "runtime/host/interpreter/format.hpp"
@@ -124,7 +125,9 @@ class Run {
 
   void give(std::string_view result) {
     const ir::LocalId local = frame_->current().result;
-    if (local != ir::none) slots_[local].text = result.substr(0, longest_);
+    if (local == ir::none) return;
+    const bool may_hold_stack = frame_->function->locals[local].max_length > longest_;
+    slots_[local].text = result.substr(0, may_hold_stack ? ir::longest_stack(program_.limits) : longest_);
   }
 
   template <typename Variant>
@@ -282,6 +285,7 @@ class Run {
       case Op::embedded:
       case Op::expose:
       case Op::stack:
+        return give_either(machine_.ask_about_stacks(instruction, values(instruction.arguments)));
       case Op::lock: return;
     }
   }

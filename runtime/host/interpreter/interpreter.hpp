@@ -22,6 +22,8 @@ class Machine {
   virtual bool read(ir::Space space, std::uint64_t address, std::span<std::byte> into) = 0;
   virtual std::optional<std::string> read_string(ir::Space space, std::uint64_t address,
                                                  std::size_t most_bytes) = 0;
+  // Answers an Op::stack.
+  virtual Value ask_about_stacks(const ir::Instruction& query, std::span<const Value> arguments) = 0;
 };
 
 enum class Wish : std::uint8_t { carry_on, exit };

@@ -117,6 +117,8 @@ KernelSide::~KernelSide() = default;
 
 int KernelSide::load(const LoadRequest& request) { return parts_->programs.load(request); }
 
+Arena& KernelSide::arena() { return parts_->arena; }
+
 void KernelSide::set_target(std::int64_t pid) { shared(parts_->arena.header().target_pid) = pid; }
 
 void KernelSide::upload(GlobalExchange& globals) { parts_->globals.upload(globals); }

@@ -15,6 +15,8 @@
 
 namespace spile::host {
 
+class Arena;
+
 // The host's copy of the globals.
 class GlobalExchange {
  public:
@@ -104,6 +106,7 @@ class KernelSide {
   std::optional<std::string> read_string(std::uint64_t address, std::size_t most_bytes);
   // Context::task or Context::pid_tgid of the calling thread, as the kernel sees it.
   std::int64_t context(ir::Context which);
+  Arena& arena();
 
  private:
   struct Parts;

@@ -50,6 +50,7 @@ std::vector<char*> argument_vector(std::vector<std::string>& words) {
 
 TargetCommand::TargetCommand(const std::string& line) {
   std::vector<std::string> words = split_command(line);
+  program_ = words[0];
   const std::vector<char*> arguments = argument_vector(words);
   std::array<int, 2> ends{};
   check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "cannot start the command of -c");

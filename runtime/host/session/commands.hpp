@@ -21,11 +21,13 @@ class TargetCommand {
 
   [[nodiscard]] pid_t pid() const { return pid_; }
   void release();
+  [[nodiscard]] const std::string& program() const { return program_; }
   // Its wait(2) status, once it has ended. Never blocks.
   std::optional<int> status();
 
  private:
   pid_t pid_ = 0;
+  std::string program_;  // as the command names it
   Descriptor gate_;
   std::optional<int> status_;
 };

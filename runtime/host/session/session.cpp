@@ -77,7 +77,9 @@ class Session {
     kernel_ = open_kernel_side(bundle_, options_.ring_bytes);
     const std::int64_t target =
         kernel_ && local_target != 0 ? global_pid(*kernel_, local_target) : local_target;
-    machine_.emplace(kernel_.get(), target);
+    stacks_.emplace(bundle_, kernel_.get(), console_, globals_);
+    stacks_->prepare(local_target, target, command_ ? command_->program() : "");
+    machine_.emplace(kernel_.get(), *stacks_, target);
     if (kernel_) {
       kernel_->set_target(target);
       if (options_.namespaces_pid != 0)
@@ -109,8 +111,8 @@ class Session {
   void move_shared_globals(bool into_kernel) {
     if (!kernel_ || into_kernel == uploaded_) return;
     uploaded_ = into_kernel;
-    if (into_kernel) return kernel_->upload(globals_);
-    kernel_->download(globals_);
+    if (into_kernel) return kernel_->upload(stacks_->globals());
+    kernel_->download(stacks_->globals());
   }
 
   // The time between the begin probes and the end probes.
@@ -185,7 +187,10 @@ class Session {
     if (skipped_too_many_) console_.error("Skipped too many probes, check MAXSKIPPED");
   }
 
-  std::size_t drain() { return kernel_ ? kernel_->drain(console_) : 0; }
+  std::size_t drain() {
+    stacks_->tend();
+    return kernel_ ? kernel_->drain(stacks_->sink()) : 0;
+  }
 
   [[nodiscard]] const abi::Handler& handler_of(std::uint32_t site) const {
     return bundle_.handlers[bundle_.sites[site].handler];
@@ -194,7 +199,7 @@ class Session {
   // `value` and the result are the $value of a file's handler.
   std::string run_handler(std::uint32_t site, const std::string& value = {}) {
     if (handler_of(site).placement != abi::Placement::host)
-      return trigger_and_drain(*kernel_, site, value, console_);
+      return trigger_and_drain(*kernel_, site, value, stacks_->sink());
     globals_.reset_per_hit();
     if (file_value_ != nullptr)
       *file_value_ = value.substr(0, std::min<std::size_t>(value.find('\0'), limits_.max_string_length - 1));
@@ -203,7 +208,8 @@ class Session {
   }
 
   void interpret_handler(std::uint32_t site) {
-    if (uploaded_ && handler_of(site).banks != 0) kernel_->collect(handler_of(site).banks, globals_);
+    if (uploaded_ && handler_of(site).banks != 0)
+      kernel_->collect(handler_of(site).banks, stacks_->globals());
     drain();  // what was printed before this handler must appear before it
     HandlerTally& tally = tally_[bundle_.sites[site].handler];
     const std::uint64_t faults_before = console_.fault_count();
@@ -258,6 +264,9 @@ class Session {
     const bool output_failed = report_output();
     const bool command_failed = report_command();
     report_losses(tally_, console_);
+    for (const std::string& warning : stacks_->warnings()) console_.warning(warning);
+    for (const std::string& note : options_.verbose ? stacks_->notes() : std::vector<std::string>())
+      console_.note(note);
     if (options_.verbose) report_runs(bundle_, tally_, console_);
     // As in SystemTap, the command runs even if a begin probe ended the script, and may outlive it.
     if (command_ && !interrupted()) command_->release();
@@ -272,6 +281,7 @@ class Session {
   Tally tally_;
   std::optional<TargetCommand> command_;
   std::unique_ptr<KernelSide> kernel_;
+  std::optional<Stacks> stacks_;
   std::optional<ThisMachine> machine_;
   std::optional<Attachments> attachments_;
   std::optional<ScriptFiles> files_;

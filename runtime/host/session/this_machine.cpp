@@ -52,8 +52,9 @@ std::int64_t timezone_offset() {
   return localtime_r(&now, &local) == nullptr ? 0 : local.tm_gmtoff;
 }
 
-ThisMachine::ThisMachine(KernelSide* kernel, std::int64_t target)
+ThisMachine::ThisMachine(KernelSide* kernel, Stacks& stacks, std::int64_t target)
     : kernel_(kernel),
+      stacks_(stacks),
       target_(target),
       pid_tgid_(kernel != nullptr ? kernel->context(ir::Context::pid_tgid) : pair_of(getpid(), gettid())) {}
 

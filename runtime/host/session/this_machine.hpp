@@ -4,6 +4,7 @@
 #include <random>
 
 #include "runtime/host/interpreter/interpreter.hpp"
+#include "runtime/host/stacks/stacks.hpp"
 
 namespace spile::host {
 
@@ -13,7 +14,7 @@ std::int64_t timezone_offset();
 class ThisMachine final : public Machine {
  public:
   // Without a kernel side, reads of kernel memory fault, and ids are those of staprun's pid namespace.
-  ThisMachine(KernelSide* kernel, std::int64_t target);
+  ThisMachine(KernelSide* kernel, Stacks& stacks, std::int64_t target);
 
   std::int64_t context(ir::Context which) override;
   std::string task_name() override;
@@ -21,9 +22,13 @@ class ThisMachine final : public Machine {
   bool read(ir::Space space, std::uint64_t address, std::span<std::byte> into) override;
   std::optional<std::string> read_string(ir::Space space, std::uint64_t address,
                                          std::size_t most_bytes) override;
+  Value ask_about_stacks(const ir::Instruction& query, std::span<const Value> arguments) override {
+    return stacks_.answer(query, arguments);
+  }
 
  private:
   KernelSide* kernel_;
+  Stacks& stacks_;
   std::int64_t target_;
   std::int64_t pid_tgid_;
   std::mt19937 random_{std::random_device()()};

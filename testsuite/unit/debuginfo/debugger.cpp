@@ -34,6 +34,8 @@ class Child : public host::Machine, public host::RecordSink {
   }
   ~Child() override { close(memory_); }
 
+  host::Value ask_about_stacks(const ir::Instruction&, std::span<const host::Value>) override { return {}; }
+
   void break_at(std::uint64_t address) {
     if (!replaced_.contains(address)) replaced_[address] = swap_byte(address, trap);
   }

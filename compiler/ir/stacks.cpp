@@ -1,0 +1,211 @@
+// Decides what stack and symbol queries do in the kernel.
+//
+// A name that is only printed need not exist until staprun prints it. The handler then writes a token, which
+// is cheaper than the text and needs no table. This pass finds the strings for which no handler could tell.
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "compiler/ir/effects.hpp"
+#include "compiler/ir/steps.hpp"
+#include "runtime/abi/stack_query.hpp"
+#include "runtime/abi/storage.hpp"
+
+namespace spile::ir {
+namespace {
+
+std::int64_t kind_of(const abi::Site& site) {
+  if (const auto* code = std::get_if<abi::KernelCodeEvent>(&site.event))
+    return code->on_return ? kretprobe_site : kprobe_site;
+  const auto is = [&]<typename... Events>() { return (std::holds_alternative<Events>(site.event) || ...); };
+  if (is.operator()<abi::UserCodeEvent>()) return user_site;
+  if (is.operator()<abi::PerfEvent, abi::WatchEvent>()) return sampling_site;
+  return is.operator()<abi::TracepointEvent, abi::SystemCallEvent>() ? tracepoint_site : other_site;
+}
+
+std::int64_t add_site_column(abi::Bundle& bundle, std::int64_t kinds) {
+  std::size_t column = 0;
+  for (const abi::Site& site : bundle.sites) column = std::max(column, site.numbers.size());
+  for (abi::Site& site : bundle.sites) {
+    site.numbers.resize(column);
+    site.numbers.push_back((kind_of(site) & kinds) != 0);
+  }
+  return static_cast<std::int64_t>(column);
+}
+
+// What kernel handlers do with a string, at most.
+enum class Use : std::uint8_t {
+  printed,    // or kept for staprun
+  added_to,   // a key of elements that are only added to, which staprun can merge
+  inspected,  // anything else
+};
+
+class Uses {
+ public:
+  explicit Uses(abi::Bundle& bundle)
+      : program_(bundle.program),
+        results_(program_.functions.size()),
+        values_(program_.globals.size()),
+        keys_(program_.globals.size(), Use::added_to) {
+    const CallGraph calls(program_);
+    for (const abi::Handler& handler : bundle.handlers) {
+      if (handler.placement == abi::Placement::host) continue;
+      for (const FunctionId id : calls.reachable_from(handler.body))
+        locals_[id].resize(program_.functions[id].locals.size());
+    }
+    for (GlobalId id = 0; id < values_.size(); ++id) {
+      if (abi::is_file_value(program_.globals[id])) values_[id] = Use::inspected;
+    }
+  }
+
+  void run() {
+    while (std::exchange(changed_, false)) {
+      for (auto& [id, uses] : locals_) {
+        uses_ = &uses;
+        for (const Block& block : program_.functions[id].blocks) {
+          if (block.end.kind == Terminator::Kind::leave) raise(block.end.value, results_[id]);
+          std::for_each(block.code.rbegin(), block.code.rend(),
+                        [&](const Instruction& each) { visit(each); });
+        }
+      }
+    }
+    for (auto& [id, uses] : locals_) {
+      uses_ = &uses;
+      for_each_instruction(program_.functions[id], [&](Instruction& each) {
+        if (asks(each, StackQuery::frames) || asks(each, StackQuery::name) || asks(each, StackQuery::names))
+          each.detail |= flags_for(each);
+      });
+    }
+  }
+
+ private:
+  void raise(Use& use, Use to) {
+    changed_ |= to > use;
+    use = std::max(use, to);
+  }
+
+  void raise(Operand operand, Use to) {
+    if (operand.is_local()) raise((*uses_)[operand.value], to);
+  }
+
+  void raise_arguments(const Instruction& instruction, Use to) {
+    for (const Operand argument : instruction.arguments) raise(argument, to);
+  }
+
+  [[nodiscard]] Use result_use(const Instruction& instruction) const {
+    return instruction.result == none ? Use::printed : (*uses_)[instruction.result];
+  }
+
+  [[nodiscard]] std::int64_t flags_for(const Instruction& instruction) const {
+    const std::int64_t style = instruction.detail & SPILE_STYLE_MASK;
+    if (result_use(instruction) == Use::inspected)
+      return style > SPILE_STYLE_CALLERS ? SPILE_STACK_TABLES : 0;
+    // Each address of a function would be a key of its own, and could fill the array.
+    const bool by_name = result_use(instruction) == Use::added_to && style >= SPILE_STYLE_NAME;
+    return SPILE_STACK_TOKEN | (by_name ? SPILE_STACK_TABLES : 0);
+  }
+
+  // No token stands for "".
+  [[nodiscard]] bool tests_for_empty(const Instruction& instruction) const {
+    return std::any_of(instruction.arguments.begin(), instruction.arguments.end(), [&](Operand operand) {
+      return operand.kind == Operand::Kind::string && program_.strings[operand.value].empty();
+    });
+  }
+
+  [[nodiscard]] bool pads_or_cuts(const Instruction& instruction) const {
+    const Format& format = program_.formats[instruction.subject];
+    return std::any_of(format.begin(), format.end(), [](const FormatPiece& piece) {
+      return piece.conversion == 's' &&
+             (piece.width != FormatPiece::unspecified || piece.precision != FormatPiece::unspecified);
+    });
+  }
+
+  void visit(const Instruction& instruction) {
+    const Use result = result_use(instruction);
+    switch (instruction.op) {
+      case Op::print: return;
+      case Op::copy:
+      case Op::concatenate: return raise_arguments(instruction, result);
+      case Op::format:
+        return raise_arguments(instruction, pads_or_cuts(instruction) ? Use::inspected : result);
+      case Op::equal:
+      case Op::not_equal:
+        return raise_arguments(instruction, tests_for_empty(instruction) ? Use::printed : Use::inspected);
+      case Op::stack: return raise_arguments(instruction, result == Use::inspected ? result : Use::printed);
+      case Op::call:
+        raise(results_[instruction.subject], result);
+        for (std::size_t index = 0; index < instruction.arguments.size(); ++index)
+          raise(instruction.arguments[index], locals_.at(instruction.subject)[index]);
+        return;
+      case Op::insert: return raise_arguments(instruction, keys_[instruction.subject]);
+      case Op::accumulate:
+      case Op::sample:
+      case Op::clear: return;
+      default: break;
+    }
+    if (access_of(program_, instruction) == 0) return raise_arguments(instruction, Use::inspected);
+    raise(keys_[instruction.subject], Use::inspected);
+    Use& value = values_[instruction.subject];
+    if (instruction.op == Op::get) raise(value, result);
+    if (instruction.op == Op::sort || instruction.op == Op::expose) raise(value, Use::inspected);
+    raise_arguments(instruction, instruction.op == Op::set ? value : Use::inspected);
+  }
+
+  Program& program_;
+  std::map<FunctionId, std::vector<Use>> locals_;  // of the functions that run in the kernel
+  std::vector<Use> results_;                       // by function
+  std::vector<Use> values_, keys_;                 // by global
+  std::vector<Use>* uses_ = nullptr;
+  bool changed_ = true;
+};
+
+bool has_stack_queries(const Program& program) {
+  bool found = false;
+  for (const Function& function : program.functions)
+    for_each_instruction(function, [&](const Instruction& each) { found |= each.op == Op::stack; });
+  return found;
+}
+
+}  // namespace
+
+void resolve_site_kinds(abi::Bundle& bundle) {
+  Program& program = bundle.program;
+  if (!has_stack_queries(program)) return;
+  std::vector<std::int64_t> handler_kinds(bundle.handlers.size());
+  for (const abi::Site& site : bundle.sites) handler_kinds[site.handler] |= kind_of(site);
+  const CallGraph calls(program);
+  std::vector<std::int64_t> kinds(program.functions.size());
+  for (std::size_t handler = 0; handler < handler_kinds.size(); ++handler) {
+    for (const FunctionId id : calls.reachable_from(bundle.handlers[handler].body))
+      kinds[id] |= handler_kinds[handler];
+  }
+  std::map<std::int64_t, std::int64_t> columns;
+  for (FunctionId id = 0; id < kinds.size(); ++id) {
+    for_each_instruction(program.functions[id], [&](Instruction& each) {
+      if (!asks(each, StackQuery::site_is)) return;
+      const std::int64_t matching = kinds[id] & each.detail;
+      if (matching == 0 || matching == kinds[id]) {
+        each = {Op::copy, each.result, 0, 0, {Operand::integer(matching != 0)}, each.position};
+        return;
+      }
+      if (!columns.contains(each.detail)) columns[each.detail] = add_site_column(bundle, each.detail);
+      each = {Op::site_number, each.result, 0, columns[each.detail], {}, each.position};
+    });
+  }
+}
+
+void choose_tokens(abi::Bundle& bundle) {
+  if (has_stack_queries(bundle.program)) Uses(bundle).run();
+}
+
+std::uint64_t stack_text_bound(const Limits& limits, const Instruction& instruction, std::uint64_t argument) {
+  const std::int64_t style = instruction.detail & SPILE_STYLE_MASK;
+  const bool is_token = (instruction.detail & SPILE_STACK_TOKEN) != 0;
+  if (style >= SPILE_STYLE_NAME && !is_token) return limits.max_string_length - 1;
+  if (style > SPILE_STYLE_CALLERS && !is_token) return longest_stack(limits);
+  if (asks(instruction, StackQuery::name)) argument = SPILE_ADDRESS_BYTES;
+  if (asks(instruction, StackQuery::frames)) argument = limits.max_backtrace * SPILE_ADDRESS_BYTES;
+  return std::max<std::uint64_t>(argument + SPILE_TOKEN_BYTES, limits.max_string_length);
+}
+
+}  // namespace spile::ir

@@ -1,0 +1,27 @@
+// Reduces DWARF's call frame information to the rules of runtime/abi/unwind.h.
+//
+// libdw can answer for one address, but runs a function's whole program each time, and a table needs them
+// all.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+namespace spile::host {
+
+// It holds up to the next row.
+struct RuleRow {
+  std::uint64_t address = 0;
+  std::uint32_t rule = 0;
+};
+
+enum class FrameSection : std::uint8_t { eh_frame, debug_frame };
+
+// The rows of an x86-64 section that is loaded at `address`, in order. A damaged entry is left out.
+std::vector<RuleRow> read_call_frames(std::string_view bytes, std::uint64_t address, FrameSection kind);
+
+// The rows of `first`, and those of `second` where it has none.
+std::vector<RuleRow> merge_rows(const std::vector<RuleRow>& first, const std::vector<RuleRow>& second);
+
+}  // namespace spile::host

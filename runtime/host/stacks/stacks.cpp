@@ -1,0 +1,253 @@
+#include "runtime/host/stacks/stacks.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <optional>
+#include <set>
+
+#include "runtime/abi/stack_query.hpp"
+#include "runtime/host/stacks/file_search.hpp"
+#include "runtime/host/stacks/kernel_names.hpp"
+#include "runtime/host/stacks/processes.hpp"
+
+namespace spile::host {
+namespace {
+
+constexpr std::string_view blanks = " \t\n";
+
+// A word that is no number gives 0.
+std::uint64_t take_number(std::string_view& text) {
+  std::string_view word = text.substr(0, text.find_first_of(blanks));
+  text.remove_prefix(std::min(text.size(), word.size() + 1));
+  if (word.starts_with("0x") || word.starts_with("0X")) word.remove_prefix(2);
+  std::uint64_t number = 0;
+  std::from_chars(word.begin(), word.end(), number, 16);
+  return number;
+}
+
+std::vector<std::uint64_t> parse_addresses(std::string_view text) {
+  std::vector<std::uint64_t> addresses;
+  for (std::size_t start = 0; (start = text.find_first_not_of(blanks)) != std::string_view::npos;) {
+    text.remove_prefix(start);
+    addresses.push_back(take_number(text));
+  }
+  return addresses;
+}
+
+}  // namespace
+
+class Stacks::Parts final : public RecordSink, public GlobalExchange {
+ public:
+  Parts(const abi::Bundle& bundle, KernelSide* kernel, RecordSink& sink, GlobalExchange& globals)
+      : bundle_(bundle), needs_(bundle), kernel_(kernel), sink_(sink), globals_(globals) {
+    if (kernel == nullptr || (!needs_.kernel.is_used && !needs_.user.is_used)) return;
+    spile_stacks& state = tables_.emplace(kernel->arena(), bundle.program.limits.max_backtrace).state();
+    marker_.assign(reinterpret_cast<const char*>(&state.marker), sizeof state.marker);
+    state.defers = needs_.defers;
+  }
+
+  [[nodiscard]] bool has_tokens() const { return tables_.has_value(); }
+
+  void prepare(int target, std::int64_t global_target, const std::string& program) {
+    running_target_ = program.empty() ? target : 0;
+    global_target_ = global_target;
+    if (!tables_) return;
+    prepare_kernel(*tables_);
+    if (!needs_.user.is_used) return;
+    std::set<std::string> paths(bundle_.stack_files.begin(), bundle_.stack_files.end());
+    if (!program.empty()) paths.insert(program);
+    for (const abi::Site& site : bundle_.sites) {
+      if (const auto* code = std::get_if<abi::UserCodeEvent>(&site.event)) paths.insert(code->path);
+    }
+    Processes& all = processes();
+    for (const std::string& path : paths) all.preload_file(find_program(path));
+  }
+
+  void tend() {
+    if (processes_) processes_->take_notices();
+  }
+
+  Value answer(const ir::Instruction& query, std::span<const Value> arguments) {
+    using ir::StackQuery;
+    tend();
+    if (asks(query, StackQuery::frames)) return std::string();
+    if (asks(query, StackQuery::names)) return write(query.detail, 0, std::get<std::string>(arguments[0]));
+    if (!asks(query, StackQuery::name) && !asks(query, StackQuery::locate)) return std::int64_t{0};
+    const std::uint64_t address = std::get<std::int64_t>(arguments[0]);
+    if (asks(query, StackQuery::name)) return write(query.detail, 0, std::vector{address});
+    return std::int64_t{!write(SPILE_STACK_USER | int{SPILE_STYLE_MODULE}, 0, std::vector{address}).empty()};
+  }
+
+  [[nodiscard]] std::vector<std::string> warnings() const {
+    std::vector<std::string> warnings;
+    if (kernel_names_.is_hidden())
+      warnings.emplace_back("kernel addresses have no names: /proc/kallsyms hides them from this user");
+    if (!tables_) return warnings;
+    const spile_stacks& state = tables_->state();
+    const char* cure =
+        "a handler needed a file before its tables were loaded; name it with -d to load them at the start";
+    if (state.guessed_stacks != 0)
+      warnings.push_back(fmt::format("{} user stacks may be incomplete: {}", state.guessed_stacks, cure));
+    if (state.unnamed_addresses != 0)
+      warnings.push_back(
+          fmt::format("{} user addresses went without a name: {}", state.unnamed_addresses, cure));
+    if (state.lost_notices != 0)
+      warnings.push_back(fmt::format("some user addresses may have no name: staprun fell behind {} times",
+                                     state.lost_notices));
+    return warnings;
+  }
+
+  [[nodiscard]] std::vector<std::string> notes() const {
+    return processes_ ? processes_->notes() : std::vector<std::string>();
+  }
+
+  void print(ir::Stream stream, const ir::Format& format, std::span<const Value> values) override {
+    std::vector<Value> named(values.begin(), values.end());
+    for (Value& value : named) replace_tokens(value);
+    sink_.print(stream, format, named);
+  }
+
+  void fault(std::uint32_t handler, ir::PositionId position, const std::string& message) override {
+    sink_.fault(handler, position, message);
+  }
+
+  // A token's text may be longer than the room that handlers have for it.
+  std::vector<Element> take(ir::GlobalId id) override {
+    const ir::Global& global = bundle_.program.globals[id];
+    const auto cut = [](auto& value, std::size_t length) {
+      if (auto* text = std::get_if<std::string>(&value)) text->resize(std::min(text->size(), length));
+    };
+    std::vector<Element> elements = globals_.take(id);
+    for (Element& element : elements) {
+      for (std::size_t key = 0; key < element.keys.size(); ++key)
+        cut(element.keys[key], global.max_key_lengths.at(key));
+      cut(element.cell, global.max_length);
+    }
+    return elements;
+  }
+
+  void merge(ir::GlobalId global, Element&& element) override {
+    for (Value& key : element.keys) replace_tokens(key);
+    replace_tokens(element.cell);
+    globals_.merge(global, std::move(element));
+  }
+
+ private:
+  // The symbols are read now if handlers print names, since output would be lost while they are read later.
+  void prepare_kernel(SharedTables& tables) {
+    if (needs_.kernel.names) kernel_names_.symbols();
+    if (needs_.drops_glue) tables.state().code_kinds = tables.add_ranges(kernel_names_.code_kinds());
+    const spile_file file{
+        .names = needs_.kernel.name_tables ? tables.add_labels(kernel_names_.symbols()) : 0,
+        .lines = needs_.kernel.line_tables ? tables.add_labels(kernel_names_.all_lines()) : 0};
+    tables.state().kernel = tables.add_file(file, "kernel");
+  }
+
+  Processes& processes() {
+    if (processes_) return *processes_;
+    Processes& all = processes_.emplace(kernel_, tables_ ? &*tables_ : nullptr, needs_.user, global_target_);
+    if (running_target_ != 0) all.preload_process(running_target_);
+    return all;
+  }
+
+  std::string write(std::uint64_t mode, std::uint64_t process, std::string_view list) {
+    if ((mode & SPILE_STYLE_MASK) != SPILE_STYLE_ENTRY) return write(mode, process, parse_addresses(list));
+    const std::optional<Label> function = kernel_names_.symbols().named(list);
+    return function ? write(mode, process, std::vector{function->start}) : fmt::format(" {}\n", list);
+  }
+
+  // A list may be of another process than the one that was running when it was printed.
+  std::string write(std::uint64_t mode, std::uint64_t process, const std::vector<std::uint64_t>& addresses) {
+    const auto style = static_cast<spile_stack_style>(mode & SPILE_STYLE_MASK);
+    const bool is_user = (mode & SPILE_STACK_USER) != 0;
+    if (is_user && (process == 0 || style < SPILE_STYLE_NAME))
+      process = processes().mappings().owner_of(addresses, process);
+    std::vector<Place> places;
+    for (const std::uint64_t address : addresses) {
+      const bool after_call = !places.empty();
+      places.push_back(style <= SPILE_STYLE_CALLERS ? Place{address}
+                       : is_user ? processes().place_of(process, address, after_call, shows_lines(style))
+                                 : kernel_names_.place_of(address, after_call, shows_lines(style)));
+    }
+    return write_places(style, places);
+  }
+
+  // Gives the text of the token that `text` starts with, and moves past it.
+  std::string take_token(std::string_view& text, bool may_nest = true) {
+    text.remove_prefix(marker_.size());
+    const std::uint64_t mode = take_number(text);
+    const std::uint64_t process = take_number(text);
+    const std::uint64_t ticket = take_number(text);
+    const std::uint64_t most = take_number(text);
+    std::string list;
+    while (!text.empty() && text[0] != SPILE_TOKEN_END) {
+      if (may_nest && text.starts_with(marker_)) {
+        list += take_token(text, false);
+      } else {
+        list += text[0];
+        text.remove_prefix(1);
+      }
+    }
+    text.remove_prefix(text.empty() ? 0 : 1);
+    if (ticket == 0) return write(mode, process, list);
+    std::vector<std::uint64_t> frames = processes().deferred_stack(ticket);
+    frames.resize(std::min<std::uint64_t>(frames.size(), most));
+    return write(mode, process, frames);
+  }
+
+  template <typename Variant>
+  void replace_tokens(Variant& value) {
+    auto* text = std::get_if<std::string>(&value);
+    if (text == nullptr || text->find(marker_) == std::string::npos) return;
+    tend();
+    std::string plain;
+    std::string_view rest = *text;
+    for (std::size_t start = 0; (start = rest.find(marker_)) != std::string_view::npos;) {
+      plain += rest.substr(0, start);
+      rest.remove_prefix(start);
+      plain += take_token(rest);
+    }
+    *text = plain.append(rest).substr(0, ir::longest_stack(bundle_.program.limits));
+  }
+
+  const abi::Bundle& bundle_;
+  const StackNeeds needs_;
+  KernelSide* kernel_;
+  RecordSink& sink_;
+  GlobalExchange& globals_;
+  int running_target_ = 0;
+  std::int64_t global_target_ = 0;
+  std::optional<SharedTables> tables_;
+  std::string marker_;
+  KernelNames kernel_names_;
+  std::optional<Processes> processes_;
+
+  friend class Stacks;
+};
+
+Stacks::Stacks(const abi::Bundle& bundle, KernelSide* kernel, RecordSink& sink, GlobalExchange& globals)
+    : parts_(std::make_unique<Parts>(bundle, kernel, sink, globals)) {}
+
+Stacks::~Stacks() = default;
+
+void Stacks::prepare(int target, std::int64_t global_target, const std::string& program) {
+  parts_->prepare(target, global_target, program);
+}
+
+void Stacks::tend() { parts_->tend(); }
+
+RecordSink& Stacks::sink() { return parts_->has_tokens() ? *parts_ : parts_->sink_; }
+
+GlobalExchange& Stacks::globals() { return parts_->has_tokens() ? *parts_ : parts_->globals_; }
+
+Value Stacks::answer(const ir::Instruction& query, std::span<const Value> arguments) {
+  return parts_->answer(query, arguments);
+}
+
+std::vector<std::string> Stacks::warnings() const { return parts_->warnings(); }
+
+std::vector<std::string> Stacks::notes() const { return parts_->notes(); }
+
+}  // namespace spile::host

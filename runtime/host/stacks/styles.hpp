@@ -1,0 +1,29 @@
+// The text of stacks and names, as SystemTap writes it. runtime/bpf/names.c does the same in handlers.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "runtime/abi/stacks.h"
+#include "runtime/host/stacks/symbols.hpp"
+
+namespace spile::host {
+
+// What is known of an address.
+struct Place {
+  std::uint64_t address = 0;
+  std::string module;     // empty if it lies in none
+  std::uint64_t key = 0;  // within the module; a label's start is one too
+  std::uint64_t mapped_bytes = 0;
+  std::optional<Label> symbol, line;
+};
+
+inline bool shows_lines(spile_stack_style style) {
+  return style == SPILE_STYLE_FULL_LINES || style >= SPILE_STYLE_FILE_LINE;
+}
+
+std::string write_places(spile_stack_style style, std::span<const Place> places);
+
+}  // namespace spile::host

@@ -1,0 +1,123 @@
+#include "runtime/host/stacks/symbols.hpp"
+
+#include <cxxabi.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstdlib>
+#include <memory>
+#include <tuple>
+
+namespace spile::host {
+namespace {
+
+constexpr std::uint64_t kernel_text_start = 0xffffffff80000000;
+constexpr std::uint64_t page_size = 4096;
+
+std::string_view take_until(std::string_view& text, char separator) {
+  const std::string_view taken = text.substr(0, text.find(separator));
+  text.remove_prefix(std::min(text.size(), taken.size() + 1));
+  return taken;
+}
+
+// 0 if it is no number.
+std::uint64_t take_hex(std::string_view& text) {
+  std::string_view digits = take_until(text, ' ');
+  if (digits.starts_with("0x")) digits.remove_prefix(2);
+  std::uint64_t number = 0;
+  std::from_chars(digits.begin(), digits.end(), number, 16);
+  return number;
+}
+
+}  // namespace
+
+Symbols Symbols::of_kernel(std::string_view text) {
+  Symbols symbols;
+  for (std::uint32_t rank = 0; !text.empty(); ++rank) {
+    std::string_view line = take_until(text, '\n');
+    const std::uint64_t address = take_hex(line);
+    take_until(line, ' ');
+    const std::string_view name = take_until(line, '\t');
+    const std::string_view module = line.size() > 2 ? line.substr(1, line.size() - 2) : "kernel";
+    if (address >= kernel_text_start) symbols.add(address, UINT32_MAX, name, module, rank);
+  }
+  symbols.finish();
+  // Sizes are not listed, so a module's last symbol is taken to end with its page.
+  std::vector<Entry>& entries = symbols.entries_;
+  for (std::size_t index = 0; index < entries.size(); ++index) {
+    if (index + 1 < entries.size() && entries[index + 1].owner == entries[index].owner) continue;
+    entries[index].size =
+        std::min<std::uint64_t>(entries[index].size, page_size - entries[index].start % page_size);
+  }
+  return symbols;
+}
+
+Symbols Symbols::of_perf_map(std::string_view text, std::string_view owner) {
+  Symbols symbols;
+  for (std::uint32_t rank = UINT32_MAX; !text.empty(); --rank) {
+    std::string_view line = take_until(text, '\n');
+    if (line.ends_with('\r')) line.remove_suffix(1);
+    const std::uint64_t start = take_hex(line);
+    const std::uint64_t size = take_hex(line);
+    if (start != 0 && size != 0 && !line.empty()) symbols.add(start, size, line, owner, rank);
+  }
+  symbols.finish();
+  return symbols;
+}
+
+void Symbols::add(std::uint64_t start, std::uint64_t size, std::string_view text, std::string_view owner,
+                  std::uint32_t rank) {
+  auto number = owner_numbers_.find(owner);
+  if (number == owner_numbers_.end()) {
+    number = owner_numbers_.emplace(owner, owners_.size()).first;
+    owners_.emplace_back(owner);
+  }
+  entries_.push_back({start, static_cast<std::uint32_t>(std::min<std::uint64_t>(size, UINT32_MAX)),
+                      static_cast<std::uint32_t>(texts_.size()), number->second, rank});
+  texts_.append(text).push_back('\0');
+}
+
+void Symbols::finish() {
+  const auto before = [](const Entry& a, const Entry& b) {
+    return std::tie(a.start, a.rank, a.text) < std::tie(b.start, b.rank, b.text);
+  };
+  if (!std::is_sorted(entries_.begin(), entries_.end(), before))
+    std::sort(entries_.begin(), entries_.end(), before);
+  entries_.erase(std::unique(entries_.begin(), entries_.end(),
+                             [](const Entry& a, const Entry& b) { return a.start == b.start; }),
+                 entries_.end());
+  for (std::size_t index = 1; index < entries_.size(); ++index) {
+    Entry& entry = entries_[index - 1];
+    entry.size = std::min<std::uint64_t>(entry.size, entries_[index].start - entry.start);
+  }
+  entries_.shrink_to_fit();
+  texts_.shrink_to_fit();
+}
+
+std::string Symbols::text(const Entry& entry) const {
+  const char* name = raw_text(entry);
+  if (!std::string_view(name).starts_with("_Z")) return name;
+  const std::unique_ptr<char, decltype(&std::free)> plain(
+      __cxxabiv1::__cxa_demangle(name, nullptr, nullptr, nullptr), std::free);
+  return plain ? plain.get() : name;
+}
+
+Label Symbols::label(const Entry& entry) const {
+  return {entry.start, entry.size, text(entry), owners_[entry.owner]};
+}
+
+std::optional<Label> Symbols::find(std::uint64_t address) const {
+  const auto after = std::partition_point(entries_.begin(), entries_.end(),
+                                          [&](const Entry& entry) { return entry.start <= address; });
+  if (after == entries_.begin() || address - after[-1].start >= after[-1].size) return std::nullopt;
+  return label(after[-1]);
+}
+
+std::optional<Label> Symbols::named(std::string_view name) const {
+  for (const Entry& entry : entries_) {
+    if (name == raw_text(entry)) return label(entry);
+  }
+  return std::nullopt;
+}
+
+}  // namespace spile::host
