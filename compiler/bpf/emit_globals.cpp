@@ -1,6 +1,5 @@
-#include <algorithm>
-
 #include "compiler/bpf/emitter.hpp"
+#include "compiler/bpf/library_arguments.hpp"
 
 namespace spile::bpf {
 namespace {
@@ -8,24 +7,6 @@ namespace {
 using ir::Op;
 
 constexpr std::uint32_t cell_offset = sizeof(spile_element);
-
-// Where spile_element_field() finds something in an element.
-struct Field {
-  std::uint64_t place = cell_offset;
-  std::uint64_t mode = 0;
-};
-
-Field key_field(const ir::Global& global, std::size_t index) {
-  const auto integers_before = [&](std::size_t end) -> std::size_t {
-    return std::count(global.keys.begin(), global.keys.begin() + end, ir::Type::integer);
-  };
-  const std::size_t keys = cell_offset + abi::cell_size(global);
-  if (global.keys[index] == ir::Type::integer) return {keys + integers_before(index) * abi::word_size};
-  return {keys + integers_before(global.keys.size()) * abi::word_size,
-          SPILE_SORT_STRING | (index - integers_before(index)) << SPILE_SORT_DETAIL_SHIFT};
-}
-
-std::uint64_t variance_shift(const ir::Global& global) { return std::max<int>(global.variance_shift, 0); }
 
 }  // namespace
 
@@ -113,7 +94,7 @@ void Emitter::emit_array_access(const Instruction& instruction) {
       return give(instruction, code_.apply(LLVMMul, link, code_.word(abi::word_size)));
     }
     case Op::key: {
-      const Field key = key_field(global, instruction.detail);
+      const ElementField key = key_field(global, instruction.detail);
       return give(instruction, code_.call(Routine::element_field,
                                           {cursor(), code_.word(key.place), code_.word(key.mode)}));
     }
@@ -155,17 +136,7 @@ Value Emitter::look_up(const Instruction& instruction) {
 }
 
 void Emitter::emit_sort(const Instruction& instruction) {
-  const ir::Global& global = program_.globals[instruction.subject];
-  Field by;
-  if (instruction.detail >= 0) {
-    by = key_field(global, instruction.detail);
-  } else if (global.type == ir::Type::string) {
-    by.mode = SPILE_SORT_INDIRECT;
-  } else if (global.type == ir::Type::stats) {
-    by.mode = SPILE_SORT_STATS | (variance_shift(global) << 8 | instruction.arguments[1].value)
-                                     << SPILE_SORT_DETAIL_SHIFT;
-  }
-  if (instruction.arguments[0].value != 0) by.mode |= SPILE_SORT_DESCENDING;
+  const ElementField by = sort_field(program_.globals[instruction.subject], instruction);
   Value too_large = code_.call(Routine::table_sort,
                                {global_ref(instruction.subject), code_.word(by.place), code_.word(by.mode)});
   raise_if(code_.is_set(too_large), ir::Fault::action_limit, instruction);

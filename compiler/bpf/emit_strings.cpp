@@ -1,24 +1,12 @@
 #include <algorithm>
 
 #include "compiler/bpf/emitter.hpp"
+#include "compiler/bpf/library_arguments.hpp"
 
 namespace spile::bpf {
 namespace {
 
 using ir::FormatPiece;
-
-std::uint64_t flags_of(const FormatPiece& piece) {
-  const char conversion = piece.conversion;
-  std::uint64_t flags = conversion == 'd' || conversion == 'u' ? 10 : conversion == 'o' ? 8 : 16;
-  if (piece.left) flags |= SPILE_FORMAT_LEFT;
-  if (piece.zero) flags |= SPILE_FORMAT_ZERO;
-  if (piece.plus) flags |= SPILE_FORMAT_PLUS;
-  if (piece.space) flags |= SPILE_FORMAT_SPACE;
-  if (piece.alternate || conversion == 'p') flags |= SPILE_FORMAT_ALTERNATE;
-  if (conversion == 'd') flags |= SPILE_FORMAT_SIGNED;
-  if (conversion == 'X') flags |= SPILE_FORMAT_UPPER;
-  return flags;
-}
 
 Routine routine_for(char conversion) {
   switch (conversion) {
@@ -63,7 +51,8 @@ void Emitter::put_conversion(const FormatPiece& piece, const std::function<Value
   Value width = size(piece.width);
   Value precision = size(piece.precision);
   Value value = next_argument();
-  code_.call(routine_for(piece.conversion), {writer(), value, code_.word(flags_of(piece)), width, precision});
+  code_.call(routine_for(piece.conversion),
+             {writer(), value, code_.word(format_flags(piece)), width, precision});
 }
 
 void Emitter::emit_concatenate(const Instruction& instruction) {

@@ -12,6 +12,7 @@
 #include "compiler/driver/files.hpp"
 #include "compiler/driver/hosts.hpp"
 #include "compiler/driver/launch.hpp"
+#include "compiler/driver/module_build.hpp"
 #include "compiler/driver/options.hpp"
 #include "compiler/driver/resources.hpp"
 #include "compiler/ir/passes.hpp"
@@ -99,10 +100,14 @@ class Compilation {
       return std::nullopt;
     }
     bundle.stack_files = options_.stack_files;
-    ir::run_passes(bundle, {.force_kernel = options_.force_kernel, .timing = options_.timing});
+    choose_back_end(bundle);
+    ir::run_passes(
+        bundle,
+        {.force_kernel = options_.force_kernel, .for_module = uses_module_, .timing = options_.timing});
+    uses_module_ = uses_module_ && ir::needs_kernel(bundle);
     report(3, "optimised the program");
     if (options_.last_pass == 3) {
-      fmt::print("{}", ir::to_text(bundle));
+      fmt::print("{}", uses_module_ ? module_source(bundle, options_).text : ir::to_text(bundle));
       return std::nullopt;
     }
     if (ir::needs_kernel(bundle)) {
@@ -229,10 +234,28 @@ class Compilation {
     return std::move(bundle);
   }
 
+  void choose_back_end(const abi::Bundle& bundle) {
+    const std::optional<std::string> reason = module::why_needed(bundle);
+    const semantics::Runtime runtime = options_.analysis.runtime;
+    uses_module_ = reason || runtime == semantics::Runtime::module;
+    if (reason && runtime == semantics::Runtime::bpf) {
+      diagnostics_.error("needs-module", {}, *reason + " needs a kernel module, which --bpf rules out");
+      stop_if_failed(2, "analysis");
+    }
+    if (reason && runtime == semantics::Runtime::automatic && options_.warnings != Warnings::suppressed)
+      fmt::print(stderr, "Using a kernel module, not BPF, because of {}.\n", *reason);
+  }
+
   void build(abi::Bundle& bundle) {
     const bool needs_kernel = ir::needs_kernel(bundle);
-    if (needs_kernel) bundle.bpf = bpf::compile(bundle);
-    report(4, needs_kernel ? "compiled to BPF" : "found nothing to compile for the kernel");
+    if (uses_module_ && !add_module(bundle, options_, catalog_.kernel())) {
+      fmt::print(stderr, "Pass 4: compilation failed.\n");
+      throw PassFailed{};
+    }
+    if (needs_kernel && !uses_module_) bundle.bpf = bpf::compile(bundle);
+    report(4, uses_module_   ? "compiled to a kernel module"
+              : needs_kernel ? "compiled to BPF"
+                             : "found nothing to compile for the kernel");
 
     const bool named = !options_.bundle_name.empty();
     if (!named && options_.last_pass > 4) return;
@@ -254,6 +277,7 @@ class Compilation {
   syntax::Parser parser_;
   semantics::Options analysis_;
   std::vector<syntax::Script> scripts_;
+  bool uses_module_ = false;
 };
 
 int list_names(const Options& options) {

@@ -33,7 +33,9 @@ The script:
   --example            find FILE among Spile's examples
   --compatible=VERSION read the script as that version of SystemTap would
   --check-version      warn if an older version would read it differently
-  --runtime=MODE       the value of `runtime` in conditionals: kernel or bpf (also --bpf)
+  --runtime=MODE       kernel (a module) or bpf (also --bpf); the default is BPF where it suffices
+  -k, --tmpdir=DIR     keep a module's files; -B NAME=VALUE is for its make, --modinfo for modinfo
+  --sign-module[=KEY,CERTIFICATE]  sign the module, by default with the key of DKMS
   --skip-badvars       read a context variable that cannot be found as 0
   --no-global-var-display  do not print globals that are never read
 

@@ -25,7 +25,6 @@ constexpr std::int64_t unlimited_actions = INT64_MAX / 16;
 
 // What must wait until every option has been seen.
 struct Reading : Options {
-  std::map<std::string, std::string> definitions;
   bool suppress_time_limits = false;
   bool bulk = false;
 };
@@ -94,7 +93,7 @@ void add_definition(Reading& options, Value text) {
   const std::size_t equals = text.find('=');
   const std::string name = text.substr(0, equals);
   if (!is_identifier(name)) throw UsageError(fmt::format("-D takes NAME or NAME=VALUE, not '{}'", text));
-  options.definitions[name] = equals == std::string::npos ? "1" : text.substr(equals + 1);
+  options.analysis.definitions[name] = equals == std::string::npos ? "1" : text.substr(equals + 1);
 }
 
 void add_assignment(Reading& options, Value text) {
@@ -113,6 +112,17 @@ void set_runtime(Reading& options, Value name) {
     throw UsageError(fmt::format("--runtime takes 'kernel' or 'bpf', not '{}'", name));
   }
   options.environment.runtime = name;
+  options.analysis.runtime = name == "bpf" ? semantics::Runtime::bpf : semantics::Runtime::module;
+}
+
+// The default is the key that DKMS makes, which a machine with Secure Boot is likely to trust already.
+void set_signing_key(Reading& options, Value paths) {
+  const std::size_t comma = paths.find(',');
+  if (!paths.empty() && comma == std::string::npos)
+    throw UsageError(fmt::format("--sign-module takes the paths KEY,CERTIFICATE, not '{}'", paths));
+  options.module.signing_key = paths.empty()
+                                   ? module::SigningKey{"/var/lib/dkms/mok.key", "/var/lib/dkms/mok.pub"}
+                                   : module::SigningKey{paths.substr(0, comma), paths.substr(comma + 1)};
 }
 
 void set_privilege(Reading& options, Value level) {
@@ -237,6 +247,11 @@ constexpr Rule rules[] = {
     {"runtime", needed, set_runtime},
     {"bpf", flag, [](Reading& o, Value) { set_runtime(o, "bpf"); }},
     {"dyninst", flag, [](Reading& o, Value) { set_runtime(o, "dyninst"); }},
+    {"k", flag, [](Reading& o, Value) { o.module.keeps_files = true; }},
+    {"tmpdir", needed, [](Reading& o, Value v) { o.module.folder = v; }},
+    {"B", needed, [](Reading& o, Value v) { o.module.make_arguments.push_back(v); }},
+    {"modinfo", needed, [](Reading& o, Value v) { o.module.information.push_back(v); }},
+    {"sign-module", optional, set_signing_key},
     {"privilege", needed, set_privilege},
     {"unprivileged", flag, [](Reading& o, Value) { set_privilege(o, "stapusr"); }},
     {"skip-badvars", flag, [](Reading& o, Value) { o.analysis.skip_bad_variables = true; }},
@@ -267,9 +282,9 @@ constexpr Rule rules[] = {
     {"t", flag, [](Reading& o, Value) { o.timing = true; }},
 
     {"d", needed, [](Reading& o, Value v) { o.stack_files.push_back(v); }},
-    {"ldd", flag}, {"all-modules", flag}, {"k", flag}, {"P", flag}, {"B", needed},
-    {"prologue-searching", optional}, {"modinfo", needed},
-    {"save-uprobes", flag}, {"use-server-on-error", optional}, {"tmpdir", needed}, {"R", needed},
+    {"ldd", flag}, {"all-modules", flag}, {"P", flag},
+    {"prologue-searching", optional},
+    {"save-uprobes", flag}, {"use-server-on-error", optional}, {"R", needed},
 
     {"i", flag, nullptr, no_interaction},
     {"interactive", flag, nullptr, no_interaction},
@@ -277,7 +292,6 @@ constexpr Rule rules[] = {
     {"use-server", optional, nullptr, no_servers},
     {"list-servers", optional, nullptr, no_servers},
     {"trust-servers", optional, nullptr, no_servers},
-    {"sign-module", flag, nullptr, "BPF programs need no signature"},
 };
 // clang-format on
 
@@ -345,11 +359,11 @@ std::vector<std::string> apply_options(std::vector<std::string>& words, Reading&
   return others;
 }
 
-// Other definitions tune SystemTap's C runtime, and mean nothing here.
+// Other definitions are only for embedded C.
 void apply_limits(Reading& options) {
   const auto read = [&](const std::string& name, auto& limit, std::int64_t least, std::int64_t most) {
-    const auto found = options.definitions.find(name);
-    if (found == options.definitions.end()) return false;
+    const auto found = options.analysis.definitions.find(name);
+    if (found == options.analysis.definitions.end()) return false;
     const std::string& text = found->second;
     limit = to_number("-D" + name, text.substr(0, text.find_first_of("uUlL", 1)), least, most, 0);
     return true;
@@ -365,8 +379,8 @@ void apply_limits(Reading& options) {
   if (action_given) limits.max_action_interruptible = limits.max_action * 10;
   options.analysis.max_action_given =
       read("MAXACTION_INTERRUPTIBLE", limits.max_action_interruptible, 0, unlimited_actions) || action_given;
-  options.callees_match_all = options.definitions.contains("STAP_CALLEE_MATCHALL");
-  if (options.definitions.contains("STP_NO_OVERLOAD")) limits.overload_protection = false;
+  options.callees_match_all = options.analysis.definitions.contains("STAP_CALLEE_MATCHALL");
+  if (options.analysis.definitions.contains("STP_NO_OVERLOAD")) limits.overload_protection = false;
 
   if (!options.suppress_time_limits) return;
   if (!options.analysis.guru) throw UsageError("--suppress-time-limits needs guru mode (-g)");

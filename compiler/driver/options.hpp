@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "compiler/debuginfo/files.hpp"
+#include "compiler/module/kbuild.hpp"
 #include "compiler/semantics/inputs.hpp"
 #include "compiler/source/diagnostics.hpp"
 #include "compiler/syntax/parser.hpp"
@@ -51,6 +52,14 @@ struct RunOptions {
   std::vector<std::string> vm_writable;
 };
 
+struct ModuleOptions {
+  bool keeps_files = false;                 // -k
+  std::string folder;                       // of --tmpdir
+  std::vector<std::string> make_arguments;  // of -B
+  std::vector<std::string> information;     // of --modinfo
+  std::optional<module::SigningKey> signing_key;
+};
+
 struct Options {
   Task task = Task::compile;
   int last_pass = pass_count;
@@ -79,6 +88,7 @@ struct Options {
   bool timing = false;
   bool callees_match_all = false;
   std::vector<std::pair<int, std::uint64_t>> resource_limits;  // for setrlimit
+  ModuleOptions module;
   RunOptions run;
 
   [[nodiscard]] bool verbose(int pass) const { return verbosity[pass - 1] > 0; }

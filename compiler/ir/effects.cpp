@@ -9,6 +9,15 @@
 namespace spile::ir {
 namespace {
 
+// A wrong guess only has a timer run in staprun's task, or a read fail on a page that is not resident.
+void add_likely_effects(const EmbeddedCode& code, Effects& effects) {
+  const auto mentions = [&](const char* word) { return code.text.find(word) != std::string::npos; };
+  effects.needs_module = true;
+  effects.reads_task |= mentions("current");
+  effects.reads_user_memory |=
+      mentions("uread") || mentions("uwrite") || mentions("uderef") || mentions("_user");
+}
+
 void add_own_effects(const Program& program, const Instruction& instruction, Effects& effects) {
   const std::uint8_t access = access_of(program, instruction);
   if (access != 0 && !program.globals[instruction.subject].per_hit) {
@@ -20,11 +29,10 @@ void add_own_effects(const Program& program, const Instruction& instruction, Eff
     case Op::site_string:
     case Op::site_number: effects.reads_site = true; break;
     case Op::store:
+      effects.reads_user_memory |= static_cast<Space>(instruction.subject) == Space::user;
+      [[fallthrough]];
     case Op::write_register: effects.needs_module = true; break;
-    case Op::embedded:
-      effects.needs_module = true;
-      effects.reads_task |= program.embedded[instruction.subject].text.find("current") != std::string::npos;
-      break;
+    case Op::embedded: add_likely_effects(program.embedded[instruction.subject], effects); break;
     case Op::signal:
     case Op::task_name: effects.reads_task = true; break;
     case Op::read_counter: effects.reads_counter = effects.reads_task = true; break;

@@ -82,6 +82,7 @@ Operand RoutineLowering::value(const Expression& node) {
     case ExpressionKind::print: return print(node);
     case ExpressionKind::extract: return extract(node);
     case ExpressionKind::entry: return entry_value(node);
+    case ExpressionKind::embedded_code: return embedded_expression(node);
     case ExpressionKind::match: break;
     default: return target_value(node);
   }
@@ -199,6 +200,7 @@ Operand RoutineLowering::conditional(const Expression& node) {
 
 Operand RoutineLowering::assignment(const Expression& node, bool is_used) {
   const Expression& left = node.operands[0];
+  if (semantics::is_access(left)) return assign_to_target(node);
   const Expression* right = node.operands.size() > 1 ? &node.operands[1] : nullptr;
   Target target{*semantics::variable_under(left)};
   if (left.kind == ExpressionKind::element) target.keys = values(std::span(left.operands).subspan(1), right);

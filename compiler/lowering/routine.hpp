@@ -1,5 +1,5 @@
 // Lowers one function or handler. Its parts are defined by topic: statements.cpp, expressions.cpp,
-// printing.cpp, target_access.cpp and entry_stack.cpp.
+// printing.cpp, target_access.cpp, guru_code.cpp and entry_stack.cpp.
 #pragma once
 
 #include <functional>
@@ -120,11 +120,17 @@ class RoutineLowering {
 
   // target_access.cpp
   Operand target_value(const Expression& node);
-  Operand access(const Expression& node);
+  Operand access(const Expression& node, Operand assigned = {});
   Operand read_register(const Expression& node);
   Operand read_counter(const Expression& node);
   Operand unresolved(const Expression& node, Location location, const target::Error& error);
   [[nodiscard]] semantics::Place place() const { return {routine_, site_.at_entry}; }
+
+  // guru_code.cpp
+  Operand embedded_expression(const Expression& node);
+  void embedded_body(const Expression& node);
+  Operand run_embedded(const Expression& node, ir::EmbeddedCode code, Operands arguments);
+  Operand assign_to_target(const Expression& node);
 
   // entry_stack.cpp
   void pop_entry_values(const EntryStack& stack);

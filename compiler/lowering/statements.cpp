@@ -95,7 +95,7 @@ void RoutineLowering::statement(const Statement& code) {
     case StatementKind::next: return next(code);
     case StatementKind::break_loop: return builder_.jump(loops_.back().after);
     case StatementKind::continue_loop: return builder_.jump(loops_.back().next_turn);
-    case StatementKind::embedded_code: break;  // refused by the analysis
+    case StatementKind::embedded_code: return embedded_body(code.expressions[0]);
   }
 }
 

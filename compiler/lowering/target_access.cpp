@@ -81,7 +81,7 @@ Operand RoutineLowering::read_counter(const Expression& node) {
   return count;
 }
 
-Operand RoutineLowering::access(const Expression& node) {
+Operand RoutineLowering::access(const Expression& node, Operand assigned) {
   if (const std::string* text = site_.values.site_string(node, place())) {
     // Asking the site at run time lets sites with different names share a handler.
     if (site_.at_entry || *text != site_.values.site(place())->site.function) return unit_.string(*text);
@@ -101,6 +101,7 @@ Operand RoutineLowering::access(const Expression& node) {
   if (const auto* error = std::get_if<target::Error>(&described))
     return unresolved(node, root.location, *error);
   auto& access = std::get<target::Access>(described);
+  access.assigned = assigned;
   if (auto* cast = std::get_if<target::Cast>(&access.root)) cast->pointer = pointer;
   if (auto* typed = std::get_if<target::Typed>(&access.root)) typed->pointer = pointer;
   for (std::size_t n = 0; n < path.steps.size(); ++n) {

@@ -58,6 +58,8 @@ Unit::Unit(const semantics::Program& script, const semantics::Inputs& inputs, ir
       match_groups_.assign(groups.begin(), groups.end());
     }
   }
+  for (const syntax::EmbeddedCode& code : script.embedded_code)
+    program.embedded.push_back({.text = code.text, .position = position(code.location)});
   // Even an unused one may be set on the command line.
   for (semantics::GlobalId id = 0; id < script.globals.size(); ++id) {
     const semantics::Global& declared = script.globals[id];

@@ -58,5 +58,6 @@ std::vector<Rule> system_call_rules();
 std::vector<Rule> user_code_rules();
 std::vector<Rule> marker_rules();
 std::vector<Rule> task_rules();
+std::vector<Rule> packet_rules();
 
 }  // namespace spile::probes

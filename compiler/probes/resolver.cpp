@@ -78,8 +78,9 @@ std::vector<Rule> refusals() {
 const std::vector<Pattern>& patterns() {
   static const std::vector<Pattern> all = [] {
     std::vector<Pattern> made;
-    for (const auto family : {session_rules, counter_rules, kernel_code_rules, tracepoint_rules,
-                              system_call_rules, user_code_rules, marker_rules, task_rules, refusals}) {
+    for (const auto family :
+         {session_rules, counter_rules, kernel_code_rules, tracepoint_rules, system_call_rules,
+          user_code_rules, marker_rules, task_rules, packet_rules, refusals}) {
       for (const Rule& rule : family()) {
         std::vector<std::string> texts;
         for (const std::string& text : rule.patterns) expand_braces(text, texts);

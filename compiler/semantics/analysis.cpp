@@ -5,6 +5,7 @@
 #include "compiler/semantics/checks.hpp"
 #include "compiler/semantics/display.hpp"
 #include "compiler/semantics/elision.hpp"
+#include "compiler/semantics/embedded_code.hpp"
 #include "compiler/semantics/folding.hpp"
 #include "compiler/semantics/former_names.hpp"
 #include "compiler/semantics/linker.hpp"
@@ -68,7 +69,8 @@ Program analyze(const std::vector<syntax::Script>& scripts, const Inputs& inputs
   }
   elide(program, inputs, Elision::quiet);
   rename_former_members(program, inputs);
-  refuse_unsupported(program, inputs);
+  settle_constants(program, inputs);
+  check_guru_code(program, inputs);
   if (!is_sound()) return program;
 
   infer_types(program, diagnostics, Typing::complete);

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "compiler/regex/regex.hpp"
+#include "compiler/semantics/embedded_code.hpp"
 #include "compiler/semantics/format.hpp"
 #include "compiler/semantics/intrinsics.hpp"
 #include "compiler/semantics/linker.hpp"
@@ -135,6 +136,7 @@ void Binder::pass_on_to(RoutineId overload) {
 void Binder::bind_statement(Statement& statement) {
   const bool is_loop = statement.kind == StatementKind::loop || statement.kind == StatementKind::foreach;
   switch (statement.kind) {
+    case StatementKind::embedded_code: return bind_embedded_body(statement);
     case StatementKind::foreach: bind_foreach(*statement.header); break;
     case StatementKind::delete_value: {
       Expression& target = statement.expressions[0];
@@ -199,6 +201,7 @@ void Binder::bind_expression(Expression& expression) {
     case ExpressionKind::membership: return bind_element(expression, true);
     case ExpressionKind::call: return bind_call(expression);
     case ExpressionKind::print: return bind_print(expression);
+    case ExpressionKind::embedded_code: return bind_embedded(expression);
     case ExpressionKind::entry: return bind_entry(expression);
     case ExpressionKind::probe_write:
       expression = make_number(probe_writes(expression.text), expression.location);
@@ -330,6 +333,32 @@ void Binder::bind_print(Expression& print) {
     const MemoryHooks hooks = memory_hooks(piece.alternate, to_string);
     if (linker_.link_hook(hooks.check, print.location)) linker_.link_hook(hooks.show, print.location);
   }
+}
+
+void Binder::bind_embedded(Expression& code) {
+  for (const std::string& name : globals_named_by(code)) {
+    if (const auto global = linker_.find_global(name, *file_, in_alias_)) {
+      code.operands.push_back({.kind = ExpressionKind::variable, .location = code.location, .text = name});
+      bind_to_global(code.operands.back(), *global);
+    } else {
+      diagnostics_.error("unknown-pragma-global", code.location,
+                         fmt::format("a pragma names '{}', which is not a global", name));
+    }
+  }
+  for (const std::string& name : arguments_named_by(code)) {
+    if (!locals_.contains(name)) continue;
+    code.operands.push_back({.kind = ExpressionKind::variable, .location = code.location, .text = name});
+    bind_variable(code.operands.back());
+  }
+}
+
+void Binder::bind_embedded_body(Statement& body) {
+  body.expressions = {{.kind = ExpressionKind::embedded_code, .location = body.location, .text = body.text}};
+  bind_embedded(body.expressions[0]);
+  if (body.text.find("STAP_NEXT") == std::string::npos) return;
+  Statement both = make_block(body.location);
+  both.children = {std::move(body), {.kind = StatementKind::next, .location = both.location}};
+  body = std::move(both);
 }
 
 void Binder::bind_entry(Expression& entry) {

@@ -41,6 +41,8 @@ class Binder {
   void bind_assigned(Expression& target);
   void bind_call(Expression& call);
   void bind_print(Expression& print);
+  void bind_embedded(Expression& code);
+  void bind_embedded_body(Statement& body);
   void bind_entry(Expression& entry);
   void bind_access(Expression& access, bool is_assigned);
   void note_arity(const Expression& variable, std::size_t arity);

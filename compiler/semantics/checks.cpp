@@ -12,21 +12,6 @@ namespace {
 
 constexpr std::uint64_t max_linear_buckets = 1024;
 constexpr std::int64_t max_variance_shift = 62;
-constexpr std::string_view needs_module = "needs the kernel-module back end, which Spile does not have";
-
-void refuse_embedded_code(Location location, source::Diagnostics& diagnostics) {
-  diagnostics.error("embedded-code", location, fmt::format("embedded C {}", needs_module));
-}
-
-void refuse_unsupported(const Expression& node, const Inputs& inputs) {
-  source::Diagnostics& diagnostics = inputs.diagnostics;
-  if (node.kind == ExpressionKind::embedded_code) {
-    refuse_embedded_code(node.location, diagnostics);
-  } else if (is_assignment(node) && is_access(node.operands[0])) {
-    diagnostics.error("target-write", node.location,
-                      fmt::format("writing to a variable of the probed program {}", needs_module));
-  }
-}
 
 class AggregateDeclarations {
  public:
@@ -120,17 +105,6 @@ void check_iteration(const Program& program, const Statement& loop, source::Diag
 }
 
 }  // namespace
-
-void refuse_unsupported(const Program& program, const Inputs& inputs) {
-  for (const Routine& routine : program.routines) {
-    if (!routine.is_live) continue;
-    const AliasNotes through(inputs.diagnostics, program, routine);
-    if (routine.body.kind == StatementKind::embedded_code) {
-      refuse_embedded_code(routine.location, inputs.diagnostics);
-    }
-    syntax::walk(routine.body, [&](const Expression& node) { refuse_unsupported(node, inputs); });
-  }
-}
 
 void declare_aggregates(Program& program, source::Diagnostics& diagnostics) {
   AggregateDeclarations declarations(program, diagnostics);

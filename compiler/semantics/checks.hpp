@@ -6,9 +6,6 @@
 
 namespace spile::semantics {
 
-// Refuses embedded C, writes to the probed program and the like, which BPF cannot do.
-void refuse_unsupported(const Program& program, const Inputs& inputs);
-
 // Gives each aggregate the histogram and the scale of variance that its uses ask for, which must agree.
 void declare_aggregates(Program& program, source::Diagnostics& diagnostics);
 

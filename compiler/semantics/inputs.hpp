@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -20,10 +22,14 @@ class Resolver;
 
 namespace spile::semantics {
 
+enum class Runtime : std::uint8_t { automatic, bpf, module };
+
 struct Options {
-  std::vector<std::string> tapset_files;   // the .stp files of Spile's own tapset
-  std::vector<std::string> library_files;  // those under -I, which win over the tapset's
-  std::size_t argument_count = 0;          // for argc and argv
+  std::vector<std::string> tapset_files;           // the .stp files of Spile's own tapset
+  std::vector<std::string> library_files;          // those under -I, which win over the tapset's
+  std::size_t argument_count = 0;                  // for argc and argv
+  std::map<std::string, std::string> definitions;  // of -D
+  Runtime runtime = Runtime::automatic;
   bool guru = false;
   bool unoptimized = false;  // -u
   bool skip_bad_variables = false;

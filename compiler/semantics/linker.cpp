@@ -116,6 +116,7 @@ void Linker::reach(const ScriptFile& file) {
   if (!reached_.insert(&file).second) return;
   for (const syntax::Global& global : file.script->globals) declare(global, file);
   for (const syntax::EmbeddedCode& code : file.script->embedded_code) {
+    program_.embedded_code.push_back(code);
     program_.included_headers += included_headers(code.text);
   }
   pending_files_.push_back(&file);

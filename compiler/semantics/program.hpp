@@ -110,6 +110,7 @@ struct Program {
   std::deque<Probe> probes;
   std::unordered_map<Hook, RoutineId> hooks;
   std::optional<std::array<GlobalId, 3>> match_groups;  // in the order of regex::GroupGlobals
+  std::vector<syntax::EmbeddedCode> embedded_code;      // outside functions, of each file that is used
   std::string included_headers;                         // by the script's embedded C, as "<a.h><b.h>"
   std::vector<std::string> notes;                       // for -v
 };

@@ -7,6 +7,7 @@
 #include "compiler/semantics/format.hpp"
 #include "compiler/semantics/intrinsics.hpp"
 #include "compiler/semantics/target_values.hpp"
+#include "compiler/syntax/c_words.hpp"
 
 namespace spile::semantics {
 namespace {
@@ -357,7 +358,7 @@ class Inference {
       case ExpressionKind::string: return Type::string;
       case ExpressionKind::print: return print(node);
       case ExpressionKind::embedded_code:
-        return node.text.find("/* string */") == std::string::npos ? Type::integer : Type::string;
+        return syntax::has_annotation(node.text, "string") ? Type::string : Type::integer;
       case ExpressionKind::enum_name: expect(operands[0], Type::integer); return Type::string;
       case ExpressionKind::match: expect(operands[0], Type::string); break;
       case ExpressionKind::membership: stored(node); break;
@@ -413,6 +414,7 @@ bool gives_string(const Expression& expression, const Routine& routine, const Pr
       return (is_global(expression) ? program.globals[index].shape.type : routine.locals[index].type) ==
              Type::string;
     }
+    case ExpressionKind::embedded_code: return syntax::has_annotation(expression.text, "string");
     case ExpressionKind::binary: return expression.op == Operator::concatenate;
     case ExpressionKind::assign:
     case ExpressionKind::element:

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/semantics/embedded_code.hpp"
 #include "compiler/semantics/intrinsics.hpp"
 
 namespace spile::semantics {
@@ -40,6 +41,11 @@ class UseFinder {
  private:
   void expression(const Expression& code, bool is_used) const {
     if (code.kind == ExpressionKind::variable) return visit_({code, true, false, true});
+    if (code.kind == ExpressionKind::embedded_code) {
+      for (const Expression& named : code.operands)
+        visit_({named, true, writes_global(code, named.text), true});
+      return;
+    }
     std::size_t first = 0;
     if (is_assignment(code)) {
       const bool updates = code.kind != ExpressionKind::sample && code.op != Operator::none;
@@ -67,8 +73,6 @@ void add_usage(const Routine& routine, bool of_globals, std::vector<Usage>& usag
     total.observed |= use.observes;
   });
 }
-
-bool is_marked_pure(const std::string& code) { return code.find("/* pure */") != std::string::npos; }
 
 }  // namespace
 
@@ -129,8 +133,6 @@ Effects::Effects(const Program& program) : program_(program), routines_(program.
     const Routine& routine = program.routines[id];
     if (!routine.is_live || !routine.is_function) continue;
     unsigned own = none;
-    if (routine.body.kind == StatementKind::embedded_code && !is_marked_pure(routine.body.text))
-      own = changes;
     syntax::walk(routine.body, [&](const Expression& expression) { own |= seen_by_caller(expression); });
     for_each_use(routine.body, [&](const Use& use) {
       if (use.writes && is_global(use.variable)) own |= changes;
@@ -155,7 +157,7 @@ unsigned Effects::seen_by_caller(const Expression& expression) const {
   switch (expression.kind) {
     case ExpressionKind::print: return syntax::print_style(expression.text)->to_string ? none : changes;
     case ExpressionKind::match: return program_.match_groups ? changes : none;
-    case ExpressionKind::embedded_code: return is_marked_pure(expression.text) ? none : changes;
+    case ExpressionKind::embedded_code: return is_pure_code(expression) ? none : changes;
     case ExpressionKind::call: {
       if (const auto routine = called_routine(expression)) return routines_[*routine];
       const Intrinsic* intrinsic = called_intrinsic(expression);

@@ -207,7 +207,11 @@ Result walk(const Context& context, const Access& access, Walker& walker) {
       throw;
     }
   }
-  return finish(object, access.want, walker);
+  if (access.assigned == Operand{}) return finish(object, access.want, walker);
+  if (access.want != Access::Want::value)
+    throw Error{"only a variable, a member or an element can be written"};
+  walker.assign(walker.without_reference(object), access.assigned);
+  return {.value = access.assigned};
 }
 
 // Code that is emitted only to be looked at.

@@ -67,6 +67,7 @@ struct Access {
   std::variant<Named, Cast, Typed, Group> root;
   std::vector<Step> steps;
   Want want = Want::value;
+  ir::Operand assigned;  // if present, it is written to the place, which is not read
 };
 
 struct Error {

@@ -36,8 +36,11 @@ class Walker {
 
   ir::Operand value(const Object& object);  // a floating-point number gives the bits of a double
   ir::Operand address(const Object& object);
+  void assign(const Object& object, ir::Operand value);
 
  private:
+  void assign_in_memory(ir::Operand address, ir::Space space, std::int64_t offset, std::uint32_t count,
+                        ir::Operand value);
   ir::Operand bits(const Object& object, std::uint32_t count);
   ir::Operand piece_bits(const Object& object, const debuginfo::Piece& piece, std::uint64_t offset,
                          std::uint32_t count);

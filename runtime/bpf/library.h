@@ -14,10 +14,10 @@ typedef spile_word ref;
 #define PARAMETERS_3 word, word, word
 #define PARAMETERS_4 word, word, word, word
 #define PARAMETERS_5 word, word, word, word, word
-#define DECLARE(name, count) __attribute__((noinline)) word spile_##name(PARAMETERS_##count);
+#define DECLARE(name, count) __attribute__((__noinline__)) word spile_##name(PARAMETERS_##count);
 SPILE_ROUTINES(DECLARE)
 
-#define INLINE static inline __attribute__((always_inline))
+#define INLINE static inline __attribute__((__always_inline__))
 
 #ifdef SPILE_MODULE
 #include "runtime/module/port.h"

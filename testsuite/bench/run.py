@@ -79,12 +79,13 @@ def measure(cases: list[Case]) -> bool:
 def main() -> int:
     parser = argparse.ArgumentParser(prog="tools/bench", description=__doc__)
     parser.add_argument("-k", "--kernel", default="6.1", metavar="SERIES", help="the guest's kernel (6.1)")
+    parser.add_argument("--runtime", choices=["bpf", "kernel"], default="bpf", help="kernel: use modules")
     parser.add_argument("names", nargs="*", help="the scripts to run (all)")
     arguments = parser.parse_args()
     known = {case.name: case for case in CASES}
     for name in set(arguments.names) - set(known):
         parser.error(f"no script is called {name}; choose from {', '.join(known)}")
-    os.environ["SPILE_KERNEL"] = arguments.kernel
+    os.environ.update(SPILE_KERNEL=arguments.kernel, SPILE_RUNTIME=arguments.runtime)
     sys.path.append(str(HERE.parent / "guest"))
     return 0 if measure([known[name] for name in arguments.names or known]) else 1
 

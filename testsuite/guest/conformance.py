@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Sequence
 
-from harness import ROOT, STAP, STAPRUN, Result, Test, Word, new_folder, on_host
+from harness import ROOT, RUNTIME_OPTIONS, STAP, STAPRUN, Result, Test, Word, new_folder, on_host
 
 Launcher = Callable[[Sequence[Word]], Result]
 
 _DIRECTIVE = re.compile(r"^# (options|arguments|command|status|stderr|needs): (.*)$", re.MULTILINE)
-_HANDLER_REPORT = re.compile(r"^staprun: probe .*: (interpreted|BPF), (.*)$", re.MULTILINE)
+_HANDLER_REPORT = re.compile(r"^staprun: probe .*: (interpreted|BPF|module), (.*)$", re.MULTILINE)
 
 
 @dataclass
@@ -53,6 +53,7 @@ class Script:
         own = self._words("options")
         resolved = [self.path.parent / word if last == "-I" else word for last, word in zip(["", *own], own)]
         self._folder = new_folder()
+        options = [*RUNTIME_OPTIONS, *options]
         command = [STAP, "-p4", "-m", "test", *options, *resolved, self.path, *self._words("arguments")]
         return on_host(command, status=None, cwd=self._folder)
 

@@ -22,6 +22,9 @@ BIN = Path(os.environ.get("SPILE_BUILD", ROOT / "build")).resolve() / "bin"
 STAP, STAPRUN, STAP_VM = BIN / "stap", BIN / "staprun", BIN / "stap-vm"
 WORKLOADS = ROOT / "testsuite/guest/workloads"
 SERIES = os.environ.get("SPILE_KERNEL", "6.1")
+ON_MODULES = os.environ.get("SPILE_RUNTIME") == "kernel"
+RUNTIME_OPTIONS = ["--runtime=kernel"] if ON_MODULES else []
+BACK_END = "module" if ON_MODULES else "BPF"  # as `staprun -v` names it
 
 # Generous, as it only bounds a hang: emulation on a busy machine is very slow.
 TIMEOUT = 240.0
@@ -106,7 +109,7 @@ def bundle(script: Union[str, Path], *options: Word) -> Path:
     """Compiles a script's text or file for the guest's kernel. `options` may hold its arguments."""
     folder = new_folder()
     source: list[Word] = [script] if isinstance(script, Path) else ["-e", script]
-    built = on_host([STAP, "-r", release(), "-p4", "-m", "test", *source, *options], cwd=folder)
+    built = on_host([STAP, "-r", release(), "-p4", "-m", "test", *RUNTIME_OPTIONS, *source, *options], cwd=folder)
     return folder / built.stdout.splitlines()[-1]
 
 

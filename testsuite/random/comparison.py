@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from typing import Optional
 
-from harness import STAPRUN, Result, bundle, guest, new_folder, on_host
+from harness import BACK_END, STAPRUN, Result, bundle, guest, new_folder, on_host
 from programs import Program, huge_program
 from unprivileged import local_staprun
 
@@ -43,7 +43,7 @@ def compare(programs: list[str], limits: list[str]) -> Optional[Failure]:
     except AssertionError as error:
         return Failure("does not build or end as BPF", str(error))
 
-    runs = re.findall(r"^staprun: probe begin.*: BPF, triggered, runs: 1$", actual.stderr, re.MULTILINE)
+    runs = re.findall(rf"(?m)^staprun: probe begin.*: {BACK_END}, triggered, runs: 1$", actual.stderr)
     if len(runs) != script.read_text().count("probe begin"):
         return Failure("does not run as BPF", actual.stderr[-3000:])
     lines = difflib.unified_diff(transcript(expected), transcript(actual), "interpreter", "BPF", lineterm="")

@@ -15,10 +15,12 @@ def main() -> int:
     parser.add_argument("-s", "--seed", type=int, default=1, help="that of the first program")
     parser.add_argument("--huge", action="store_true", help="also run a handler of 2,000 lines")
     parser.add_argument("--shrink", action="store_true", help="cut each failing program down")
+    parser.add_argument("--runtime", choices=["bpf", "kernel"], default="bpf", help="kernel: use modules")
     options = parser.parse_args()
 
     # The harness reads these when it is imported.
     os.environ["SPILE_KERNEL"] = options.kernel
+    os.environ["SPILE_RUNTIME"] = options.runtime
     if options.build:
         os.environ["SPILE_BUILD"] = options.build
     sys.path.append(str(Path(__file__).resolve().parents[1] / "guest"))

@@ -9,21 +9,27 @@
 namespace spile::host {
 
 struct Attachments::Parts {
-  Parts(const abi::Bundle& bundle, KernelSide& kernel, int target) : connector(bundle, kernel, target) {}
+  Parts(const abi::Bundle& bundle, KernelSide& kernel, int target)
+      : connector(bundle, kernel, target), module(kernel.module()) {}
 
   Connector connector;
+  const ModuleChannel* module;
   std::vector<std::string> warnings;
 };
 
 Attachments::Attachments(const abi::Bundle& bundle, KernelSide& kernel, int target)
     : parts_(std::make_unique<Parts>(bundle, kernel, target)) {
   Connector& connector = parts_->connector;
-  open_readable_counters(connector);
-  attach_kernel_code(connector);
-  attach_user_code(connector);
-  attach_tracepoints(connector);
-  attach_system_calls(connector);
-  attach_counters(connector);
+  if (parts_->module) {
+    attach_to_module(connector, *parts_->module);
+  } else {
+    open_readable_counters(connector);
+    attach_kernel_code(connector);
+    attach_user_code(connector);
+    attach_tracepoints(connector);
+    attach_system_calls(connector);
+    attach_counters(connector);
+  }
   interrupt_running_processes(connector);
   parts_->warnings = connector.warnings();
   if (connector.mechanisms().empty() && !parts_->warnings.empty())
@@ -46,7 +52,8 @@ void Attachments::tend() {
 }
 
 std::vector<MissedEvents> Attachments::detach() {
-  std::vector<MissedEvents> missed = parts_->connector.missed();
+  std::vector<MissedEvents> missed =
+      parts_->module ? detach_from_module(parts_->connector, *parts_->module) : parts_->connector.missed();
   parts_->connector.close();
   return missed;
 }

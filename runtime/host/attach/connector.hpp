@@ -106,5 +106,11 @@ void attach_tracepoints(Connector& connector);
 void attach_system_calls(Connector& connector);
 void attach_counters(Connector& connector);
 void interrupt_running_processes(Connector& connector);
+void attach_to_module(Connector& connector, const ModuleChannel& module);  // in place of all the above
+std::vector<MissedEvents> detach_from_module(const Connector& connector, const ModuleChannel& module);
+
+// In another build, a breakpoint could land inside an instruction and corrupt it. These two throw then.
+void check_module_builds(const Connector& connector, const std::vector<SiteId>& sites);
+Descriptor open_probed_file(const abi::UserCodeEvent& code);
 
 }  // namespace spile::host

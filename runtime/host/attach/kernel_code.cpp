@@ -39,7 +39,7 @@ class KernelCode {
   void attach() {
     std::vector<SiteId> sites = connector_.sites<KernelCodeEvent>();
     if (sites.empty()) return;
-    check_modules(sites);
+    check_module_builds(connector_, sites);
     // At one place, the kernel runs the latest attachment first.
     std::reverse(sites.begin(), sites.end());
     for (const bool on_return : {false, true}) {
@@ -53,20 +53,6 @@ class KernelCode {
  private:
   [[nodiscard]] const KernelCodeEvent& event(SiteId site) const {
     return connector_.event<KernelCodeEvent>(site);
-  }
-
-  void check_modules(const std::vector<SiteId>& sites) const {
-    std::set<std::string_view> checked;
-    for (const SiteId site : sites) {
-      const KernelCodeEvent& code = event(site);
-      if (code.module_build_id.empty() || !checked.insert(code.address.module).second) continue;
-      const std::string loaded = module_build_id(code.address.module);
-      if (!loaded.empty() && loaded != code.module_build_id) {
-        throw std::runtime_error(
-            fmt::format("the loaded module {} has build id {}, but the script was built for {}",
-                        code.address.module, loaded, code.module_build_id));
-      }
-    }
   }
 
   [[nodiscard]] bool suits_trampoline(SiteId site) const {
@@ -267,6 +253,20 @@ class KernelCode {
 };
 
 }  // namespace
+
+void check_module_builds(const Connector& connector, const std::vector<SiteId>& sites) {
+  std::set<std::string_view> checked;
+  for (const SiteId site : sites) {
+    const auto& code = connector.event<KernelCodeEvent>(site);
+    if (code.module_build_id.empty() || !checked.insert(code.address.module).second) continue;
+    const std::string loaded = module_build_id(code.address.module);
+    if (!loaded.empty() && loaded != code.module_build_id) {
+      throw std::runtime_error(
+          fmt::format("the loaded module {} has build id {}, but the script was built for {}",
+                      code.address.module, loaded, code.module_build_id));
+    }
+  }
+}
 
 void attach_kernel_code(Connector& connector) { KernelCode(connector).attach(); }
 

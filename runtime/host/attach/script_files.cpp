@@ -133,7 +133,7 @@ struct ScriptFiles::Parts {
 ScriptFiles::ScriptFiles(const abi::Bundle& bundle) : parts_(std::make_unique<Parts>()) {
   for (std::uint32_t site = 0; site < bundle.sites.size(); ++site) {
     const auto* event = std::get_if<abi::FileEvent>(&bundle.sites[site].event);
-    if (!event) continue;
+    if (!event || bundle.handlers[bundle.sites[site].handler].placement == abi::Placement::kernel) continue;
     if (event->path == abi::FileEvent::standard_input) {
       parts_->input_sites.push_back(site);
       parts_->longest_input_line = bundle.program.limits.max_string_length - 2;

@@ -54,14 +54,9 @@ class SiteGroup {
       : connector_(connector),
         sites_(std::move(sites)),
         common_(event(sites_[0])),
-        file_(check(open(common_.path.c_str(), O_RDONLY | O_CLOEXEC), "cannot open " + common_.path)),
+        file_(open_probed_file(common_)),
         // This names the very file that was checked, and has no spaces to confuse tracefs.
-        path_(fmt::format("/proc/self/fd/{}", file_.get())) {
-    // In another build, a breakpoint could land inside an instruction and corrupt it.
-    if (!common_.build_id.empty() && build_id_of(file_) != common_.build_id)
-      throw std::runtime_error(common_.path +
-                               " has changed since the script was compiled: its build id differs");
-  }
+        path_(fmt::format("/proc/self/fd/{}", file_.get())) {}
 
   void attach() {
     if (!follows_target() && sites_.size() > 1 && attach_by_multi_link()) return;
@@ -211,6 +206,13 @@ class SiteGroup {
 };
 
 }  // namespace
+
+Descriptor open_probed_file(const UserCodeEvent& code) {
+  Descriptor file(check(open(code.path.c_str(), O_RDONLY | O_CLOEXEC), "cannot open " + code.path));
+  if (!code.build_id.empty() && build_id_of(file) != code.build_id)
+    throw std::runtime_error(code.path + " has changed since the script was compiled: its build id differs");
+  return file;
+}
 
 void attach_user_code(Connector& connector) {
   // At one place, the kernel runs the latest attachment first.

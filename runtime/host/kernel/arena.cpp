@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 
 #include <algorithm>
@@ -41,10 +42,18 @@ int check_bpf(int result, const std::string& action) {
 }
 
 MappedValue::MappedValue(const char* name, std::size_t size)
-    : map_(make_value_map(name, size)),
+    : MappedValue(make_value_map(name, size), 0, size) {}
+
+MappedValue::MappedValue(const ModuleChannel& module, std::size_t page, std::size_t size)
+    : MappedValue(Descriptor(fcntl(module.fd(), F_DUPFD_CLOEXEC, 0)), page, size) {
+  map_.reset();  // the mapping holds the file
+}
+
+MappedValue::MappedValue(Descriptor file, std::size_t page, std::size_t size)
+    : map_(std::move(file)),
       size_(size),
-      bytes_(
-          static_cast<std::byte*>(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, map_.get(), 0))) {
+      bytes_(static_cast<std::byte*>(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, map_.get(),
+                                          static_cast<off_t>(page) * sysconf(_SC_PAGESIZE)))) {
   if (bytes_ == MAP_FAILED) throw_errno("cannot map the script's memory");
   madvise(bytes_, size_, MADV_DONTFORK);
 }
@@ -61,9 +70,11 @@ std::byte* MappedValue::at(std::size_t offset, std::size_t bytes) const {
   return bytes_ + offset;
 }
 
-Arena::Arena(const abi::Bundle& bundle)
-    : slot_count_(check_bpf(libbpf_num_possible_cpus(), "cannot count the CPUs") * SPILE_SLOTS_PER_CPU),
-      main_("spile_arena", arena_size(bundle, slot_count_)) {
+Arena::Arena(const abi::Bundle& bundle, const ModuleChannel* module)
+    : module_(module),
+      slot_count_(check_bpf(libbpf_num_possible_cpus(), "cannot count the CPUs") * SPILE_SLOTS_PER_CPU),
+      main_(module ? MappedValue(*module, SPILE_ARENA_PAGE, arena_size(bundle, slot_count_))
+                   : MappedValue("spile_arena", arena_size(bundle, slot_count_))) {
   const abi::ArenaPlan& plan = bundle.bpf.arena;
   std::copy(plan.constants.begin(), plan.constants.end(),
             reinterpret_cast<std::uint8_t*>(bytes_at(sizeof(spile_header), plan.constants.size())));
@@ -76,7 +87,7 @@ Arena::Arena(const abi::Bundle& bundle)
   top.heap_alarm = plan.heap_size / 2;
   for (spile_word slot = top.slots; slot < top.heap; slot += top.slot_size) at<spile_slot>(slot).self = slot;
 
-  if (plan.heap_size == 0) return;
+  if (plan.heap_size == 0 || module) return;
   const Descriptor pattern = make_value_map("spile_segment", segment_bytes);
   const bpf_map_create_opts options{.sz = sizeof options, .inner_map_fd = static_cast<__u32>(pattern.get())};
   segment_list_.reset(check_bpf(bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, "spile_segments", sizeof(__u32),
@@ -111,10 +122,12 @@ spile_word Arena::allocate(std::size_t bytes) {
 
 void Arena::add_segment() {
   const __u32 number = segments_.size();
-  MappedValue segment("spile_segment", segment_bytes);
+  MappedValue segment = module_ ? MappedValue(*module_, SPILE_FIRST_SEGMENT_PAGE + number, segment_bytes)
+                                : MappedValue("spile_segment", segment_bytes);
   const int fd = segment.fd();
-  check_bpf(bpf_map_update_elem(segment_list_.get(), &number, &fd, BPF_ANY),
-            "cannot add memory for the arrays");
+  if (!module_)
+    check_bpf(bpf_map_update_elem(segment_list_.get(), &number, &fd, BPF_ANY),
+              "cannot add memory for the arrays");
   segments_.push_back(std::move(segment));
   shared(header().heap_limit) += SPILE_SEGMENT_SIZE;
 }

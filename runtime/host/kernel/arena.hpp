@@ -9,6 +9,7 @@
 
 #include "runtime/abi/arena.h"
 #include "runtime/abi/bundle.hpp"
+#include "runtime/host/kernel/module_channel.hpp"
 #include "runtime/host/system/descriptor.hpp"
 
 namespace spile::host {
@@ -19,10 +20,11 @@ inline std::atomic_ref<spile_word> shared(spile_word& word) { return std::atomic
 // Throws for a failed bpf(2) call, and says what to do when the cause is a lack of privilege.
 int check_bpf(int result, const std::string& action);
 
-// An array map of one value, mapped into this process.
+// An array map of one value, or a region of a module's file, mapped into this process.
 class MappedValue {
  public:
   MappedValue(const char* name, std::size_t size);
+  MappedValue(const ModuleChannel& module, std::size_t page, std::size_t size);
   MappedValue(MappedValue&& other) noexcept;
   MappedValue& operator=(MappedValue&&) = delete;
   ~MappedValue();
@@ -32,6 +34,8 @@ class MappedValue {
   [[nodiscard]] std::byte* at(std::size_t offset, std::size_t bytes) const;
 
  private:
+  MappedValue(Descriptor file, std::size_t page, std::size_t size);
+
   Descriptor map_;
   std::size_t size_;
   std::byte* bytes_;
@@ -39,7 +43,8 @@ class MappedValue {
 
 class Arena {
  public:
-  explicit Arena(const abi::Bundle& bundle);
+  // `module` is null for BPF.
+  Arena(const abi::Bundle& bundle, const ModuleChannel* module);
 
   // These throw for a ref that lies outside the memory.
   [[nodiscard]] std::byte* bytes_at(spile_word ref, std::size_t size) const;
@@ -66,6 +71,7 @@ class Arena {
  private:
   void add_segment();
 
+  const ModuleChannel* module_;
   std::size_t slot_count_;
   MappedValue main_;
   Descriptor segment_list_;

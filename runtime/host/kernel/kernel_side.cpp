@@ -7,6 +7,7 @@
 #include <bit>
 #include <chrono>
 #include <cstring>
+#include <exception>
 
 #include "runtime/abi/storage.hpp"
 #include "runtime/host/kernel/programs.hpp"
@@ -65,10 +66,39 @@ std::int64_t wall_clock_offset() {
 struct KernelSide::Parts {
   Parts(const abi::Bundle& bundle, const KernelSettings& settings)
       : bundle(bundle),
-        arena(bundle),
+        module(settings.module),
+        arena(bundle, module.get()),
         globals(bundle, arena),
-        records(bundle, ring_size(bundle, settings.ring_bytes)),
-        programs(bundle, arena, records.fd(), settings.task_name_offset) {}
+        records(bundle, ring_size(bundle, settings.ring_bytes), module.get()) {
+    if (!module) programs.emplace(bundle, arena, records.fd(), settings.task_name_offset);
+  }
+
+  // These two give whether they succeeded.
+  [[nodiscard]] bool run_triggered(const spile_trigger& trigger) const {
+    if (!module) return run_program(triggered.at(trigger.handler), {trigger.site}) == 0;
+    const int error = module->attempt(SPILE_TRIGGER, &trigger);
+    if (error != 0 && error != EAGAIN) throw_errno("cannot run a handler in the module", error);
+    return error == 0;
+  }
+
+  bool serve(const std::array<std::uint64_t, 3>& request) {
+    return module ? module->attempt(SPILE_SERVE, request.data()) == 0
+                  : run_program(programs->service(), request) == 0;
+  }
+
+  // If staprun dies, the module runs these itself.
+  void owe_end_handlers() const {
+    std::multimap<std::int64_t, spile_trigger> in_order;
+    for (std::uint32_t site = 0; site < bundle.sites.size(); ++site) {
+      const auto* event = std::get_if<abi::LifecycleEvent>(&bundle.sites[site].event);
+      const std::uint32_t handler = bundle.sites[site].handler;
+      if (event && event->kind == abi::LifecycleEvent::Kind::end &&
+          bundle.handlers[handler].placement != abi::Placement::host)
+        in_order.emplace(event->sequence, spile_trigger{site, handler});
+    }
+    for (const auto& [sequence, trigger] : in_order)
+      module->ask(SPILE_OWE, &trigger, "cannot arm an end handler");
+  }
 
   [[nodiscard]] spile_counters& counters(std::uint32_t handler) const {
     return arena.at<spile_counters>(bundle.bpf.arena.counters + handler * sizeof(spile_counters));
@@ -87,10 +117,11 @@ struct KernelSide::Parts {
   }
 
   const abi::Bundle& bundle;
+  std::shared_ptr<ModuleChannel> module;
   Arena arena;
   SharedGlobals globals;
   Records records;
-  Programs programs;
+  std::optional<Programs> programs;
   std::map<std::uint32_t, int> triggered;  // by handler
 };
 
@@ -108,14 +139,18 @@ KernelSide::KernelSide(const abi::Bundle& bundle, const KernelSettings& settings
         settings.relocate(program.addresses[index]);
   }
   for (std::uint32_t handler = 0; handler < bundle.handlers.size(); ++handler) {
-    if (bundle.handlers[handler].placement != abi::Placement::triggered) continue;
+    if (bundle.handlers[handler].placement != abi::Placement::triggered || module()) continue;
     parts_->triggered[handler] = load({.handler = handler, .program_type = BPF_PROG_TYPE_RAW_TRACEPOINT});
   }
 }
 
-KernelSide::~KernelSide() = default;
+KernelSide::~KernelSide() {
+  if (module() && std::uncaught_exceptions() == 0) module()->attempt(SPILE_FORGIVE);
+}
 
-int KernelSide::load(const LoadRequest& request) { return parts_->programs.load(request); }
+const ModuleChannel* KernelSide::module() const { return parts_->module.get(); }
+
+int KernelSide::load(const LoadRequest& request) { return parts_->programs->load(request); }
 
 Arena& KernelSide::arena() { return parts_->arena; }
 
@@ -129,7 +164,10 @@ void KernelSide::collect(std::uint64_t banks, GlobalExchange& globals) {
   parts_->globals.collect(banks, globals);
 }
 
-void KernelSide::enable() { shared(parts_->arena.header().enabled) = 1; }
+void KernelSide::enable() {
+  if (module()) parts_->owe_end_handlers();
+  shared(parts_->arena.header().enabled) = 1;
+}
 
 void KernelSide::disable() {
   shared(parts_->arena.header().enabled) = 0;
@@ -147,7 +185,7 @@ std::string KernelSide::trigger(std::uint32_t site, const std::string& value) {
     if (text != 0)
       parts_->arena.write(text, abi::padded(value.substr(
                                     0, std::min(value.find('\0'), std::size_t{file_value->max_length}))));
-    if (run_program(parts_->triggered.at(handler), {site}) == 0) return parts_->arena.string_at(text);
+    if (parts_->run_triggered({site, handler, text})) return parts_->arena.string_at(text);
     usleep(trigger_pause_us);
   }
   ++shared(parts_->counters(handler).skipped_for_lock);
@@ -169,10 +207,13 @@ bool KernelSide::exit_requested() const {
 
 std::vector<HandlerCounts> KernelSide::counts() const {
   std::vector<HandlerCounts> all;
+  const auto misses =
+      module() ? module()->misses(parts_->bundle.handlers.size()) : std::vector<spile_misses>();
   for (std::uint32_t handler = 0; handler < parts_->bundle.handlers.size(); ++handler) {
     spile_counters& counters = parts_->counters(handler);
     all.push_back({shared(counters.triggered_runs), shared(counters.skipped_for_lock),
-                   shared(counters.skipped_for_depth), parts_->programs.recursion_misses(handler),
+                   shared(counters.skipped_for_depth),
+                   module() ? misses[handler].reentered : parts_->programs->recursion_misses(handler),
                    shared(counters.lost_outputs), shared(counters.faults)});
   }
   return all;
@@ -181,7 +222,7 @@ std::vector<HandlerCounts> KernelSide::counts() const {
 bool KernelSide::read_memory(std::uint64_t address, std::span<std::byte> into) {
   for (std::size_t done = 0; done < into.size(); done += SPILE_EXCHANGE_SIZE) {
     const std::size_t size = std::min<std::size_t>(into.size() - done, SPILE_EXCHANGE_SIZE);
-    if (run_program(parts_->programs.service(), {SPILE_READ_MEMORY, address + done, size}) != 0) return false;
+    if (!parts_->serve({SPILE_READ_MEMORY, address + done, size})) return false;
     std::memcpy(&into[done], parts_->arena.header().exchange, size);
   }
   return true;
@@ -202,8 +243,7 @@ std::optional<std::string> KernelSide::read_string(std::uint64_t address, std::s
 }
 
 std::int64_t KernelSide::context(ir::Context which) {
-  run_program(parts_->programs.service(),
-              {which == ir::Context::task ? SPILE_READ_TASK : SPILE_READ_PID_TGID});
+  parts_->serve({which == ir::Context::task ? SPILE_READ_TASK : SPILE_READ_PID_TGID});
   return static_cast<std::int64_t>(parts_->arena.header().exchange[0]);
 }
 

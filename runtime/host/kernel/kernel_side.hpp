@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "runtime/abi/bundle.hpp"
+#include "runtime/host/kernel/module_channel.hpp"
 #include "runtime/host/value.hpp"
 
 namespace spile::host {
@@ -67,6 +68,7 @@ struct KernelSettings {
   std::int64_t timezone_offset = 0;
   std::function<std::uint64_t(const ir::Address&)> relocate;
   std::function<std::uint32_t()> task_name_offset;  // within a task_struct, or 0 if it is not known
+  std::shared_ptr<ModuleChannel> module;            // null for BPF
 };
 
 // The order of use: construct, load and attach, run `begin`, upload(), enable(), ..., disable(),
@@ -77,6 +79,8 @@ class KernelSide {
   KernelSide(const abi::Bundle& bundle, const KernelSettings& settings);
   ~KernelSide();
 
+  // Null for BPF.
+  [[nodiscard]] const ModuleChannel* module() const;
   // Gives a program's descriptor, which stays this object's own.
   int load(const LoadRequest& request);
   // The process id that target() gives, as the kernel's first namespace numbers it.

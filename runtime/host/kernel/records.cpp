@@ -32,17 +32,21 @@ std::string_view take_string(std::string_view& bytes) {
 
 }  // namespace
 
-Records::Records(const abi::Bundle& bundle, std::size_t ring_bytes)
-    : program_(bundle.program),
-      ring_bytes_(ring_bytes),
-      map_(check_bpf(bpf_map_create(BPF_MAP_TYPE_RINGBUF, "spile_ring", 0, 0, ring_bytes, nullptr),
-                     "cannot allocate the output buffer")),
-      ring_(ring_buffer__new(map_.get(), on_record, this, nullptr), ring_buffer__free) {
+Records::Records(const abi::Bundle& bundle, std::size_t ring_bytes, ModuleChannel* module)
+    : program_(bundle.program), ring_bytes_(ring_bytes), module_(module), ring_(nullptr, ring_buffer__free) {
+  if (module) {
+    module->open_ring(ring_bytes);
+    return;
+  }
+  map_.reset(check_bpf(bpf_map_create(BPF_MAP_TYPE_RINGBUF, "spile_ring", 0, 0, ring_bytes, nullptr),
+                       "cannot allocate the output buffer"));
+  ring_.reset(ring_buffer__new(map_.get(), on_record, this, nullptr));
   if (!ring_) throw_errno("cannot map the output buffer");
 }
 
 std::size_t Records::drain(RecordSink& sink) {
   sink_ = &sink;
+  if (module_) return module_->drain_ring([this](std::string_view record) { receive(record); });
   records_ = bytes_ = 0;
   ring_buffer__consume(ring_.get());
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));

@@ -18,9 +18,10 @@ namespace spile::host {
 
 class Records {
  public:
-  Records(const abi::Bundle& bundle, std::size_t ring_bytes);
+  // `module` is null for BPF.
+  Records(const abi::Bundle& bundle, std::size_t ring_bytes, ModuleChannel* module);
 
-  [[nodiscard]] int fd() const { return map_.get(); }
+  [[nodiscard]] int fd() const { return module_ ? module_->fd() : map_.get(); }
   // Gives the number of records. It stops after one ring's worth, so that handlers cannot keep it busy.
   std::size_t drain(RecordSink& sink);
 
@@ -33,6 +34,7 @@ class Records {
 
   const ir::Program& program_;
   std::size_t ring_bytes_;
+  ModuleChannel* module_;
   Descriptor map_;
   std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_;
   std::unordered_map<std::uint64_t, std::string> unfinished_;  // by slot

@@ -10,6 +10,7 @@
 #include <thread>
 
 #include "runtime/host/attach/attachments.hpp"
+#include "runtime/host/module/loader.hpp"
 #include "runtime/host/session/this_machine.hpp"
 #include "runtime/host/system/capabilities.hpp"
 #include "runtime/host/system/descriptor.hpp"
@@ -31,14 +32,15 @@ void drain_until(const std::stop_token& stop, KernelSide& kernel, RecordSink& si
 }  // namespace
 
 std::unique_ptr<KernelSide> open_kernel_side(const abi::Bundle& bundle, std::size_t ring_bytes) {
-  if (bundle.bpf.routines.empty()) return nullptr;
+  if (!bundle.has_kernel_code()) return nullptr;
   check_running_kernel(bundle);
-  if (!may_trace())
+  if (bundle.module.code.empty() && !may_trace())
     throw std::runtime_error(
         "this script needs the kernel's help, which takes privilege: run it as root, with CAP_BPF and "
         "CAP_PERFMON, or in a guest with stap --vm; stap --check tells more");
   return std::make_unique<KernelSide>(
-      bundle, KernelSettings{ring_bytes, timezone_offset(), relocate, task_name_offset});
+      bundle, KernelSettings{ring_bytes, timezone_offset(), relocate, task_name_offset,
+                             bundle.module.code.empty() ? nullptr : load_module(bundle)});
 }
 
 std::string trigger_and_drain(KernelSide& kernel, std::uint32_t site, const std::string& value,

@@ -55,11 +55,12 @@ void report_losses(const Tally& tally, Console& console) {
 void report_runs(const abi::Bundle& bundle, const Tally& tally, Console& console) {
   for (std::uint32_t handler = 0; handler < tally.size(); handler++) {
     const abi::Placement placement = bundle.handlers[handler].placement;
-    std::string how = "BPF, attached";
+    const std::string back_end = bundle.module.code.empty() ? "BPF" : "module";
+    std::string how = back_end + ", attached";
     if (placement == abi::Placement::host)
       how = fmt::format("interpreted, runs: {}", tally[handler].interpreted_runs);
     if (placement == abi::Placement::triggered)
-      how = fmt::format("BPF, triggered, runs: {}", tally[handler].kernel.triggered_runs);
+      how = fmt::format("{}, triggered, runs: {}", back_end, tally[handler].kernel.triggered_runs);
     console.note(fmt::format("{}: {}", console.describe(handler), how));
   }
 }

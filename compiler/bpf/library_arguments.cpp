@@ -1,0 +1,48 @@
+#include "compiler/bpf/library_arguments.hpp"
+
+#include <algorithm>
+
+#include "runtime/abi/storage.hpp"
+
+namespace spile::bpf {
+
+ElementField key_field(const ir::Global& global, std::size_t index) {
+  const auto integers_before = [&](std::size_t end) -> std::size_t {
+    return std::count(global.keys.begin(), global.keys.begin() + end, ir::Type::integer);
+  };
+  const std::size_t keys = sizeof(spile_element) + abi::cell_size(global);
+  if (global.keys[index] == ir::Type::integer) return {keys + integers_before(index) * abi::word_size};
+  return {keys + integers_before(global.keys.size()) * abi::word_size,
+          SPILE_SORT_STRING | (index - integers_before(index)) << SPILE_SORT_DETAIL_SHIFT};
+}
+
+std::uint64_t variance_shift(const ir::Global& global) { return std::max<int>(global.variance_shift, 0); }
+
+ElementField sort_field(const ir::Global& global, const ir::Instruction& sort) {
+  ElementField by;
+  if (sort.detail >= 0) {
+    by = key_field(global, sort.detail);
+  } else if (global.type == ir::Type::string) {
+    by.mode = SPILE_SORT_INDIRECT;
+  } else if (global.type == ir::Type::stats) {
+    by.mode = SPILE_SORT_STATS | (variance_shift(global) << 8 | sort.arguments[1].value)
+                                     << SPILE_SORT_DETAIL_SHIFT;
+  }
+  if (sort.arguments[0].value != 0) by.mode |= SPILE_SORT_DESCENDING;
+  return by;
+}
+
+std::uint64_t format_flags(const ir::FormatPiece& piece) {
+  const char conversion = piece.conversion;
+  std::uint64_t flags = conversion == 'd' || conversion == 'u' ? 10 : conversion == 'o' ? 8 : 16;
+  if (piece.left) flags |= SPILE_FORMAT_LEFT;
+  if (piece.zero) flags |= SPILE_FORMAT_ZERO;
+  if (piece.plus) flags |= SPILE_FORMAT_PLUS;
+  if (piece.space) flags |= SPILE_FORMAT_SPACE;
+  if (piece.alternate || conversion == 'p') flags |= SPILE_FORMAT_ALTERNATE;
+  if (conversion == 'd') flags |= SPILE_FORMAT_SIGNED;
+  if (conversion == 'X') flags |= SPILE_FORMAT_UPPER;
+  return flags;
+}
+
+}  // namespace spile::bpf

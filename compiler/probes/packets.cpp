@@ -1,0 +1,103 @@
+// netfilter.hook(...).pf(...): packets as they pass one of the firewall's hooks.
+#include <fmt/core.h>
+#include <linux/netfilter.h>
+
+#include <charconv>
+
+#include "compiler/probes/family.hpp"
+
+namespace spile::probes {
+namespace {
+
+using debuginfo::Location;
+using debuginfo::Variable;
+using ir::Register;
+
+struct Named {
+  std::string name;
+  std::int64_t number;
+};
+
+std::vector<Named> families() {
+  return {{"NFPROTO_INET", NFPROTO_INET},
+          {"NFPROTO_IPV4", NFPROTO_IPV4},
+          {"NFPROTO_IPV6", NFPROTO_IPV6},
+          {"NFPROTO_ARP", NFPROTO_ARP},
+          {"NFPROTO_BRIDGE", NFPROTO_BRIDGE}};
+}
+
+std::vector<Named> hooks_of(std::int64_t family) {
+  if (family == NFPROTO_ARP) return {{"NF_ARP_IN", 0}, {"NF_ARP_OUT", 1}, {"NF_ARP_FORWARD", 2}};
+  std::vector<Named> hooks;
+  for (const char* name : {"PRE_ROUTING", "LOCAL_IN", "FORWARD", "LOCAL_OUT", "POST_ROUTING"})
+    hooks.push_back(
+        {(family == NFPROTO_BRIDGE ? "NF_BR_" : "NF_INET_") + std::string(name), std::ssize(hooks)});
+  return hooks;
+}
+
+std::optional<std::int64_t> as_number(const std::string& text) {
+  std::int32_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  return error == std::errc() && *end == '\0' ? std::optional<std::int64_t>(number) : std::nullopt;
+}
+
+std::int64_t choose(const std::string& text, const std::vector<Named>& known, const char* what) {
+  std::vector<std::string> names;
+  for (const Named& each : known) {
+    if (each.name == text || each.number == as_number(text)) return each.number;
+    names.push_back(each.name);
+  }
+  fail(fmt::format("unsupported netfilter {} \"{}\"", what, text), names);
+}
+
+std::int32_t priority_of(const Request& request) {
+  const std::string* text = request.text("priority");
+  if (text == nullptr) return 0;
+  std::optional<std::int64_t> number = as_number(*text);
+  if (!number) number = request.catalog.kernel().image().find_enumerator(*text);
+  if (!number)
+    fail(fmt::format("the priority \"{}\" is neither a number nor a name such as NF_IP_PRI_FIRST", *text));
+  return static_cast<std::int32_t>(*number);
+}
+
+// runtime/module/kernel/packets.c puts the values in these registers.
+debuginfo::ScopePtr packet_scope(debuginfo::Binary& kernel) {
+  return std::make_shared<debuginfo::Scope>(debuginfo::Scope::Origin{.binary = &kernel}, [&kernel] {
+    const auto member_type = [&](const char* structure, std::string_view name) {
+      if (const debuginfo::Type* type = kernel.find_type(structure)) {
+        for (const debuginfo::Member& member : type->stripped().body().members) {
+          if (member.name == name) return member.type;
+        }
+      }
+      return &debuginfo::integer_type();
+    };
+    const auto in = [](Register name) {
+      return Location::of_value(debuginfo::Expression::in_register(name));
+    };
+    const debuginfo::Type* number = &debuginfo::integer_type(4, false);
+    const debuginfo::Type* device = member_type("struct nf_hook_state", "in");
+    return debuginfo::Scope::Contents{
+        {Variable{"hooknum", number, in(Register::cx)},
+         Variable{"skb", member_type("struct nf_queue_entry", "skb"), in(Register::di)},
+         Variable{"in", device, in(Register::si)}, Variable{"out", device, in(Register::dx)},
+         Variable{"verdict", number, in(Register::ax)}}};
+  });
+}
+
+void resolve_hook(const Request& request) {
+  const std::int64_t family = choose(*request.text("pf"), families(), "protocol family");
+  const std::int64_t hook = choose(*request.text("hook"), hooks_of(family), "hook");
+  request
+      .add(abi::PacketEvent{static_cast<std::uint8_t>(family), static_cast<std::uint32_t>(hook),
+                            priority_of(request)})
+      .scope = packet_scope(request.catalog.kernel().image());
+}
+
+}  // namespace
+
+std::vector<Rule> packet_rules() {
+  return {
+      {{"netfilter.{hook(string).pf(string),pf(string).hook(string)}{,.priority(string)}"}, resolve_hook}};
+}
+
+}  // namespace spile::probes

@@ -1,0 +1,1 @@
+spile_library(module_loader spile_abi spile_attach)

@@ -1,0 +1,15 @@
+// Loads and removes a script's kernel module.
+#pragma once
+
+#include <memory>
+
+#include "runtime/abi/bundle.hpp"
+#include "runtime/host/kernel/module_channel.hpp"
+
+namespace spile::host {
+
+// The module is removed when the result goes, or when this process dies. Throws std::runtime_error with the
+// cause and the remedy.
+std::shared_ptr<ModuleChannel> load_module(const abi::Bundle& bundle);
+
+}  // namespace spile::host

@@ -1,0 +1,24 @@
+// Lets the library of runtime/bpf run as plain C in the module. Only its library.h includes this.
+#pragma once
+
+#include "runtime/module/services.h"
+
+#define BOUNDED
+#define bounded(value, limit) (value)
+#define opaque(value) (value)
+#define near(place) spile_near(place)
+#define at(place) spile_at(place)
+
+// Gives the number of turns, the one that stopped the loop included.
+#define REPEAT(turns, callback, first, second)                    \
+  ({                                                              \
+    const struct loop_constants constants_ = {(first), (second)}; \
+    const word turns_ = (turns);                                  \
+    word turn_ = 0;                                               \
+    while (turn_ < turns_ && !(callback)(turn_++, &constants_)) { \
+    }                                                             \
+    turn_;                                                        \
+  })
+
+#define bpf_ktime_get_ns spile_monotonic_ns
+#define bpf_ringbuf_output(ring, words, size, flags) spile_ring_write(words, size)
