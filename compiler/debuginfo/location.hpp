@@ -23,6 +23,7 @@ struct Term {
     thread_local_at,  // pops an offset into the binary's thread-local block, and pushes its address
     entry_register,   // pops the frame's address, and pushes what register `value` held on entry
     load,             // pops an address, and pushes the `value` bytes there
+    user_load,        // likewise, in user space
     binary,           // pops right, then left, and pushes the result of the ir::Op `value`
     select,           // pops if_false, if_true and a condition
   };

@@ -83,6 +83,8 @@ class Compilation {
                              options.sysroot, options.target_environment, options.callees_match_all}),
         parser_(sources_, diagnostics_, environment()),
         analysis_(options.analysis) {
+    analysis_.script_name =
+        options.bundle_name.empty() ? fmt::format("stap_{}", getpid()) : options.bundle_name;
     analysis_.tapset_files = files_.tapset;
     analysis_.library_files = files_.user;
   }
@@ -196,7 +198,7 @@ class Compilation {
   void parse() {
     for (const std::string& caution : options_.cautions) diagnostics_.warning("weaker-option", {}, caution);
     for (const std::string& folder : files_.missing_folders) {
-      diagnostics_.warning("missing-folder", {}, fmt::format("-I names '{}', which is not a folder", folder));
+      diagnostics_.warning("missing-folder", {}, fmt::format("the library folder '{}' does not exist", folder));
     }
     if (options_.script_text) {
       add_script(sources_.add("<input>", *options_.script_text));
@@ -230,7 +232,7 @@ class Compilation {
     report(2, fmt::format("analyzed script: {} probes, {} functions, {} globals", bundle.sites.size(),
                           bundle.program.functions.size(), bundle.program.globals.size()));
     stop_if_failed(2, "analysis");
-    bundle.name = options_.bundle_name.empty() ? fmt::format("stap_{}", getpid()) : options_.bundle_name;
+    bundle.name = analysis_.script_name;
     return std::move(bundle);
   }
 

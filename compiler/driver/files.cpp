@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <filesystem>
+#include <sstream>
 
 #include "compiler/source/sources.hpp"
 
@@ -43,6 +44,24 @@ std::vector<fs::path> files_under(const fs::path& folder) {
   }
   std::sort(files.begin(), files.end());
   return files;
+}
+
+// Its functions are C for SystemTap's runtime, and would hide Spile's.
+bool is_systemtaps_own(const fs::path& folder) {
+  return is_file(folder / "linux/syscalls.stp") && is_file(folder / "linux/context.stp");
+}
+
+std::vector<std::string> library_folders(const Options& options) {
+  std::vector<std::string> folders = options.library_folders;
+  const char* list = std::getenv("SYSTEMTAP_TAPSET");
+  std::istringstream names(list ? list : "");
+  for (std::string name; std::getline(names, name, ':');)
+    if (!name.empty()) folders.push_back(name);
+  // Where packages such as libvirt put theirs.
+  const fs::path packaged = options.sysroot + "/usr/share/systemtap/tapset";
+  std::error_code ignored;
+  if (fs::is_directory(packaged, ignored)) folders.push_back(packaged);
+  return folders;
 }
 
 void append_words(std::string_view text, std::vector<std::string>& words) {
@@ -88,11 +107,12 @@ LibraryFiles find_library_files(const Options& options) {
   if (is_file(options.script_path)) seen.push_back(fs::canonical(options.script_path, ignored));
 
   // The script may lie in a folder of -I, and the same folder may be named twice.
-  for (const std::string& folder : options.library_folders) {
+  for (const std::string& folder : library_folders(options)) {
     if (!fs::is_directory(folder, ignored)) {
       found.missing_folders.push_back(folder);
       continue;
     }
+    if (is_systemtaps_own(folder)) continue;
     for (const fs::path& file : files_under(folder)) {
       if (file.extension() != ".stp" && file.extension() != ".stpm") continue;
       const fs::path real = fs::canonical(file);
@@ -102,7 +122,7 @@ LibraryFiles find_library_files(const Options& options) {
     }
   }
 
-  const char* chosen = std::getenv("SYSTEMTAP_TAPSET");
+  const char* chosen = std::getenv("SPILE_TAPSET");
   const fs::path tapset = chosen && *chosen ? fs::path(chosen) : shared_folder() / "tapset";
   if (!fs::is_directory(tapset, ignored)) {
     throw std::runtime_error(fmt::format("the tapset folder {} is missing", tapset.string()));

@@ -305,6 +305,7 @@ Operand RoutineLowering::intrinsic(const Expression& node) {
   at(node.location);
   switch (intrinsic.form) {
     case Form::string_limit: return Operand::integer(unit_.program().limits.max_string_length);
+    case Form::script_name: return unit_.string(unit_.inputs().options.script_name);
     case Form::literal_detail:
       return builder_.value(intrinsic.op, intrinsic.result, {}, 0, arguments[0].value);
     case Form::message:

@@ -17,6 +17,10 @@ namespace spile::debuginfo {
 class Catalog;
 }
 
+namespace spile::syscalls {
+struct Variant;
+}
+
 namespace spile::probes {
 
 struct Options {
@@ -43,6 +47,7 @@ struct Match {
   debuginfo::ScopePtr scope;                   // null where there are no $variables
   std::map<std::string, std::string> strings;  // constants, by whole name: "$$name", "$$provider", "$$system"
   std::optional<Guard> guard;
+  const syscalls::Variant* system_call = nullptr;  // of a syscall.* point, which also sets `site.name`
   // Whether @entry is allowed. `scope` then has only $return and globals; Resolver::entry_of has the rest.
   bool is_return = false;
   // begin, end, error and procfs. In procfs, `$value` is the global abi::FileEvent::value_global.

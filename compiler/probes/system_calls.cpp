@@ -1,142 +1,144 @@
-// kernel.syscall, on which the syscall.* aliases are built. A call has one site for 64-bit programs and one
-// for 32-bit programs. All sites have the same variables, so that any number of them can share a handler.
+// kernel.syscall and the syscall.* families. A call has a site for each number under which 64-bit and 32-bit
+// programs make it. What differs between sites is in their numbers, so that many can share a handler.
 #include "compiler/probes/system_calls.hpp"
 
 #include <fmt/core.h>
 
-#include <array>
-#include <map>
+#include <algorithm>
+
+#include "compiler/probes/system_call_scopes.hpp"
+#include "compiler/syscalls/layout.hpp"
+#include "compiler/syscalls/numbers.hpp"
 
 namespace spile::probes {
 namespace {
 
-using debuginfo::Expression;
-using debuginfo::Term;
-using ir::Register;
-using NumberTable = std::map<std::string_view, std::int32_t>;
+using abi::SystemCallEvent;
+using syscalls::Call;
+using syscalls::Variant;
 
-// Calls that the build machine's headers may be too old to have. Both conventions number them alike.
-NumberTable with_recent_calls(NumberTable table) {
-  table.insert({{"cachestat", 451},
-                {"fchmodat2", 452},
-                {"map_shadow_stack", 453},
-                {"futex_wake", 454},
-                {"futex_wait", 455},
-                {"futex_requeue", 456},
-                {"statmount", 457},
-                {"listmount", 458},
-                {"lsm_get_self_attr", 459},
-                {"lsm_set_self_attr", 460},
-                {"lsm_list_modules", 461},
-                {"mseal", 462}});
-  return table;
+// With more sites than this, all get the guard if one needs it, so that they still share one handler.
+constexpr std::size_t few_sites = 12;
+
+// `variant` is null for kernel.syscall.
+Match make_match(const Request& request, const SystemCallEvent& event, std::string_view name,
+                 const Variant* variant) {
+  const bool on_return = request.has("return");
+  Point point{{"kernel"}, {"syscall", name.empty() ? Argument() : std::string(name)}};
+  if (on_return) point.push_back({"return"});
+
+  Match entry;
+  entry.site.event = event;
+  entry.site.point = to_string(point);
+  entry.site.function = name.empty() ? "" : fmt::format("sys_{}", name);
+  entry.site.module = "kernel";
+  entry.site.numbers = {event.is_32_bit ? 1 : 0};
+  if (variant) entry.site.numbers = syscalls::site_numbers(*variant, false);
+  entry.scope = system_call_scope(request.catalog, variant, false);
+  entry.system_call = variant;
+  if (!on_return) return entry;
+
+  Match match = entry;
+  match.is_return = std::get<SystemCallEvent>(match.site.event).on_return = true;
+  if (variant) match.site.numbers = syscalls::site_numbers(*variant, true);
+  match.scope = system_call_scope(request.catalog, variant, true);
+  match.make_entry = [entry] { return entry; };
+  return match;
 }
 
-const NumberTable& numbers(bool is_32_bit) {
-  static const NumberTable native = with_recent_calls({
-#include "system_calls_64.inc"
-  });
-  static const NumberTable compatible = with_recent_calls({
-#include "system_calls_32.inc"
-  });
-  return is_32_bit ? compatible : native;
+[[noreturn]] void fail_for(const std::string& name) {
+  std::vector<std::string_view> known;
+  for (const auto& [call, number] : syscalls::numbers(false)) known.push_back(call);
+  fail(fmt::format("no system call \"{}\"", name), similar(name, known));
 }
-
-Expression is_32_bit() { return {{{Term::Kind::site_number, 0}}}; }
-
-Expression argument(std::size_t index) {
-  constexpr std::array native{Register::di,  Register::si, Register::dx,
-                              Register::r10, Register::r8, Register::r9};
-  constexpr std::array compatible{Register::bx, Register::cx, Register::dx,
-                                  Register::si, Register::di, Register::bp};
-  Expression choice = is_32_bit();
-  for (const Expression& arm :
-       {Expression::in_register(compatible[index]).apply(ir::Op::bit_and, Expression::constant(UINT32_MAX)),
-        Expression::in_register(native[index])})
-    choice.terms.insert(choice.terms.end(), arm.terms.begin(), arm.terms.end());
-  choice.terms.push_back({Term::Kind::select});
-  return choice;
-}
-
-debuginfo::ScopePtr make_scope(debuginfo::Binary& image, bool on_return) {
-  const auto integer = [](std::string name, Expression value, bool is_parameter) {
-    return debuginfo::Variable{std::move(name), &debuginfo::integer_type(),
-                               debuginfo::Location::of_value(std::move(value)), is_parameter};
-  };
-  debuginfo::Scope::Contents contents;
-  // The caller's registers are kept until it resumes, so the arguments are still there at the return.
-  for (std::size_t i = 0; i < 6; ++i)
-    contents.variables.push_back(integer(fmt::format("arg{}", i + 1), argument(i), true));
-  contents.variables.push_back(integer("syscall", Expression::in_register(Register::orig_ax), false));
-  contents.variables.push_back(integer("is_32_bit", is_32_bit(), false));
-  if (on_return) contents.result = integer("return", Expression::in_register(Register::ax), false);
-  return std::make_shared<debuginfo::Scope>(
-      debuginfo::Scope::Origin{.binary = &image, .is_return = on_return}, std::move(contents));
-}
-
-class MatchMaker {
- public:
-  explicit MatchMaker(const Request& request)
-      : request_(request),
-        on_return_(request.has("return")),
-        entry_scope_(make_scope(request.catalog.kernel().image(), false)),
-        scope_(on_return_ ? make_scope(request.catalog.kernel().image(), true) : entry_scope_) {}
-
-  [[nodiscard]] Match make(const std::string& name, std::int32_t number, bool is_32_bit) const {
-    Match entry;
-    entry.site.event = abi::SystemCallEvent{name, number, is_32_bit};
-    entry.site.point =
-        to_string(name.empty() ? request_.point : with_argument(request_.point, "syscall", name));
-    entry.site.function = name.empty() ? "" : "sys_" + name;
-    entry.site.module = "kernel";
-    entry.site.numbers = {is_32_bit ? 1 : 0};
-    entry.scope = entry_scope_;
-    if (!on_return_) return entry;
-
-    Match match = entry;
-    match.is_return = std::get<abi::SystemCallEvent>(match.site.event).on_return = true;
-    match.scope = scope_;
-    match.make_entry = [entry] { return entry; };
-    return match;
-  }
-
- private:
-  const Request& request_;
-  bool on_return_;
-  debuginfo::ScopePtr entry_scope_, scope_;
-};
 
 void resolve_named(const Request& request) {
   const std::string& pattern = *request.text("syscall");
-  const MatchMaker maker(request);
   const std::size_t before = request.result.matches.size();
-  std::vector<std::string_view> known;
   for (const bool is_32_bit : {false, true}) {
-    for (const auto& [name, number] : numbers(is_32_bit)) {
-      if (!is_32_bit) known.push_back(name);
-      if (matches(pattern, name))
-        request.result.matches.push_back(maker.make(std::string(name), number, is_32_bit));
+    for (const auto& [name, number] : syscalls::numbers(is_32_bit)) {
+      if (!matches(pattern, name)) continue;
+      request.result.matches.push_back(make_match(request, {std::string(name), number, is_32_bit}, name, {}));
     }
   }
-  if (request.result.matches.size() == before)
-    fail(fmt::format("no system call \"{}\"", pattern), similar(pattern, known));
+  if (request.result.matches.size() == before) fail_for(pattern);
 }
 
 void resolve_any(const Request& request) {
   for (Match& match : match_any_system_call(request)) request.result.matches.push_back(std::move(match));
 }
 
+// A call answers to its alias, and without wildcards also to any name that the kernel has for it.
+std::vector<const Variant*> variants_named(const std::string& name) {
+  const bool is_pattern = has_wildcard(name);
+  std::vector<const Variant*> by_alias, by_kernel_name;
+  for (const Call* call : syscalls::calls_mentioning(is_pattern ? "" : name)) {
+    const bool is_named = matches(name, call->alias) || matches(name, call->name);
+    const bool is_known_as = std::any_of(call->variants.begin(), call->variants.end(),
+                                         [&](const Variant& each) { return each.kernel_name == name; });
+    for (const Variant& variant : call->variants) {
+      if (is_named) by_alias.push_back(&variant);
+      if (is_known_as) by_kernel_name.push_back(&variant);
+    }
+  }
+  return by_alias.empty() ? by_kernel_name : by_alias;
+}
+
+// SystemTap has names such as compat_execve, compat_sys_msgctl and ustat32 for calls of 32-bit programs.
+std::vector<const Variant*> variants_named_for_32_bits(std::string_view name) {
+  const std::size_t length = name.size();
+  for (const std::string_view prefix : {"compat_", "sys_"})
+    if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
+  if (name.ends_with("32")) name.remove_suffix(2);
+  if (name.size() == length) return {};
+  std::vector<const Variant*> variants = variants_named(std::string(name));
+  std::erase_if(variants, [](const Variant* variant) { return !variant->is_32_bit; });
+  return variants;
+}
+
+void add_guards(std::vector<Match>& matches) {
+  const auto needs_guard = [](const Match& match) {
+    return match.site.numbers[syscalls::condition_index] != 0;
+  };
+  const bool guards_all =
+      matches.size() > few_sites && std::any_of(matches.begin(), matches.end(), needs_guard);
+  for (Match& match : matches)
+    if (guards_all || needs_guard(match)) match.guard = Guard{"__is_probed_call"};
+}
+
+void resolve_alias(const Request& request) {
+  const std::string& name = request.point[1].name;
+  std::vector<const Variant*> variants = variants_named(name);
+  if (variants.empty()) variants = variants_named_for_32_bits(name);
+  if (variants.empty()) fail_for(name);
+
+  std::vector<Match> found;
+  for (const Variant* variant : variants) {
+    const Call& call = *variant->call;
+    if (request.has("return") && !call.returns) continue;
+    const SystemCallEvent event{std::string(variant->kernel_name), variant->number, variant->is_32_bit};
+    Point named = request.point;
+    if (has_wildcard(name)) named[1].name = call.alias;
+    found.emplace_back(make_match(request, event, call.name, variant)).site.name = to_string(named);
+  }
+  if (found.empty()) fail(fmt::format("the system call \"{}\" does not return", name));
+  add_guards(found);
+  for (Match& match : found) request.result.matches.push_back(std::move(match));
+}
+
 }  // namespace
 
 std::vector<Match> match_any_system_call(const Request& request) {
-  const MatchMaker maker(request);
-  return {maker.make("", abi::SystemCallEvent::any, false), maker.make("", abi::SystemCallEvent::any, true)};
+  return {make_match(request, {"", SystemCallEvent::any, false}, "", nullptr),
+          make_match(request, {"", SystemCallEvent::any, true}, "", nullptr)};
 }
 
 std::vector<Rule> system_call_rules() {
   return {
       {{"kernel.syscall(string){,.return,.return.maxactive(number)}"}, resolve_named},
       {{"kernel.syscall{,.return}"}, resolve_any},
+      {{"{syscall,nd_syscall,tp_syscall,dw_syscall}.NAME{,.return,.return.maxactive(number)}"},
+       resolve_alias},
   };
 }
 

@@ -10,6 +10,7 @@
 #include "compiler/semantics/former_names.hpp"
 #include "compiler/semantics/linker.hpp"
 #include "compiler/semantics/specialization.hpp"
+#include "compiler/semantics/system_calls.hpp"
 #include "compiler/semantics/types.hpp"
 #include "compiler/semantics/usage.hpp"
 
@@ -33,7 +34,7 @@ void display_unread_globals(Program& program, Library& library, Linker& linker) 
   for (const GlobalId id : order) {
     const Global& global = program.globals[id];
     if (global.origin != Origin::script || !usage[id].written || usage[id].observed) continue;
-    const syntax::Script& display = library.parse_generated("<display>", display_probe(global.shape));
+    const syntax::Script& display = *library.add_generated("<display>", display_probe(global.shape)).script;
     for (const syntax::Probe& probe : display.probes) linker.link_probe(probe, linker.file_of(id));
   }
 }
@@ -53,6 +54,7 @@ Program analyze(const std::vector<syntax::Script>& scripts, const Inputs& inputs
   for_each_unknown_call(program, diagnostics, [&](const Expression& /*call*/) { warns = false; });
   if (warns) {
     linker.warn_of_unused_functions();
+    warn_of_outdated_system_calls(program, diagnostics);
     warn_of_idle_variables(program, diagnostics);
   }
   // Elision comes first so that no site is asked about an alias's unused variables.

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "compiler/semantics/intrinsics.hpp"
 #include "compiler/semantics/target_values.hpp"
 #include "compiler/semantics/usage.hpp"
 

@@ -88,6 +88,7 @@ std::vector<Intrinsic> make_table() {
       {"__less_unsigned", Op::less_unsigned, integer, {integer, integer}},
       {"__bucket", Op::bucket, integer, {integer, integer}},
       {"__max_string_length", Op::copy, integer, {}, 0, 0, Form::string_limit},
+      {"__script_name", Op::copy, string, {}, 0, 0, Form::script_name},
   };
   add_family(table, "__", Op::context, integer,
              {"pid_tgid", "uid_gid", "cpu", "task", "monotonic_ns", "wall_clock_ns", "random", "target_pid",

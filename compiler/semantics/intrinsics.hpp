@@ -17,6 +17,7 @@ struct Intrinsic {
     message,         // prints the one argument to the stream that `detail` names
     abort,           // exits, and leaves the handler from any depth of calls
     string_limit,    // the constant Limits::max_string_length
+    script_name,     // the constant Options::script_name
   };
 
   std::string name;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "compiler/syntax/parser.hpp"
+#include "compiler/syscalls/constants.hpp"
 
 namespace spile::semantics {
 namespace {
@@ -102,6 +103,10 @@ std::vector<const ScriptFile*> Library::parsed_files(const Index& index, const s
 }
 
 std::vector<Definition<syntax::Function>> Library::functions(const std::string& name, Origin origin) {
+  if (origin == Origin::tapset && !functions_.contains(name)) {
+    if (std::optional<std::string> text = syscalls::constant_set_library(name))
+      add_library(inputs_.sources.add("<constants>", std::move(*text)), origin);
+  }
   return public_definitions(parsed_files(functions_, name, origin), &syntax::Script::functions, name);
 }
 
@@ -123,10 +128,11 @@ std::vector<Definition<syntax::Alias>> Library::aliases(const std::string& name)
   return found;
 }
 
-const syntax::Script& Library::parse_generated(std::string name, std::string text) {
+const ScriptFile& Library::add_generated(std::string name, std::string text) {
   const source::File& file = inputs_.sources.add(std::move(name), std::move(text));
   origins_.add(file, Origin::tapset);
-  return parsed_.emplace_back(inputs_.parser.parse(file, syntax::Role::library));
+  const syntax::Script& script = parsed_.emplace_back(inputs_.parser.parse(file, syntax::Role::library));
+  return files_.emplace_back(ScriptFile{Origin::tapset, &file, &script});
 }
 
 }  // namespace spile::semantics

@@ -43,7 +43,7 @@ class Library {
   [[nodiscard]] const Index& alias_index() const { return aliases_; }
 
   // Parses code that the compiler itself wrote.
-  const syntax::Script& parse_generated(std::string name, std::string text);
+  const ScriptFile& add_generated(std::string name, std::string text);
 
  private:
   void add_script(const syntax::Script& script);

@@ -7,6 +7,7 @@
 #include "compiler/regex/regex.hpp"
 #include "compiler/semantics/binding.hpp"
 #include "compiler/semantics/intrinsics.hpp"
+#include "compiler/semantics/system_calls.hpp"
 #include "compiler/source/spelling.hpp"
 
 namespace spile::semantics {
@@ -272,7 +273,9 @@ void Linker::define(const PendingFunction& pending) {
 }
 
 void Linker::add_probes(const syntax::Probe& probe, const ScriptFile& file) {
-  for (Expansion& expansion : expand_points(probe.points, library_, inputs_, program_.notes)) {
+  std::vector<Expansion> expansions = expand_points(probe.points, library_, inputs_, program_.notes);
+  add_system_call_aliases(expansions, probe, library_, sets_all_variables);
+  for (Expansion& expansion : expansions) {
     std::vector<std::vector<probes::Match>> groups;
     for (probes::Match& match : expansion.matches) {
       auto group = std::find_if(groups.begin(), groups.end(),

@@ -35,6 +35,8 @@ class Linker {
   void warn_of_unused_functions() const;
   void report_unknown_function(const Expression& call);
 
+  bool sets_all_variables = false;  // of system calls, whether or not the probe names them
+
  private:
   using Overloads = std::vector<Definition<syntax::Function>>;
   struct PendingFunction {

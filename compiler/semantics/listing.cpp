@@ -99,7 +99,9 @@ Names list_probes(const std::vector<syntax::Script>& scripts, const Inputs& inpu
   Program program{Origins(inputs.sources)};
   Library library(scripts, inputs, program.origins);
   if (!with_variables) return list_points(scripts, library, inputs);
-  Linker(program, library, inputs).link_scripts();
+  Linker linker(program, library, inputs);
+  linker.sets_all_variables = true;
+  linker.link_scripts();
   specialize(program, inputs);
   infer_types(program, inputs.diagnostics, Typing::partial);
   return list_points_with_variables(program, inputs.resolver);

@@ -193,7 +193,8 @@ class Expander {
     }
     if (resolution.failure) return std::move(resolution.failure);
     for (probes::Match& match : resolution.matches) {
-      match.site.name = path_.empty() ? match.site.point : path_[0].name;
+      if (!path_.empty()) match.site.name = path_[0].name;
+      if (match.site.name.empty()) match.site.name = match.site.point;
     }
     expansions_.push_back({path_, std::move(resolution.matches)});
     expansions_.back().path.push_back({&written});

@@ -197,7 +197,8 @@ bool cannot_fault(const debuginfo::Location& location) {
   for (const debuginfo::Piece& piece : location.pieces) {
     if (piece.kind == debuginfo::Piece::Kind::memory) return false;
     for (const debuginfo::Term& term : piece.expression.terms) {
-      if (term.kind == debuginfo::Term::Kind::load || term.kind == debuginfo::Term::Kind::entry_register)
+      if (term.kind == debuginfo::Term::Kind::load || term.kind == debuginfo::Term::Kind::user_load ||
+          term.kind == debuginfo::Term::Kind::entry_register)
         return false;
     }
   }

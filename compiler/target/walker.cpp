@@ -265,6 +265,7 @@ Operand Walker::evaluate(const debuginfo::Expression& expression, const Object& 
         return builder_.value(Op::site_number, ir::Type::integer, {}, 0, term.value);
       case Term::Kind::address: return run_time_address(term.value, object);
       case Term::Kind::load: return load(pop(), object.space, term.value);
+      case Term::Kind::user_load: return load(pop(), ir::Space::user, term.value);
       case Term::Kind::thread_local_at:
         return builder_.binary(Op::add, pop(), emit_thread_local_block(context_, *object.binary, builder_));
       case Term::Kind::entry_register:

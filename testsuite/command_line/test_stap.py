@@ -76,11 +76,20 @@ class CommandLine(unittest.TestCase):
         self.assertEqual(self.stap("-I", "lib", "-I", "./lib", script).stdout, "8")
         self.assertIn("'lbi'", self.stap("-I", "lbi", "-e", HELLO).stderr)
 
+    def test_the_environment_adds_libraries_but_not_systemtaps_own(self):
+        self.write("a/f.stp", "function seven() { return 7 }")
+        self.write("b/g.stp", 'probe greeting = oneshot { text = "hi" }')
+        self.write("b/unreached.stp", "function other() { ( }")
+        for name in ("syscalls", "context"):
+            self.write(f"theirs/linux/{name}.stp", "function strlen(text) { return 0 }")
+        script = "probe greeting { print(text, seven(), strlen(text)) }"
+        self.assertEqual(self.stap("-e", script, SYSTEMTAP_TAPSET="a:theirs:b").stdout, "hi72")
+
     def test_the_environment_chooses_the_tapset_and_more_options(self):
         self.write("own/a.stp", "function only_this:long(a:string) { return 1 }")
-        listing = self.stap("--dump-functions", SYSTEMTAP_TAPSET="own").stdout
+        listing = self.stap("--dump-functions", SPILE_TAPSET="own").stdout
         self.assertRegex(listing, r"\Aonly_this:long.*\n\Z")
-        self.assertIn("none is missing", self.stap("-e", HELLO, SYSTEMTAP_TAPSET="none", status=1).stderr)
+        self.assertIn("none is missing", self.stap("-e", HELLO, SPILE_TAPSET="none", status=1).stderr)
         self.write(".systemtap/rc", "# a comment\n-G n=5\n")
         self.assertEqual(self.stap("-e", "global n = 1 " + once("print(n)")).stdout, "5")
 

@@ -89,12 +89,19 @@ bool Connector::try_trampoline(SiteId site, abi::Form form, const std::string& f
                    .attach_type = on_return ? BPF_TRACE_FEXIT : BPF_TRACE_FENTRY,
                    .attach_btf_id = types.function(function)};
   if (hook.attach_btf_id == 0) return false;
-  try {
-    const int loaded = program(site, hook, Naming::constant);
-    hold(Descriptor(check(bpf_raw_tracepoint_open(nullptr, loaded), "cannot attach")), site);
-  } catch (const std::runtime_error&) {
-    return false;
-  }
+  const auto attach = [&](bool sleepable) {
+    hook.sleepable = sleepable;
+    try {
+      const int loaded = program(site, hook, Naming::constant);
+      hold(Descriptor(check(bpf_raw_tracepoint_open(nullptr, loaded), "cannot attach")), site);
+      return true;
+    } catch (const std::runtime_error&) {
+      return false;
+    }
+  };
+  // At a system call's wrapper a handler may wait for a page, such as that of a path which is a literal.
+  const bool may_sleep = form == abi::Form::system_call && handler(site).reads_user_memory;
+  if (!(may_sleep && attach(true)) && !attach(false)) return false;
   attached(on_return ? "fexit" : "fentry");
   return true;
 }

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <numeric>
 #include <unordered_map>
 
 namespace spile::host {
@@ -33,6 +34,13 @@ class Code {
   }
   void skip_if(int test, Register left, std::int32_t right, int instructions) {
     add(BPF_JMP | test | BPF_K, left, 0, instructions, right);
+  }
+  template <typename Body>
+  void only_if(int test, Register left, std::int32_t right, const Body& body) {
+    const std::size_t jump = instructions_.size();
+    skip_if(test == BPF_JGT ? BPF_JLE : test == BPF_JEQ ? BPF_JNE : BPF_JEQ, left, right, 0);
+    body();
+    instructions_[jump].off = static_cast<std::int16_t>(instructions_.size() - jump - 1);
   }
   void call(bpf_func_id helper) { add(BPF_JMP | BPF_CALL, 0, 0, 0, helper); }
   void load_map(Register to, const Descriptor& map) {
@@ -65,19 +73,43 @@ class Code {
   std::vector<bpf_insn> instructions_;
 };
 
-void compute_system_call_key(Code& code, KernelTypes& types) {
+constexpr std::int32_t socketcall_number = 102, ipc_number = 117;         // of 32-bit programs
+constexpr std::int32_t sigreturn_number = 15, sigreturn_32_number = 173;  // rt_sigreturn
+
+constexpr std::int32_t first_subcall_key(std::int32_t number) {
+  return 2 * Dispatcher::calls_per_convention + (number == ipc_number ? Dispatcher::subcalls : 0);
+}
+
+void compute_system_call_key(Code& code, KernelTypes& types, bool on_return) {
   constexpr std::int32_t in_32_bit_call = 2;  // TS_COMPAT
   constexpr std::int32_t last = Dispatcher::calls_per_convention - 1;
   code.call(BPF_FUNC_get_current_task_btf);
   code.load(BPF_W, Code::saved, Code::result,
             types.offset_of("task_struct", "thread_info") + types.offset_of("thread_info", "status"));
-  code.load(BPF_DW, Code::result, Code::context, 0);
-  code.load(BPF_W, Code::result, Code::result, offsetof(pt_regs, orig_rax));
-  code.skip_if(BPF_JLE, Code::result, last, 1);
-  code.compute(BPF_MOV, Code::result, last);
   code.compute(BPF_AND, Code::saved, in_32_bit_call);
-  code.skip_if(BPF_JEQ, Code::saved, 0, 1);
-  code.compute(BPF_ADD, Code::result, Dispatcher::calls_per_convention);
+  code.load(BPF_DW, Code::first, Code::context, 0);
+  code.load(BPF_DW, Code::second, Code::first, offsetof(pt_regs, orig_rax));
+  code.load(BPF_W, Code::result, Code::first, offsetof(pt_regs, orig_rax));
+  code.only_if(BPF_JGT, Code::result, last, [&] {
+    code.compute(BPF_MOV, Code::result, last);
+    if (!on_return) return;
+    // A return from a signal handler wipes the call's number.
+    code.only_if(BPF_JEQ, Code::second, -1, [&] {
+      code.compute(BPF_MOV, Code::result, sigreturn_number);
+      code.only_if(BPF_JNE, Code::saved, 0,
+                   [&] { code.compute(BPF_MOV, Code::result, sigreturn_32_number); });
+    });
+  });
+  code.only_if(BPF_JNE, Code::saved, 0, [&] {
+    code.compute(BPF_ADD, Code::result, Dispatcher::calls_per_convention);
+    for (const std::int32_t multiplexer : {socketcall_number, ipc_number}) {
+      code.only_if(BPF_JEQ, Code::second, multiplexer, [&] {
+        code.load(BPF_W, Code::result, Code::first, offsetof(pt_regs, rbx));
+        code.compute(BPF_AND, Code::result, Dispatcher::subcalls - 1);
+        code.compute(BPF_ADD, Code::result, first_subcall_key(multiplexer));
+      });
+    }
+  });
 }
 
 void compute_key(Code& code, Dispatcher::Key key, KernelTypes& types) {
@@ -88,7 +120,8 @@ void compute_key(Code& code, Dispatcher::Key key, KernelTypes& types) {
       code.compute(BPF_ADD, Code::result, -1);
       break;
     case Dispatcher::Key::function_address: code.call(BPF_FUNC_get_func_ip); break;
-    case Dispatcher::Key::system_call: compute_system_call_key(code, types); break;
+    case Dispatcher::Key::system_call: compute_system_call_key(code, types, false); break;
+    case Dispatcher::Key::system_call_return: compute_system_call_key(code, types, true); break;
   }
 }
 
@@ -101,7 +134,7 @@ Descriptor make_map(bpf_map_type type, std::size_t key_size, std::size_t value_s
 
 Dispatcher::Dispatcher(Key key, const LoadRequest& hook, std::size_t most_keys, std::size_t most_programs,
                        KernelTypes& types)
-    : routes_(key == Key::system_call ? make_map(BPF_MAP_TYPE_ARRAY, 4, sizeof(Route), most_keys)
+    : routes_(key >= Key::system_call ? make_map(BPF_MAP_TYPE_ARRAY, 4, sizeof(Route), most_keys)
                                       : make_map(BPF_MAP_TYPE_HASH, 8, sizeof(Route), most_keys)),
       cell_(make_map(BPF_MAP_TYPE_PERCPU_ARRAY, 4, 4, 1)),
       programs_(make_map(BPF_MAP_TYPE_PROG_ARRAY, 4, 4, most_programs + 1)) {
@@ -129,6 +162,21 @@ Dispatcher::Dispatcher(Key key, const LoadRequest& hook, std::size_t most_keys, 
   program_.reset(check(bpf_prog_load(static_cast<bpf_prog_type>(hook.program_type), "spile_dispatch", "GPL",
                                      code.instructions().data(), code.instructions().size(), &options),
                        "cannot load the dispatcher"));
+}
+
+std::vector<std::uint64_t> Dispatcher::system_call_keys(const abi::SystemCallEvent& call,
+                                                        std::uint32_t subcall) {
+  const auto range = [](std::uint32_t first, std::uint32_t count) {
+    std::vector<std::uint64_t> keys(count);
+    std::iota(keys.begin(), keys.end(), first);
+    return keys;
+  };
+  const bool is_any = call.number == abi::SystemCallEvent::any;
+  if (!call.is_32_bit) return is_any ? range(0, calls_per_convention) : range(call.number, 1);
+  if (is_any) return range(calls_per_convention, system_call_key_count - calls_per_convention);
+  if (call.number != socketcall_number && call.number != ipc_number)
+    return range(calls_per_convention + call.number, 1);
+  return range(first_subcall_key(call.number) + subcall, subcall == 0 ? subcalls : 1);
 }
 
 void Dispatcher::route(std::uint64_t key, std::uint32_t site, int program) {

@@ -17,12 +17,15 @@ class Dispatcher {
   enum class Key : std::uint8_t {
     probed_address,    // of a kprobe
     function_address,  // of a kretprobe
-    system_call,       // see system_call_key()
+    system_call,       // see system_call_keys()
+    system_call_return,
   };
   static constexpr std::uint32_t calls_per_convention = 512;  // the last stands for all unknown numbers
-  static std::uint64_t system_call_key(std::uint32_t number, bool is_32_bit) {
-    return number + (is_32_bit ? calls_per_convention : 0);
-  }
+  static constexpr std::uint32_t subcalls = 32;               // of socketcall(2), and of ipc(2)
+  static constexpr std::uint32_t system_call_key_count = 2 * (calls_per_convention + subcalls);
+  // The keys under which a call arrives. With `subcall` 0, a call that multiplexes has those of all its
+  // subcalls.
+  static std::vector<std::uint64_t> system_call_keys(const abi::SystemCallEvent& call, std::uint32_t subcall);
 
   // `hook` gives the type of the program and what it attaches to, which the handlers' programs must share.
   Dispatcher(Key key, const LoadRequest& hook, std::size_t most_keys, std::size_t most_programs,

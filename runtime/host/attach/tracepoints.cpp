@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "runtime/host/attach/connector.hpp"
 
@@ -40,22 +39,44 @@ class Wrappers {
   explicit Wrappers(KernelTypes& types) : functions_(types.functions_starting("__")) {}
 
   [[nodiscard]] std::string find(const SystemCallEvent& call) const {
-    const std::vector<std::string> prefixes =
-        call.is_32_bit ? std::vector<std::string>{"__ia32_compat_sys_", "__ia32_sys_"}
-                       : std::vector<std::string>{"__x64_sys_"};
-    // The call `stat` is served by sys_newstat, and a 32-bit `chown` by sys_chown16.
-    for (const std::string& prefix : prefixes) {
-      for (const char* before : {"new", "old", "old_", "ia32_"})
-        if (functions_.contains(prefix + before + call.name)) return "";
-      for (const char* after : {"16", "32", "64", "_time32"})
-        if (functions_.contains(prefix + call.name + after)) return "";
-    }
-    for (const std::string& prefix : prefixes)
-      if (functions_.contains(prefix + call.name)) return prefix + call.name;
-    return "";
+    // A wrapper without arguments serves both conventions. BTF hides most, but lists the weak stubs of these.
+    for (const char* shared : {"munlockall", "inotify_init"})
+      if (call.name == shared) return "";
+    return call.is_32_bit ? find_for_32_bits(call.name) : find_native(call.name);
   }
 
  private:
+  [[nodiscard]] std::string first_of(std::initializer_list<std::string> names) const {
+    for (const std::string& name : names)
+      if (functions_.contains(name)) return name;
+    return "";
+  }
+
+  // The call `stat` is served by sys_newstat, and `sendfile` by sys_sendfile64.
+  [[nodiscard]] std::string find_native(const std::string& name) const {
+    if (name == "sendfile") return first_of({"__x64_sys_sendfile64"});
+    return first_of({"__x64_sys_new" + name, "__x64_sys_" + name});
+  }
+
+  [[nodiscard]] std::string named_for_32_bits(const std::string& name) const {
+    return first_of({"__ia32_compat_sys_" + name, "__ia32_sys_" + name});
+  }
+
+  // A 32-bit `chown` is served by sys_chown16, `futex` by sys_futex_time32 and `futex_time64` by sys_futex.
+  [[nodiscard]] std::string find_for_32_bits(const std::string& name) const {
+    constexpr std::string_view wide = "_time64";
+    if (const std::string narrow = named_for_32_bits(name + "_time32"); !narrow.empty()) return narrow;
+    if (name.ends_with(wide)) {
+      const std::string own = named_for_32_bits(name);
+      return own.empty() ? first_of({"__ia32_sys_" + name.substr(0, name.size() - wide.size())}) : own;
+    }
+    for (const char* before : {"new", "old", "old_", "ia32_"})
+      if (!named_for_32_bits(before + name).empty()) return "";
+    for (const char* after : {"16", "32", "64"})
+      if (!named_for_32_bits(name + after).empty()) return "";
+    return named_for_32_bits(name);
+  }
+
   std::unordered_set<std::string_view> functions_;
 };
 
@@ -80,15 +101,15 @@ std::vector<SiteId> attach_wrappers(Connector& connector, std::vector<SiteId> si
   return sites;
 }
 
-std::vector<std::uint64_t> keys_of(const SystemCallEvent& call) {
-  const bool is_any = call.number == SystemCallEvent::any;
-  std::vector<std::uint64_t> keys(is_any ? Dispatcher::calls_per_convention : 1);
-  std::iota(keys.begin(), keys.end(), Dispatcher::system_call_key(is_any ? 0 : call.number, call.is_32_bit));
-  return keys;
+std::vector<std::uint64_t> keys_of(Connector& connector, SiteId site) {
+  const std::vector<std::int64_t>& numbers = connector.bundle.sites[site].numbers;
+  const std::int64_t subcall = numbers.size() > 1 ? std::max<std::int64_t>(numbers[1], 0) : 0;
+  return Dispatcher::system_call_keys(connector.event<SystemCallEvent>(site), subcall % Dispatcher::subcalls);
 }
 
-void attach_dispatched(Connector& connector, const std::vector<SiteId>& sites,
-                       const std::string& tracepoint) {
+void attach_dispatched(Connector& connector, const std::vector<SiteId>& sites, bool on_return) {
+  const std::string tracepoint = on_return ? "sys_exit" : "sys_enter";
+  const Dispatcher::Key key = on_return ? Dispatcher::Key::system_call_return : Dispatcher::Key::system_call;
   LoadRequest hook{.form = abi::Form::system_call,
                    .program_type = BPF_PROG_TYPE_TRACING,
                    .attach_type = BPF_TRACE_RAW_TP,
@@ -96,18 +117,16 @@ void attach_dispatched(Connector& connector, const std::vector<SiteId>& sites,
   if (hook.attach_btf_id == 0) throw std::runtime_error("system call probes need a kernel with BTF");
   std::vector<std::vector<std::uint64_t>> keys;
   keys.reserve(sites.size());
-  for (const SiteId site : sites) keys.push_back(keys_of(connector.event<SystemCallEvent>(site)));
+  for (const SiteId site : sites) keys.push_back(keys_of(connector, site));
 
   for (const std::vector<std::size_t>& layer : layers_of(keys)) {
     const SiteId first = sites[layer[0]];
-    Dispatcher& dispatcher =
-        connector.add_dispatcher({Dispatcher::Key::system_call, hook, 2 * Dispatcher::calls_per_convention,
-                                  layer.size(), connector.types},
-                                 first);
+    Dispatcher& dispatcher = connector.add_dispatcher(
+        {key, hook, Dispatcher::system_call_key_count, layer.size(), connector.types}, first);
     hook.site_cell = dispatcher.site_cell();
     for (const std::size_t index : layer) {
       const int program = connector.program(sites[index], hook, Naming::cell);
-      for (const std::uint64_t key : keys[index]) dispatcher.route(key, sites[index], program);
+      for (const std::uint64_t each : keys[index]) dispatcher.route(each, sites[index], program);
     }
     const int link = bpf_raw_tracepoint_open(nullptr, dispatcher.program());
     connector.hold(Descriptor(check(link, "cannot attach to the system call tracepoint")), first);
@@ -127,7 +146,7 @@ void attach_system_calls(Connector& connector) {
     std::erase_if(sites,
                   [&](SiteId site) { return connector.event<SystemCallEvent>(site).on_return != on_return; });
     if (!sites.empty()) sites = attach_wrappers(connector, std::move(sites));
-    if (!sites.empty()) attach_dispatched(connector, sites, on_return ? "sys_exit" : "sys_enter");
+    if (!sites.empty()) attach_dispatched(connector, sites, on_return);
   }
 }
 

@@ -1,0 +1,135 @@
+#include "compiler/syscalls/calls.hpp"
+
+#include <algorithm>
+#include <map>
+#include <stdexcept>
+
+#include "compiler/syscalls/constants.hpp"
+#include "compiler/syscalls/numbers.hpp"
+#include "compiler/syscalls/text.hpp"
+
+namespace spile::syscalls {
+namespace {
+
+using Holds = Variable::Holds;
+using Type = Kind::Type;
+
+constexpr std::string_view table =
+#include "calls.inc"
+    ;
+
+constexpr Kind plain_kinds[] = {
+    {"int", Type::signed_int},       {"uint", Type::unsigned_int},  {"hex", Type::unsigned_int},
+    {"oct", Type::unsigned_int},     {"short", Type::signed_int},   {"long", Type::signed_long},
+    {"ulong", Type::unsigned_long},  {"lhex", Type::unsigned_long}, {"ptr", Type::pointer},
+    {"hidden", Type::unsigned_long}, {"addr", Type::unsigned_long}, {"str", Type::string, true},
+};
+
+Kind parse_kind(std::string_view text) {
+  if (text.empty()) return plain_kinds[0];
+  if (text.starts_with('*')) return {text.substr(1), Type::pointer, true};
+  if (text.starts_with('#')) return {text.substr(1), Type::signed_int, true};
+  if (text.starts_with('%')) return {text.substr(1), Type::unsigned_long, true};
+  for (const Kind& kind : plain_kinds)
+    if (kind.name == text) return kind;
+  const std::optional<ConstantSet> set = find_constant_set(text);
+  if (!set) throw std::logic_error("calls.txt has the unknown kind " + std::string(text));
+  return {text, set->style == ConstantSet::Style::flags ? Type::unsigned_int : Type::signed_int, true, true};
+}
+
+void add_usual_variables(Parameter& parameter, const std::string& stem) {
+  const Kind& kind = parameter.kind;
+  std::vector<Variable>& variables = parameter.variables;
+  if (kind.type == Type::string) {
+    variables = {{stem, Holds::text}, {stem + "_unquoted", Holds::unquoted_text}, {stem + "_uaddr"}};
+    return;
+  }
+  variables = {{kind.type == Type::pointer ? stem + "_uaddr" : stem}};
+  if (kind.is_decoded) variables.push_back({stem + "_str", Holds::text});
+}
+
+Variable parse_variable(std::string_view name) {
+  if (name.starts_with('"')) return {std::string(name.substr(1)), Holds::text};
+  if (name.starts_with('.')) return {std::string(name.substr(1)), Holds::part};
+  if (name.ends_with("_unquoted")) return {std::string(name), Holds::unquoted_text};
+  return {std::string(name), name.ends_with("_str") ? Holds::text : Holds::number};
+}
+
+// KERNEL_NAME[=STEM][:KIND[@RELATED]][+VARIABLE]...
+Parameter parse_parameter(std::string_view text) {
+  const auto [head, others] = cut(text, '+');
+  const auto [names, described] = cut(head, ':');
+  const auto [kernel_name, stem] = cut(names, '=');
+  const auto [kind, related] = cut(described, '@');
+  Parameter parameter{kernel_name, parse_kind(kind)};
+  if (!related.empty()) parameter.related = to_number(related) - 1;
+  if (stem != "-") add_usual_variables(parameter, std::string(stem.empty() ? kernel_name : stem));
+  for (const std::string_view name : split(others, "+")) parameter.variables.push_back(parse_variable(name));
+  return parameter;
+}
+
+// "-", "2", "2+" or "2.0"
+Source parse_source(std::string_view text) {
+  if (text == "-") return {};
+  Source source{Source::Form::registers, static_cast<std::uint8_t>(text[0] - '1')};
+  if (text.ends_with('+')) source.form = Source::Form::pair;
+  if (text.size() == 3) source = {Source::Form::memory, source.position, std::uint8_t(text[2] - '0')};
+  return source;
+}
+
+// NAME[/BITS][:SUBCALL][(SOURCE,...)]
+void add_variants(Call& call, std::string_view text) {
+  const auto [head, sources] = cut(text, '(');
+  const auto [qualified, subcall] = cut(head, ':');
+  const auto [name, bits] = cut(qualified, '/');
+  Variant variant{&call, name == "." ? call.name : name};
+  variant.subcall = static_cast<std::int32_t>(to_number(subcall));
+  for (const std::string_view source : split(sources, ",)")) variant.sources.push_back(parse_source(source));
+  for (std::uint8_t n = variant.sources.size(); n < call.parameters.size(); ++n) {
+    if (!sources.empty()) {
+      variant.sources.emplace_back();
+    } else {
+      variant.sources.push_back(name == "socketcall" ? Source{Source::Form::memory, 1, n}
+                                                     : Source{Source::Form::registers, n});
+    }
+  }
+  for (const bool is_32_bit : {false, true}) {
+    const auto found = numbers(is_32_bit).find(variant.kernel_name);
+    if (found == numbers(is_32_bit).end() || bits == (is_32_bit ? "64" : "32")) continue;
+    variant.number = found->second;
+    variant.is_32_bit = is_32_bit;
+    call.variants.push_back(variant);
+  }
+}
+
+void parse_row(std::string_view row, Call& call) {
+  const auto [signature, variants] = cut(row, '|');
+  const std::vector<std::string_view> words = split(signature);
+  std::tie(call.alias, call.name) = cut(words[0], '/');
+  if (call.name.empty()) call.name = call.alias;
+  for (auto word = words.begin() + 1; word != words.end(); ++word) {
+    if (!word->starts_with("->")) call.parameters.push_back(parse_parameter(*word));
+    if (*word == "->hex") call.result_format = 2;
+    if (*word == "->oct") call.result_format = 3;
+    if (*word == "->never") call.returns = false;
+    if (*word == "->task") call.makes_task = true;
+  }
+  for (const std::string_view variant : split(variants.empty() ? "." : variants)) add_variants(call, variant);
+}
+
+}  // namespace
+
+std::vector<const Call*> calls_mentioning(std::string_view text) {
+  static const std::vector<std::string_view> rows = rows_of(table);
+  static std::map<std::size_t, Call> parsed;
+  std::vector<const Call*> found;
+  for (std::size_t index = 0; index < rows.size(); ++index) {
+    if (rows[index].find(text) == std::string_view::npos) continue;
+    const auto [entry, added] = parsed.try_emplace(index);
+    if (added) parse_row(rows[index], entry->second);
+    found.push_back(&entry->second);
+  }
+  return found;
+}
+
+}  // namespace spile::syscalls

@@ -1,0 +1,48 @@
+#include "compiler/syscalls/layout.hpp"
+
+#include <map>
+
+#include "compiler/syscalls/constants.hpp"
+
+namespace spile::syscalls {
+namespace {
+
+using Form = Source::Form;
+using Type = Kind::Type;
+
+std::int64_t encoded_source(const Variant& variant, std::size_t parameter) {
+  const Source& source = variant.sources[parameter];
+  if (source.form == Form::absent) return 0;
+  const Type type = variant.call->parameters[parameter].kind.type;
+  const int form = source.form == Form::memory ? 2 + source.word : int{source.form == Form::pair};
+  const bool is_narrow = type == Type::signed_int || type == Type::unsigned_int ||
+                         (variant.is_32_bit && source.form != Form::pair);
+  const bool is_signed = type == Type::signed_int || type == Type::signed_long;
+  return (source.position + 1) | form << 3 | int{is_narrow} << 6 | int{is_signed} << 7;
+}
+
+// Calls that came after the 64-bit time_t, from this number on, take it from all programs.
+constexpr std::int32_t first_time64_call = 403;
+
+}  // namespace
+
+std::int64_t kind_id(const Kind& kind) {
+  if (const auto set = kind.is_constant_set ? find_constant_set(kind.name) : std::nullopt) return set->id;
+  static std::map<std::string_view, std::int64_t> ids;
+  return ids.try_emplace(kind.name, first_function_kind + std::ssize(ids)).first->second;
+}
+
+std::vector<std::int64_t> site_numbers(const Variant& variant, bool on_return) {
+  const Call& call = *variant.call;
+  std::vector<std::int64_t> numbers{variant.is_32_bit, on_return && call.makes_task ? -1 : variant.subcall,
+                                    variant.is_32_bit && variant.number < first_time64_call ? 4 : 8,
+                                    call.result_format};
+  for (std::size_t n = 0; n < call.parameters.size(); ++n) {
+    const Parameter& parameter = call.parameters[n];
+    const std::int64_t related = parameter.related ? encoded_source(variant, *parameter.related) : 0;
+    numbers.push_back(kind_id(parameter.kind) << 16 | related << 8 | encoded_source(variant, n));
+  }
+  return numbers;
+}
+
+}  // namespace spile::syscalls

@@ -1,0 +1,139 @@
+"""syscall.* against strace, which watches the same run of a program."""
+
+import re
+
+from harness import STAP, STAPRUN, Test, bundle, guest, on_host, release, shell_code, workload
+
+FREESTANDING = ("-nostdlib", "-static", "-fno-pie", "-fno-stack-protector", "-estart", "-I/usr/include/x86_64-linux-gnu")
+
+# Where `name` is not the kernel's name, once that has lost any suffix for its width.
+NAMES = {"mmap": "mmap2", "newfstatat": "fstatat", "umount2": "umount", "fadvise64_64": "fadvise64",
+         "prlimit64": "prlimit64", "fadvise64": "fadvise64"}
+SYNONYMS = {"AF_INET": "PF_INET", "AF_UNIX": "PF_LOCAL", "SOL_TCP": "SOL_TCP", "WUNTRACED": "WSTOPPED"}
+
+ARGUMENT = re.compile(r'(?:"(?:\\.|[^"\\])*"|\[[^]]*\]|\{[^}]*\}|[^,])+')
+NUMBER = re.compile(r"-?(0x[0-9a-f]+|\d+)$|NULL$")
+
+
+def programs():
+    return [workload("many_calls.c", width, *FREESTANDING) for width in ("-m64", "-m32")]
+
+
+def parse(text):
+    """Gives the name, arguments and result of each line like `name(a, b) = result`."""
+    lines = re.findall(r"^(\w+)\((.*)\) += (.*)$", re.sub(r" /\*[^*]*\*/(?!\])", "", text), re.MULTILINE)
+    return [(name, [word.strip() for word in ARGUMENT.findall(words)], result) for name, words, result in lines]
+
+
+def number(text):
+    value = 0 if text == "NULL" else int(text, 8 if re.match(r"0\d", text) else 0)
+    return value % 2**32 if -(2**31) <= value < 0 or value >> 31 == 2**33 - 1 else value
+
+
+def names_in(text):
+    return {SYNONYMS.get(name, name) for name in text.split("|")} - {"0", "0x0", "000", "00"}
+
+
+class AgainstStrace(Test):
+    @classmethod
+    def setUpClass(cls):
+        script = bundle("""
+            probe syscall.* { if (execname() == "many_calls") printf("%s(%s)", name, argstr) }
+            probe syscall.*.return { if (execname() == "many_calls") printf(" = %s\\n", retstr) }""")
+        # strace shows first numbers alone, and then flags and strings but no structures.
+        runs = [f"strace -qq -e {style} -o {style}.{n} {program}; cat {style}.{n} >&2"
+                for n, program in enumerate(programs()) for style in ("raw=all", "verbose=none")]
+        result = guest.run([STAPRUN, "-c", "; ".join(runs), script])
+        cls.text = result.stdout
+        ours = [parse(run) for run in result.stdout.split("exit_group(0)")[:-1]]
+        theirs = [parse(run)[1:] for run in result.stderr.split("exit_group(0)")[:-1]]
+        cls.runs = [list(zip(mine, other, strict=True)) for mine, other in zip(ours, theirs, strict=True)]
+
+    def test_names_and_results(self):
+        self.assertEqual(len(self.runs), 4)
+        for run in self.runs[1::2]:
+            self.assertGreater(len({ours[0] for ours, _ in run}), 150)
+            for (name, _, result), (kernel_name, _, expected) in run:
+                self.assertEqual(name, NAMES.get(kernel_name) or re.sub(r"(_time64|64|32)$", "", kernel_name))
+                if error := re.match(r"-1 (E\w+)", expected):
+                    self.assertRegex(result, rf"^-\d+ \({error[1]}\)$", name)
+                else:
+                    self.assertEqual(number(result), number(expected.split()[0]), name)
+
+    def test_arguments(self):
+        wrong, checked = [], 0
+        for raw_run, decoded_run in zip(self.runs[::2], self.runs[1::2]):
+            for (in_raw_run, raw), (ours, decoded) in zip(raw_run, decoded_run, strict=True):
+                for n, shown in enumerate(ours[1]):
+                    expected = decoded[1][n] if n < len(decoded[1]) else ""
+                    if shown[0] in "[{":
+                        continue  # see the next test
+                    if not NUMBER.match(shown):
+                        agrees = shown == expected or names_in(shown) == names_in(expected)
+                    elif NUMBER.match(expected):
+                        agrees = number(shown) == number(expected)
+                    else:
+                        agrees = n < len(raw[1]) and number(in_raw_run[1][n]) == number(raw[1][n])
+                    checked += 1
+                    if not agrees:
+                        wrong.append((ours[0], n, shown, expected))
+        self.assertEqual(wrong, [])
+        self.assertGreater(checked, 900)
+
+    def test_structures_are_as_the_program_filled_them(self):
+        for text in (', ["a", "b c"], ["A=1", "B=2"])', "nanosleep([0.000001500], 0x0)", "[SIGINT|SIGTERM], 0x0, 8)",
+                     "bind(77, {AF_INET, 127.0.0.1, 8080}, 16)", "TIMER_ABSTIME, [1.000000005], 0x0)"):
+            self.assertEqual(self.text.count(text), 4, text)
+        for text in ("TIMER_ABSTIME, [1.000000006], 0x0)", "connect(78, {AF_INET, 127.0.0.1, 8080}, 16)"):
+            self.assertEqual(self.text.count(text), 2, text)
+
+
+class Variables(Test):
+    def test_of_single_calls_in_both_conventions(self):
+        result = guest.stap("""
+            @define mine %( if (execname() != "many_calls") next %)
+            probe syscall.mkdirat {
+              @mine printdln(" ", pn(), name, dirfd, dirfd_str, pathname, pathname_unquoted == kernel_string($pathname),
+                             mode, $dfd, int_arg(1), probing_32bit_app())
+            }
+            probe nd_syscall.pread { @mine printf("%s %d %d %x %s\\n", pn(), $fd, $count, offset, ppfunc()) }
+            probe tp_syscall.connect { @mine printdln(" ", sockfd, uaddr_af, uaddr_ip, uaddr_ip_port, $addrlen) }
+            probe syscall.lseek.return { @mine printdln(" ", name, retval, $return, retstr, @entry($offset)) }
+            """, command="; ".join(map(str, programs())))
+        expected = """\
+syscall.mkdirat mkdirat -100 AT_FDCWD "/no/such \\"file\\"\\n" 1 448 -100 -100 {}
+lseek -9 -9 -9 (EBADF) -5
+77 AF_INET 127.0.0.1 8080 16
+{}nd_syscall.pread 77 9 500000006 sys_pread
+"""
+        self.assertEqual(result.stdout, expected.format(0, "") + expected.format(1, "78 AF_INET 127.0.0.1 8080 16\n"))
+
+    def test_every_call_and_return_is_seen_once(self):
+        script = bundle("""
+            global seen
+            @define count(how) %( if (execname() == "sh") seen[name . " " . @how]++ %)
+            probe syscall.* { @count("call") }
+            probe syscall.*.return { @count("return") }
+            probe syscall_any { @count("any") }
+            probe end { foreach (what in seen) println(what, " ", seen[what]) }""")
+        shell = shell_code(["sh", "-c", "trap : USR1; kill -USR1 $$; (:); (:); kill -0 $$"])
+        lines = guest.run([STAPRUN, "-c", f"exec env {shell}", script]).stdout.splitlines()
+        for how in ("call", "return", "any"):
+            self.assertIn(f"kill {how} 2", lines)
+            self.assertIn(f"clone {how} 2", lines)
+        self.assertIn("rt_sigreturn return " + next(line for line in lines if "rt_sigreturn call" in line).split()[2], lines)
+
+
+class Table(Test):
+    def listing(self, *options):
+        return on_host([STAP, "-r", release(), *options]).stdout.splitlines()
+
+    def test_each_call_of_the_kernel_has_one_alias_with_its_parameters(self):
+        listed = {line.split()[0]: line for line in self.listing("-L", "syscall.*")}
+        self.assertGreater(len(listed), 370)
+        self.assertEqual([line for line in listed.values() if "unknown" in line or "argstr:string" not in line], [])
+
+    def test_many_calls_share_one_handler(self):
+        for body in ("c[name]++", "c[name . argstr]++"):
+            code = self.listing("-p3", "-e", "global c probe syscall.* { %s }" % body)
+            self.assertEqual(len([line for line in code if "handler" in line and "kernel" in line]), 1, body)
