@@ -9,6 +9,7 @@
 #include <sstream>
 
 #include "compiler/source/sources.hpp"
+#include "compiler/source/spelling.hpp"
 
 namespace spile::driver {
 namespace {
@@ -138,11 +139,16 @@ LibraryFiles find_library_files(const Options& options) {
 std::string find_script(const Options& options) {
   if (!options.script_is_example) return options.script_path;
   const fs::path folder = shared_folder() / "examples";
+  const fs::path wanted = fs::path(options.script_path).replace_extension(".stp");
+  std::vector<std::string> names;
   for (const fs::path& file : files_under(folder)) {
-    if (file.string().ends_with("/" + options.script_path)) return file;
+    if (file.string().ends_with("/" + wanted.string())) return file;
+    if (file.extension() == ".stp") names.push_back(file.stem());
   }
-  throw std::runtime_error(
-      fmt::format("there is no example '{}' under {}", options.script_path, folder.string()));
+  const auto guess = source::did_you_mean(wanted.stem().string(), names);
+  throw std::runtime_error(fmt::format("there is no example '{}' in the list in {}{}", options.script_path,
+                                       (folder / "README.md").string(),
+                                       guess.empty() ? "" : "; " + guess[0].message));
 }
 
 std::string staprun_path() { return program_folder() / "staprun"; }

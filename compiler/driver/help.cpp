@@ -30,7 +30,7 @@ The script:
   -g                   guru mode: allow unsafe constructs
   -u                   keep unused code
   -w, -W               show no warnings; or stop at any
-  --example            find FILE among Spile's examples
+  --example            FILE is the name of one of Spile's examples, such as execs
   --compatible=VERSION read the script as that version of SystemTap would
   --check-version      warn if an older version would read it differently
   --runtime=MODE       kernel (a module) or bpf (also --bpf); the default is BPF where it suffices
