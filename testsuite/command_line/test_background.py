@@ -106,13 +106,14 @@ class Recorder(LongRun):
         self.wait_until((self.folder / "log.1").exists)
         os.kill(pid, signal.SIGTERM)
         self.wait_until(lambda: not is_running(pid))
-        self.assertEqual([(self.folder / name).read_text() for name in ("log", "log.1")], ["began\n", "ended\n"])
+        texts = [(self.folder / name).read_text() for name in ("log", "log.1")]
+        self.assertEqual(texts, ["began\n", "ended\n"])
 
     def test_a_folder_open_to_others_is_refused(self):
         (self.folder / "open").mkdir()
         (self.folder / "open").chmod(0o777)
-        _, messages = self.run_to_end("env", "SPILE_RUN_DIR=open", "stap", "-F", "-e", UNTIL_STOPPED, status=1)
-        self.assertIn("only this user can enter", messages)
+        command = ["env", "SPILE_RUN_DIR=open", "stap", "-F", "-e", UNTIL_STOPPED]
+        self.assertIn("only this user can enter", self.run_to_end(*command, status=1)[1])
 
     def test_options_that_contradict_are_refused(self):
         for words, reason in (
@@ -146,7 +147,8 @@ class Series(LongRun):
             self.assertTrue(MB - 1001 < len(text) <= MB and text.endswith("\n"), len(text))
 
     def test_a_script_can_start_the_next_file(self):
-        self.run_to_end("stap", "-S", "1", "-o", "log", "-e", "probe oneshot { print(1); __next_output(\"\"); print(2) }")
+        script = 'probe oneshot { print(1); __next_output(""); print(2) }'
+        self.run_to_end("stap", "-S", "1", "-o", "log", "-e", script)
         self.assertEqual(self.files(), {0: "1", 1: "2"})
 
     def test_output_without_lines_is_cut_at_the_size(self):

@@ -9,7 +9,9 @@ from concurrent.futures import ThreadPoolExecutor
 from running import LongRun, is_running
 
 COUNTER = """global step = 1, scrapes
-probe procfs("__prometheus").read { $value = sprintf("scrapes %d\\npid %d\\n", scrapes += step, stp_pid()) }"""
+probe procfs("__prometheus").read {
+  $value = sprintf("scrapes %d\\npid %d\\n", scrapes += step, stp_pid())
+}"""
 
 
 class Exporter(LongRun):
@@ -52,7 +54,8 @@ class Exporter(LongRun):
 
     def test_bundles_and_settings_are_used(self):
         self.run_to_end("stap", "-p4", "-m", "built", "-e", COUNTER)
-        self.serve({"a.stp": COUNTER, "a.conf": '\ufeff# note\r\nOPTIONS="-G step=5"\r\n', "b.conf": "ARGUMENTS=step=7"})
+        as_saved_on_windows = '\ufeff# note\r\nOPTIONS="-G step=5"\r\n'
+        self.serve({"a.stp": COUNTER, "a.conf": as_saved_on_windows, "b.conf": "ARGUMENTS=step=7"})
         (self.folder / "built.ko").rename(self.folder / "scripts/b.ko")
         self.assertEqual([self.metrics(path)["scrapes"] for path in ("/a", "/b")], [5, 7])
 

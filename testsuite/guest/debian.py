@@ -59,7 +59,7 @@ class Debian:
         self.write("etc/dracut.conf.d/small.conf", 'omit_dracutmodules+=" kernel-modules "\n')
         self.write("etc/systemd/network/guest.network", NETWORK)
         self.inside("systemctl enable systemd-networkd")
-        self.inside("systemctl mask getty.target apt-daily.timer apt-daily-upgrade.timer e2scrub_reap.service")
+        self.inside("systemctl mask getty.target apt-daily.timer apt-daily-upgrade.timer e2scrub_reap")
         self._admit_ssh()
 
     def write(self, path: str, text: str) -> None:
@@ -90,7 +90,7 @@ class Debian:
         raise AssertionError(f"the machine did not come up\n{self.machine.console()[-6000:]}")
 
     def ssh(self, command: Command, status: Optional[int] = 0) -> Result:
-        client = ["ssh", "-F", self._folder / "ssh_config", self.name, shell_code(command)]
+        client = ["ssh", "-F", str(self._folder / "ssh_config"), self.name, shell_code(command)]
         return on_host(client, status, timeout=BOOT_TIMEOUT)
 
     def power_off(self) -> None:

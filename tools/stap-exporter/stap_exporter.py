@@ -148,7 +148,7 @@ class Script:
         with open(os.open(file, os.O_RDONLY | os.O_NONBLOCK), "rb", buffering=0) as source:
             readable = select.poll()
             readable.register(source, select.POLLIN)
-            parts = []
+            parts: list[bytes] = []
             while True:
                 part = source.read(1 << 16) if readable.poll(POLL_SECONDS * 1000) else None
                 if part == b"":
