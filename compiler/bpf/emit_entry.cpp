@@ -199,6 +199,7 @@ void Emitter::end_run(Label leave) {
   code_.place(ending(SPILE_FINISHED));
   if (plan_.prints) {
     code_.jump_if(code_.equals(field(SLOT_FIELD(staged)), 0), release);
+    if (plan_.takes_shortcuts) send_whole_output(release);
     code_.call(Routine::send, {slot_ref(0), counters, zero});
   }
   code_.jump(release);

@@ -1,5 +1,7 @@
 // The usual cases of the library's commonest routines, written out in a short handler. A call costs more
 // than most of them do, and here the shape of the key and of the cell is known.
+#include <linux/bpf.h>
+
 #include <algorithm>
 
 #include "compiler/bpf/emitter.hpp"
@@ -199,6 +201,23 @@ void Emitter::add_sample(const Instruction& sample, Value cell) {
                              : code_.call(Routine::count_in_bucket, {cell, value(), plan_ref});
   };
   plan.words* word_size == sizeof(spile_stats) ? general() : at_ref(cell, direct, general);
+}
+
+// As spile_send(), when no part has been sent. After a failure that routine tries again, and counts the loss.
+void Emitter::send_whole_output(Label sent) {
+  Label general = code_.label();
+  const auto give_up_if = [&](Value condition) { code_.rarely(condition, [&] { code_.jump(general); }); };
+  give_up_if(code_.is_set(field(SLOT_FIELD(progress))));
+  Value staged = field(SLOT_FIELD(staged));
+  give_up_if(code_.compare(LLVMIntUGT, staged, code_.word(layout_.stage_size())));
+  set_field(SLOT_FIELD(record), code_.word(0));
+  Value record = code_.offset(slot_, code_.word(SLOT_FIELD(record)));
+  give_up_if(code_.is_set(
+      code_.call_helper(BPF_FUNC_ringbuf_output,
+                        {code_.load_time("ring"), record, code_.add(staged, word_size), code_.word(0)})));
+  set_field(SLOT_FIELD(staged), code_.word(0));
+  code_.jump(sent);
+  code_.place(general);
 }
 
 }  // namespace spile::bpf

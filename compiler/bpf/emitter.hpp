@@ -126,6 +126,7 @@ class Emitter {
   void look_at_chain_head(const Instruction& lookup, Code::Join& found);
   void vacate(Value cursor, const std::function<Value()>& general);
   void add_sample(const Instruction& sample, Value cell);
+  void send_whole_output(Label sent);
 
   Code& code_;
   const abi::Bundle& bundle_;

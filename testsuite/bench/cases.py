@@ -1,0 +1,62 @@
+"""The scripts that the benchmark runs, and how to read from each one's output the events that it saw."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+SCRIPTS = Path(__file__).resolve().parent / "scripts"
+EXAMPLES = SCRIPTS.parents[2] / "examples"
+
+# Some scripts also see the tracer and the workload's start, which make far fewer events than this share.
+BYSTANDERS = 0.05
+
+
+@dataclass
+class Case:
+    name: str
+    # Lines of SystemTap's and of bpftrace's output. The numbers that they capture add up to the answer, and
+    # without a group each line counts as one. PID and FILE stand for the workload's.
+    stap_rows: str
+    bpftrace_rows: str
+    event: str = "read"
+    events: int = 20_000
+    exact: bool = True
+    example_topic: str = ""
+
+    @property
+    def stap_script(self) -> Path:
+        return (EXAMPLES / self.example_topic if self.example_topic else SCRIPTS) / f"{self.name}.stp"
+
+    @property
+    def bpftrace_script(self) -> Path:
+        return SCRIPTS / f"{self.name}.bt"
+
+    def is_right(self, answer: int) -> bool:
+        expected = sum(range(self.events)) if self.event == "call" else self.events
+        return answer == expected if self.exact else abs(answer - expected) <= expected * BYSTANDERS
+
+
+def answer_in(output: str, rows: str, process: int, file: int) -> int:
+    pattern = re.compile(rows.replace("PID", str(process)).replace("FILE", str(file)))
+    matches = filter(None, map(pattern.fullmatch, map(str.strip, output.splitlines())))
+    return sum(int(match[1]) if pattern.groups else 1 for match in matches)
+
+
+CASES = [
+    Case("count", r"(\d+)", r"@calls: (\d+)", exact=False),
+    Case("string_key", r"events (\d+)", r"@by_program\[events\]: (\d+)"),
+    Case("latency", r"\d+ \|[@ ]*(\d+)", r"\[.*\) +(\d+) \|.*", exact=False),
+    Case("syscall_stats", r"PID FILE (\d+) 1", r"@requested\[PID, FILE\]: count (\d+), average 1,.*"),
+    Case("printf", r"events PID 1", r"events PID 1", events=2_000),
+    Case("user_function", r"(\d+)", r"@sum: (\d+)", event="call"),
+    Case("function_counts", r"(\d+) vfs_read", r"@calls\[.*\]: (\d+)", exact=False, example_topic="profiling"),
+    Case("syscall_counts", r"(\d+) read +events", r"@calls\[events, 0\]: (\d+)", example_topic="process"),
+    Case("syscall_times", r"(\d+) .* read +events", r"@times\[events, 0\]: count (\d+),.*",
+         example_topic="process"),
+    Case("context_switches", r"\d+ events +\d+ +(\d+)", r"@forced\[\d+, events\]: (\d+)", event="switch",
+         exact=False, example_topic="scheduler"),
+    Case("run_queue_latency", r"events +(\d+) .*", r"@by_program\[events\]: count (\d+),.*", event="switch",
+         exact=False, example_topic="scheduler"),
+    Case("packet_sizes", r"lo sent (\d+) packets.*", r"@totals\[lo, 1\]: count (\d+),.*", event="send",
+         events=5_000, example_topic="network"),
+]

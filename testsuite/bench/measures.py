@@ -1,0 +1,111 @@
+"""The benchmark's tables. In the guest, a nanosecond is an instruction."""
+
+import re
+import resource
+from dataclasses import replace
+from pathlib import Path
+from typing import Callable, Sequence
+
+from cases import CASES, Case, answer_in
+from harness import STAP, Guest, Result, new_folder, release, shell_code, workload
+from tracers import Tracer
+
+guest = Guest("--icount")
+PATIENCE = 1800.0
+Figures = dict[str, float]  # by the table's row
+
+
+def case_named(name: str) -> Case:
+    return next(case for case in CASES if case.name == name)
+
+
+def events_program() -> Path:
+    return workload(Path(__file__).with_name("events.c"), "-static")  # so that no loader reads in its name
+
+
+def read_run(result: Result, rows: str = "") -> tuple[float, int]:
+    """The nanoseconds per event, and the script's answer."""
+    report = re.search(r"process (\d+), file (\d+): ([\d.]+) ns per event", result.stderr)
+    assert report, f"the workload did not finish: {result.stderr}"
+    return float(report[3]), answer_in(result.stdout, rows, int(report[1]), int(report[2]))
+
+
+def cost_per_event(tracer: Tracer, case: Case) -> Figures:
+    command = shell_code([events_program(), case.event, case.events])
+    launch = tracer.build(case, [events_program()] if case.event == "call" else [])
+    unprobed, _ = read_run(guest.run(command))
+    result = guest.run(launch(command), timeout=PATIENCE)
+    probed, answer = read_run(result, tracer.rows(case))
+    assert case.is_right(answer), f"wrong answer {answer}:\n{result.stdout[:2000]}{result.stderr[:2000]}"
+    return {case.name: probed - unprobed}
+
+
+def processor_time(work: Callable[[], object]) -> float:
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    work()
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) * 1000
+
+
+def compile_time(tracer: Tracer) -> Figures:
+    if not tracer.compiler:
+        return {}
+    case = case_named("string_key")
+    release()
+    tracer.build(case)  # fills the caches that do not depend on the script
+    return {"compile on this machine, ms of CPU": processor_time(lambda: tracer.build(case))}
+
+
+def start_and_exit(tracer: Tracer) -> Figures:
+    """Spile's BPF back end and bpftrace compile in the guest, and the others start from a built module."""
+    case = case_named("string_key")
+    folder = new_folder()
+    mark = folder / "mark"
+    mark.write_text("echo mark $EPOCHREALTIME $(grep MemAvailable /proc/meminfo) >&2\n")
+    command = f"/bin/bash {mark}"
+    launch = [STAP, "-c", command, case.stap_script] if tracer.name == "spile" else tracer.build(case)(command)
+    # Only the second run, with the files in the page cache, counts.
+    script = f"{shell_code(launch)} 2>&1; sleep 1; . {mark}; {shell_code(launch)}; . {mark}"
+    marks = re.findall(r"mark ([\d.]+) MemAvailable: (\d+)", guest.run(script, timeout=PATIENCE).stderr)
+    (before, free), (started, left), (ended, _) = ((float(time), int(memory)) for time, memory in marks)
+    return {
+        "start, ms": (started - before) * 1000,
+        "exit, ms": (ended - started) * 1000,
+        "memory, MB": (free - left) / 1024,
+    }
+
+
+def lossless_rate(tracer: Tracer) -> Figures:
+    """Slows the workload until every line arrives. It shares one CPU with the tracer."""
+    case = replace(case_named("printf"), events=200_000)
+    launch = tracer.build(case)
+    for pause in (0, *(500 << step for step in range(8))):
+        command = shell_code([events_program(), "read", case.events, pause])
+        code = f"{shell_code(launch(command))} >/tmp/lines; cat /tmp/lines"
+        each, lines = read_run(guest.run(code, timeout=PATIENCE), tracer.rows(case))
+        if lines == case.events:
+            return {"thousand lines a second, none lost": 1e6 / each}
+    raise AssertionError("it loses lines at every rate")
+
+
+def print_rows(tracers: Sequence[Tracer], measure: Callable[[Tracer], Figures]) -> bool:
+    """Prints each tracer's figures, and their ratios to the first one's."""
+    columns: list[Figures] = []
+    failures = []
+    for tracer in tracers:
+        try:
+            columns.append(measure(tracer))
+        except AssertionError as error:
+            columns.append({})
+            failures.append(f"{tracer.name} FAILED: {error}")
+
+    def cell(figures: Figures, row: str) -> str:
+        if row not in figures:
+            return "-"
+        base = columns[0].get(row) if figures is not columns[0] else None
+        return f"{figures[row]:,.0f}" + (f" ({figures[row] / base:.2f}x)" if base else "")
+
+    for row in {row: None for figures in columns for row in figures}:
+        print(f"{row:<36}" + "".join(f"{cell(figures, row):>18}" for figures in columns))
+    print("".join(f"{failure}\n" for failure in failures), end="", flush=True)
+    return not failures
