@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
@@ -329,6 +330,8 @@ int perform(const Options& options) {
 }  // namespace
 
 int run_stap(int argc, char** argv) {
+  // A file over the size limit then fails with a message. Unlike SIG_IGN, a handler is not inherited.
+  std::signal(SIGXFSZ, [](int /*signal*/) {});
   host::Palette palette;
   const auto complain = [&palette](const std::string& text) {
     std::fputs(palette.paint("ERROR: " + text + "\n").c_str(), stderr);

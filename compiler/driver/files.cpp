@@ -154,7 +154,8 @@ std::string find_script(const Options& options) {
 std::string staprun_path() { return program_folder() / "staprun"; }
 
 std::string make_temporary_folder() {
-  std::string path = fs::absolute(fs::temp_directory_path()) / "stapXXXXXX";
+  const char* chosen = std::getenv("TMPDIR");
+  std::string path = fs::absolute(chosen && *chosen ? chosen : "/tmp") / "stapXXXXXX";
   if (mkdtemp(path.data())) return path;
   const int error = errno;
   throw std::system_error(error, std::generic_category(), "cannot make the folder " + path);

@@ -389,6 +389,17 @@ void apply_limits(Reading& options) {
   options.analysis.max_action_given = false;
 }
 
+// Word processors and web pages turn the hyphens of an option into these.
+void warn_of_typographic_dashes(const std::vector<std::string>& words, Options& options) {
+  for (const std::string& word : words) {
+    for (const std::string_view dash : {"\u2011", "\u2013", "\u2014", "\u2212"}) {
+      if (!word.starts_with(dash) || !is_identifier(word.substr(dash.size(), 1))) continue;
+      options.cautions.push_back(
+          fmt::format("'{}' starts with a typographic dash, so it is no option", word));
+    }
+  }
+}
+
 void check_combinations(const Options& options) {
   const RunOptions& run = options.run;
   if (run.command && run.target_pid != 0)
@@ -415,6 +426,7 @@ void check_combinations(const Options& options) {
 Options parse_options(std::vector<std::string> words) {
   Reading options;
   std::vector<std::string> arguments = apply_options(words, options);
+  warn_of_typographic_dashes(arguments, options);
   if (options.task == Task::compile && !options.script_text) {
     if (arguments.empty()) throw UsageError("a script must be specified");
     options.script_path = arguments.front();

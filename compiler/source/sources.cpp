@@ -45,8 +45,11 @@ std::string normalised(std::string text) {
   } else if (text.starts_with("\xef\xbb\xbf")) {
     text.erase(0, 3);
   }
+  if (text.ends_with('\x1a')) text.pop_back();  // how DOS marks the end
   std::size_t kept = text.find('\r');
   if (kept == std::string::npos) return text;
+  if (text.find('\n') == std::string::npos && text.rfind('\r') != kept)
+    std::replace(text.begin(), text.end(), '\r', '\n');
   for (std::size_t at = kept; at < text.size(); ++at) {
     if (text[at] != '\r' || text[at + 1] != '\n') text[kept++] = text[at];
   }
@@ -63,7 +66,10 @@ std::string read_stream(FILE* stream, std::string_view name) {
   std::array<char, 16384> chunk;
   while (const std::size_t count = std::fread(chunk.data(), 1, chunk.size(), stream)) {
     text.append(chunk.data(), count);
-    if (text.size() > max_file_size) fail_to_read(name, EFBIG);
+    if (text.size() > max_file_size) {
+      throw std::system_error(EFBIG, std::generic_category(),
+                              fmt::format("'{}' holds over {} MiB", name, max_file_size >> 20));
+    }
   }
   if (std::ferror(stream)) fail_to_read(name, errno);
   return text;

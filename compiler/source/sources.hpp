@@ -43,7 +43,7 @@ struct Expansion {
 // Files stay at their addresses for as long as this object lives.
 class Sources {
  public:
-  // Drops a byte-order mark, and turns CRLF and UTF-16 into what a Unix editor would have saved.
+  // Drops a byte-order mark, and turns CRLF, CR and UTF-16 into what a Unix editor would have saved.
   const File& add(std::string name, std::string text);
   // Throws std::system_error, naming the path.
   const File& load(const std::string& path);

@@ -1,7 +1,6 @@
-add_test(NAME command_line COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/test_stap.py)
-set_tests_properties(command_line PROPERTIES ENVIRONMENT SPILE_BUILD=${PROJECT_BINARY_DIR})
-
-foreach(topic background exporter remote)
-  add_test(NAME command_line.${topic} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/test_${topic}.py)
-  set_tests_properties(command_line.${topic} PROPERTIES ENVIRONMENT SPILE_BUILD=${PROJECT_BINARY_DIR})
+file(GLOB files CONFIGURE_DEPENDS test_*.py)
+foreach(file ${files})
+  string(REGEX REPLACE ".*/test_(.*)\\.py" "command_line.\\1" name ${file})
+  add_test(NAME ${name} COMMAND python3 -B ${file})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT SPILE_BUILD=${PROJECT_BINARY_DIR})
 endforeach()

@@ -3,41 +3,12 @@
 
 import os
 import re
-import shutil
-import subprocess
-import tempfile
 import unittest
-from pathlib import Path
 
-ROOT = Path(__file__).resolve().parents[2]
-BUILD = Path(os.environ.get("SPILE_BUILD", ROOT / "build"))
-STAP = BUILD / "bin/stap"
+from stap_test import BUILD, HELLO, STAP, StapTest, once
 
 
-def once(body):
-    return f"probe begin {{ {body}; exit() }}"
-
-
-HELLO = once('println("hi")')
-
-
-class CommandLine(unittest.TestCase):
-    def setUp(self):
-        self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
-
-    def stap(self, *words, status=0, stdin="", program=STAP, **variables):
-        environment = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "TMPDIR": str(self.folder)}
-        result = subprocess.run([program, *words], input=stdin, capture_output=True, text=True, timeout=60,
-                                cwd=self.folder, env=environment | variables, check=False)
-        self.assertEqual(result.returncode, status, result.stderr)
-        return result
-
-    def write(self, name, text):
-        path = self.folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
-        return path
-
+class CommandLine(StapTest):
     def test_a_script_comes_from_an_option_a_file_or_standard_input(self):
         for words in (["-e", HELLO], [self.write("a.stp", HELLO)], ["-"]):
             result = self.stap(*words, stdin=HELLO)
@@ -158,11 +129,6 @@ class CommandLine(unittest.TestCase):
         }.items():
             with self.subTest(words):
                 self.assertIn(cause, self.stap("-e", HELLO, *words.split(), status=1).stderr)
-
-    def test_an_installation_can_be_moved(self):
-        self.stap("--install", BUILD, "--prefix", self.folder / "first", program="cmake")
-        shutil.move(self.folder / "first", self.folder / "second")
-        self.assertEqual(self.stap("-e", HELLO, program=self.folder / "second/bin/stap").stdout, "hi\n")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 import signal
 import subprocess
 
-from harness import SERIES, STAP_VM, STAPRUN, Test, bundle, guest, new_folder, on_host, release
+from harness import STAPRUN, Test, bundle, guest, new_folder, on_host
 from unprivileged import local_staprun
 
 # The expected outputs and statuses for this script are those of SystemTap 4.8.
@@ -148,14 +148,3 @@ class Endings(Test):
                 exit()
             }""")
         self.assertTrue(staprun(script).stdout == "".join(f"{n}\n" for n in range(500000)))
-
-    def test_bpf_without_privilege_is_explained(self):
-        script = bundle("probe begin { println(1); exit() }", "--force-kernel")
-        result = guest.run(["setpriv", "--bounding-set=-all", STAPRUN, script], status=1)
-        self.assertIn("run it as root", result.stderr)
-
-    def test_a_bundle_for_another_kernel_is_refused(self):
-        other = "6.12" if SERIES == "6.1" else "6.1"
-        script = bundle('probe kernel.function("vfs_read") { exit() }',
-                        "-r", on_host([STAP_VM, "--kernel", other, "--release"]).stdout.strip())
-        self.assertIn(release(), guest.run([STAPRUN, script], status=1).stderr)

@@ -1,7 +1,6 @@
 """stap --vm and stap-vm. Nearly every test here costs a boot, so each checks several things."""
 
 import contextlib
-import functools
 import os
 import random
 import shutil
@@ -39,29 +38,6 @@ done
 echo scratch >/tmp/scratch && rm /tmp/scratch && [ "$(cat new)" = new ] && exit 42
 """
 
-FAULTY_MODULE = """
-#include <linux/module.h>
-#include <linux/slab.h>
-static bool oops;
-module_param(oops, bool, 0);
-static int __init start(void) {
-  if (oops) WRITE_ONCE(*(int *)ZERO_SIZE_PTR, 0);
-  WARN_ON(1);
-  return 0;
-}
-module_init(start);
-MODULE_LICENSE("GPL");
-"""
-
-
-@functools.cache
-def faulty_module():
-    folder = new_folder()
-    (folder / "faulty.c").write_text(FAULTY_MODULE)
-    (folder / "Kbuild").write_text("obj-m := faulty.o\n")
-    on_host(["make", "-C", f"/lib/modules/{release()}/build", f"M={folder}", "modules"])
-    return folder / "faulty.ko"
-
 
 @contextlib.contextmanager
 def started(*command):
@@ -84,7 +60,7 @@ def is_running(pid):
         return False
 
 
-class Sharing(Test):
+class SharingTest(Test):
     def check_sharing(self, **user):
         top = Path(self.enterContext(tempfile.TemporaryDirectory()))
         home, temporary = top / ODD, top / "tmp"
@@ -113,11 +89,10 @@ class Sharing(Test):
         self.assertEqual(set(home.iterdir()), {writable, file})
         self.assertEqual(list(temporary.iterdir()), [])
 
+
+class Sharing(SharingTest):
     def test_the_host_enforces_read_only(self):
         self.check_sharing()
-        if os.geteuid() == 0:
-            with self.subTest("as an ordinary user"):
-                self.check_sharing(user=NOBODY, group=NOBODY, extra_groups=[100])
 
 
 class Endings(Test):
@@ -138,20 +113,6 @@ class Endings(Test):
         self.assertIn("ERROR: on purpose", result.stderr)
         self.assertEqual((folder / "log").read_text(), "out\n")
         self.assertEqual((folder / "release").read_text(), release() + "\n")
-
-    def test_a_kernel_warning_is_a_failure(self):
-        result = on_host([STAP, f"--vm={SERIES}", "-e", 'probe end { println("bye") }',
-                          "-c", f"insmod {faulty_module()}"], status=99)
-        self.assertEqual(result.stdout, "bye\n")
-        self.assertRegex(result.stderr, r"WARNING: CPU.*faulty")
-
-    def test_an_oops_is_a_failure(self):
-        result = on_host([STAP_VM, "-k", SERIES, "insmod", faulty_module(), "oops=1"], status=99)
-        self.assertIn("NULL pointer dereference", result.stderr)
-
-    def test_a_time_out_with_stdin_closed(self):
-        result = on_host(["bash", "-c", '"$0" -k "$1" --timeout 1 sleep 1000 <&-', STAP_VM, SERIES], 124)
-        self.assertIn("still running after 1 s", result.stderr)
 
     def test_nothing_outlives_a_kill(self):
         with started(STAP_VM, "-v", "-k", SERIES, "sleep", "1000") as vm:

@@ -1,11 +1,11 @@
 add_executable(stap main.cpp)
 target_link_libraries(stap PRIVATE spile_driver)
-add_dependencies(stap staprun)
-install(PROGRAMS $<TARGET_FILE:stap> $<TARGET_FILE:staprun> TYPE BIN)
+add_dependencies(stap staprun stap-vm)
+install(TARGETS stap)
 
 # stap looks for these in ../share/spile, in the build tree as in an installation.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/spile)
 foreach(folder tapset examples)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/share/spile/${folder} SYMBOLIC)
-  install(DIRECTORY ${PROJECT_SOURCE_DIR}/${folder} DESTINATION share/spile)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/${folder} DESTINATION share/spile PATTERN CMakeLists.txt EXCLUDE)
 endforeach()

@@ -31,13 +31,17 @@ void drain_until(const std::stop_token& stop, KernelSide& kernel, RecordSink& si
 
 }  // namespace
 
-std::unique_ptr<KernelSide> open_kernel_side(const abi::Bundle& bundle, std::size_t ring_bytes) {
-  if (!bundle.has_kernel_code()) return nullptr;
+void check_kernel_access(const abi::Bundle& bundle) {
+  if (!bundle.has_kernel_code()) return;
   check_running_kernel(bundle);
   if (bundle.module.code.empty() && !may_trace())
     throw std::runtime_error(
         "this script needs the kernel's help, which takes privilege: run it as root, with CAP_BPF and "
         "CAP_PERFMON, or in a guest with stap --vm; stap --check tells more");
+}
+
+std::unique_ptr<KernelSide> open_kernel_side(const abi::Bundle& bundle, std::size_t ring_bytes) {
+  if (!bundle.has_kernel_code()) return nullptr;
   return std::make_unique<KernelSide>(
       bundle, KernelSettings{ring_bytes, timezone_offset(), relocate, task_name_offset,
                              bundle.module.code.empty() ? nullptr : load_module(bundle)});

@@ -1,4 +1,4 @@
-// The session's two delicate dealings with the kernel's half of a script.
+// The session's delicate dealings with the kernel's half of a script.
 #pragma once
 
 #include <cstddef>
@@ -8,8 +8,11 @@
 
 namespace spile::host {
 
-// Gives null for a bundle without BPF code. Throws std::runtime_error, with the remedy, if the bundle is
-// for another kernel or staprun lacks the privilege.
+// Throws std::runtime_error, with the remedy, if the bundle is for another kernel or staprun lacks the
+// privilege.
+void check_kernel_access(const abi::Bundle& bundle);
+
+// Gives null for a bundle without BPF code.
 std::unique_ptr<KernelSide> open_kernel_side(const abi::Bundle& bundle, std::size_t ring_bytes);
 
 // Runs a triggered handler and delivers all its output, which may be far larger than the ring buffer.

@@ -296,6 +296,7 @@ class Session {
 }  // namespace
 
 int run_session(const abi::Bundle& bundle, const SessionOptions& options) {
+  check_kernel_access(bundle);  // before the file of -o is emptied
   return Session(bundle, options).run();
 }
 

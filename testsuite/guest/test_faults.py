@@ -1,0 +1,66 @@
+"""Each fault of a run gives a message and the right status, and leaves nothing attached."""
+
+import re
+
+from harness import SERIES, STAP_VM, STAPRUN, Test, bundle, guest, on_host, release, shell_code
+from leftovers import script_with_every_attachment, shell_functions
+
+# Leaves staprun's id in $pid, and its output open as descriptor 3.
+START = "exec 3< <(exec RUN {}); pid=$!; read -r ready <&3\n"
+# No more of its output is read, so the pipe fills.
+STALL = START.format("width=8000") + "until [[ $(</proc/$pid/wchan) == *pipe_write ]]; do sleep 0.05; done\n"
+
+
+class Faults(Test):
+    def run_faulty(self, code, status):
+        run = shell_code([STAPRUN, script_with_every_attachment()])
+        result = guest.run(f"""{shell_functions()}
+            attached >/tmp/before
+            ({code.replace("RUN", run)})
+            status=$?; expect_nothing_new /tmp/before; exit $status""", status)
+        self.assertNotIn("registration error", result.stderr)
+        return result
+
+    def test_a_full_disk(self):
+        result = self.run_faulty("""mkdir /tmp/small; mount -t tmpfs -o size=8k none /tmp/small
+                                    RUN -o /tmp/small/log width=1000; status=$?
+                                    head -n 1 /tmp/small/log; umount /tmp/small; rmdir /tmp/small
+                                    exit $status""", 1)
+        self.assertRegex(result.stderr, r"ended after \d+\nERROR: cannot write to /tmp/small/log: No space left")
+        self.assertEqual(result.stdout, "ready\n")
+
+    def test_a_closed_pipe(self):
+        result = self.run_faulty(START.format("width=1") + "exec 3<&-; wait $pid", 0)
+        self.assertIn("WARNING: ended after", result.stderr)
+
+    def test_sigterm_waits_for_a_slow_reader_who_gets_every_line(self):
+        result = self.run_faulty(STALL + "kill -TERM $pid; cat <&3; wait $pid", 0)
+        count = int(re.search(r"ended after (\d+)", result.stderr)[1])
+        self.assertEqual(result.stdout.split(), [str(n + 1) for n in range(count)])
+
+    def test_a_second_ctrl_c_waits_for_nobody(self):
+        result = self.run_faulty(STALL + "while kill -INT $pid 2>&-; do sleep 0.2; done; wait $pid", 1)
+        self.assertIn("ERROR: interrupted again", result.stderr)
+
+    def test_kill_9(self):
+        result = self.run_faulty(START.format("") + "attached | grep -vxFf /tmp/before; kill -9 $pid; wait $pid", 137)
+        self.assertRegex(result.stdout, r"(?s)program \d+.*map \d+.*link \d+")
+
+    def test_a_missing_command(self):
+        result = self.run_faulty("RUN -c no-such-program", 1)
+        self.assertRegex(result.stderr, r"ERROR: cannot run 'no-such-program': No such file.*\n.*ended after")
+
+    def test_a_failing_command(self):
+        result = self.run_faulty("""RUN -c 'sh -c "exit 3"'""", 1)
+        self.assertRegex(result.stderr, r"ended after 0\nWARNING: Child process exited with status 3")
+
+    def test_no_privilege_spares_the_old_output_and_does_not_start_the_command(self):
+        result = self.run_faulty("""echo old >/tmp/log; setpriv --bounding-set=-all RUN -o /tmp/log -c 'echo ran'
+                                    status=$?; cat /tmp/log; exit $status""", 1)
+        self.assertIn("run it as root", result.stderr)
+        self.assertEqual(result.stdout, "old\n")
+
+    def test_a_bundle_for_another_kernel(self):
+        other = on_host([STAP_VM, "--kernel", "6.12" if SERIES == "6.1" else "6.1", "--release"]).stdout.strip()
+        script = bundle('probe kernel.function("vfs_read") { exit() }', "-r", other)
+        self.assertIn(f"for kernel {other}, but {release()} is running", guest.run([STAPRUN, script], 1).stderr)
