@@ -70,7 +70,7 @@ class Checker {
     report("tracepoints and system calls", lacks_options({"CONFIG_TRACEPOINTS", "CONFIG_BPF_EVENTS"}));
     report("kernel functions", lacks_for_kernel_functions());
     report("kernel lines, locals and inlined functions", lacks_for_dwarf());
-    report("programs, libraries and markers", lacks_for_perf({"CONFIG_UPROBE_EVENTS"}));
+    report("programs, libraries and markers", lacks_for_programs());
     report("profiling and perf counters", lacks_for_perf({"CONFIG_PERF_EVENTS"}));
     report("embedded C and other guru scripts", lacks_for_modules());
     if (kernel_.is_running()) report("a guest for --vm", lacks_for_guest());
@@ -146,6 +146,15 @@ class Checker {
     }
     if (text_of("/sys/kernel/debug/kprobes/enabled").starts_with('0'))
       lacks.push_back({"kprobes are switched off", "echo 1 | sudo tee /sys/kernel/debug/kprobes/enabled"});
+    return lacks;
+  }
+
+  Lacks lacks_for_programs() {
+    Lacks lacks = lacks_options({"CONFIG_UPROBE_EVENTS"});
+    if (kernel_.is_running() && host::may_trace() &&
+        !(has_capability(CAP_SYS_ADMIN) && has_capability(CAP_DAC_OVERRIDE))) {
+      lacks.push_back({"this process lacks CAP_SYS_ADMIN or CAP_DAC_OVERRIDE, for tracefs", "sudo stap ..."});
+    }
     return lacks;
   }
 

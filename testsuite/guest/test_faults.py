@@ -62,5 +62,5 @@ class Faults(Test):
 
     def test_a_bundle_for_another_kernel(self):
         other = on_host([STAP_VM, "--kernel", "6.12" if SERIES == "6.1" else "6.1", "--release"]).stdout.strip()
-        script = bundle('probe kernel.function("vfs_read") { exit() }', "-r", other)
+        script = bundle('probe kernel.function("vfs_read"), begin { exit() }', "-r", other)
         self.assertIn(f"for kernel {other}, but {release()} is running", guest.run([STAPRUN, script], 1).stderr)

@@ -83,6 +83,10 @@ class Options(Test):
         self.assertEqual((result.stdout, result.stderr), ("", "WARNING: once\n"))
         self.assertEqual(staprun("--time-limit", 0, "-w", self.script).stderr, "")
 
+    def test_systemtaps_flush_interval_is_no_time_limit(self):
+        script = bundle('probe timer.ms(1100) { println("late"); exit() }')
+        self.assertEqual(staprun("-T", 1, "-R", "-u", script).stdout, "late\n")
+
     def test_bad_arguments_are_named(self):
         for arguments, message in [
             (["--time-limit", "soon"], "not 'soon'"), (["-b", 0], "from 1 to"), (["number=12x"], "'12x' is not"),

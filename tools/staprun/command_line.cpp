@@ -86,7 +86,7 @@ void apply_session_option(int letter, host::SessionOptions& session) {
     case 'o': session.output_path = optarg; break;
     case 'S': session.rotation = host::parse_rotation(optarg); break;
     case 'N': session.namespaces_pid = number_option("-N", optarg, 1, INT_MAX); break;
-    case 'T':
+    case 'T': number_option("-T (milliseconds between writes)", optarg, 1, INT_MAX); break;  // none waits
     case time_limit_code: session.time_limit = seconds_option(optarg); break;
     case 'b':
       session.ring_bytes = std::min(number_option<std::size_t>("-b", optarg, 1, 4095), largest_buffer_mib)
