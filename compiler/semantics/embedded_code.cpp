@@ -119,7 +119,8 @@ void check_guru_node(const Expression& node, const Program& program, const Input
   } else if (is_target_write(node)) {
     diagnostics.error("needs-guru", node.location, "write to target variable not permitted; need stap -g");
   } else if (const Intrinsic* called = called_intrinsic(node); called && called->op == ir::Op::signal) {
-    diagnostics.error("needs-guru", node.location, "the function 'raise' may not be used unless -g is specified");
+    diagnostics.error("needs-guru", node.location,
+                      "the function 'raise' may not be used unless -g is specified");
   } else if (callee && is_users && is_guru_function(program.routines[*callee])) {
     diagnostics.error("needs-guru", node.location,
                       fmt::format("the function '{}' may not be used unless -g is specified", node.text));

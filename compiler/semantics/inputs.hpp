@@ -30,7 +30,7 @@ struct Options {
   std::size_t argument_count = 0;                  // for argc and argv
   std::map<std::string, std::string> definitions;  // of -D
   Runtime runtime = Runtime::automatic;
-  std::string script_name;                 // for module_name()
+  std::string script_name;  // for module_name()
   bool guru = false;
   bool unoptimized = false;  // -u
   bool skip_bad_variables = false;

@@ -155,11 +155,8 @@ class Expander {
       if (aliases.empty())
         inner_failure_ = {{written.location, failure->mismatch ? mismatch_message(point) : failure->message}};
     } else if (aliases.empty()) {
-<<<<<<< HEAD
-      report(written, point, failure->explain ? failure->explain() : *failure);
-=======
-      if (!expand_successor(written, point)) report(written, point, *failure);
->>>>>>> 8c6478a (Add the aliases of kernel subsystems, and follow the kernel's renamings)
+      if (!expand_successor(written, point))
+        report(written, point, failure->explain ? failure->explain() : *failure);
     } else {
       const AliasNotes through(inputs_.diagnostics, alias_notes(path_));
       inputs_.diagnostics.error("alias-without-sites", written.location,
