@@ -21,6 +21,7 @@ spile_manual_page(compiler language.md stap-language 7 "the script language")
 spile_manual_page(compiler probes.md stapprobes 3stap "probe points and their variables")
 spile_manual_page(compiler critical-path.md stap-critical-path 1 "find what a command waited for")
 spile_manual_page(compiler exporter.md stap-exporter 8 "serve scripts' metrics to Prometheus")
+spile_manual_page(compiler stacks.md stap-flame 1 "draw a flame graph")
 spile_manual_page(runtime boot.md stap-onboot 8 "trace from the start of a boot")
 spile_manual_page(runtime staprun.md staprun 8 "run a compiled SystemTap script")
 

@@ -25,7 +25,8 @@ void Emitter::unwind_kernel_if_wanted() {
       Value room = code_.word((program_.limits.max_backtrace + SPILE_GLUE_FRAMES) * abi::word_size);
       bytes = code_.call_helper(BPF_FUNC_get_stack, {code_.parameter(0), frames, room, bytes});
     }
-    code_.call(Routine::trim_kernel_frames, {slot_ref(plan_.stack_work), bytes});
+    code_.call(Routine::trim_kernel_frames,
+               {slot_ref(plan_.stack_work), bytes, code_.word(SPILE_OTHER_CODE)});
   });
 }
 

@@ -48,6 +48,10 @@ class SourceWriter {
   std::string write_entry(std::size_t number) {
     const ir::FunctionId body = bundle_.handlers[number].body;
     std::string before, after;
+    for (const ir::FunctionId id : plan_.calls.reachable_from(body)) {
+      if (plan_.stack_users.contains(id))
+        before = fmt::format("  spile_forget_stacks(run->slot + {});\n", plan_.stack_work);
+    }
     for (const ir::GlobalId id : plan_.per_hit_globals_of(body)) {
       const std::string place = plan_.global_ref(id);
       before += fmt::format("  *spile_near_integer({}) = 0;\n", place);

@@ -58,6 +58,9 @@ class FunctionWriter {
   void pack(const std::vector<ir::Operand>& values);
   void write_print(const Instruction& instruction);
 
+  // write_stacks.cpp
+  void write_stack_query(const Instruction& instruction);
+
   // write_globals.cpp
   void write_global_access(const Instruction& instruction);
   void write_array_access(const Instruction& instruction);

@@ -7,6 +7,7 @@
 
 #include "compiler/module/c_text.hpp"
 #include "compiler/module/frame.hpp"
+#include "runtime/abi/stacks.h"
 #include "runtime/abi/storage.hpp"
 
 namespace spile::module {
@@ -73,6 +74,7 @@ void Plan::note_instructions() {
     ir::for_each_instruction(bundle.program.functions[id], [&](const ir::Instruction& instruction) {
       prints_to_files |=
           instruction.op == ir::Op::print && static_cast<ir::Stream>(instruction.detail) == ir::Stream::file;
+      if (instruction.op == ir::Op::stack) stack_users.insert(id);
       if (instruction.op == ir::Op::expose) exposed.insert(instruction.subject);
       if (instruction.op != ir::Op::embedded) return;
       embedded.insert(instruction.subject);
@@ -128,6 +130,7 @@ void Plan::lay_out_slot() {
     key_size = std::max(key_size, size);
   }
   key = reserve(word_size + key_size) + word_size;  // hashing uses the word before a key
+  if (!stack_users.empty()) stack_work = reserve(spile_frames_offset(3, program.limits.max_backtrace));
   spare_string = reserve(string_size);
   result_string = reserve(string_size);
   fault_message = reserve(string_size);

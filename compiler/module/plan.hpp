@@ -49,10 +49,11 @@ struct Plan {
   std::set<ir::GlobalId> exposed;    // to them
   std::uint32_t text_format = 0;     // the index of "%s"
   bool prints_to_files = false;
+  std::set<ir::FunctionId> stack_users;
 
   // Offsets in a slot. Without embedded C, its two are 0.
   std::uint32_t key = 0, spare_string = 0, result_string = 0, fault_message = 0;
-  std::uint32_t embedded_context = 0, embedded_locals = 0;
+  std::uint32_t embedded_context = 0, embedded_locals = 0, stack_work = 0;
   std::map<ir::GlobalId, std::uint32_t> per_hit;
   std::uint32_t frames_start = 0, slot_size = 0;
 

@@ -106,6 +106,7 @@ void FunctionWriter::write(const Instruction& instruction) {
     case Op::load:
     case Op::load_string:
     case Op::store: return write_memory_access(instruction);
+    case Op::stack: return write_stack_query(instruction);
     case Op::lock: return write_lock(instruction);
     default: return write_arithmetic(instruction);
   }

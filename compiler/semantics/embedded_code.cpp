@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "compiler/debuginfo/catalog.hpp"
+#include "compiler/semantics/intrinsics.hpp"
 #include "compiler/semantics/target_values.hpp"
 #include "compiler/syntax/c_words.hpp"
 

@@ -73,23 +73,23 @@ struct spile_label {
 };
 
 // Its tables are keyed by offsets in the file. The kernel's are keyed by the low half of an address.
-struct spile_file {
+struct spile_file_tables {
   spile_word rules, names, lines;
   spile_word label;
 };
 
-enum spile_code_kind { SPILE_OTHER_CODE, SPILE_KERNEL_CODE, SPILE_GLUE_CODE };
+enum spile_code_kind { SPILE_OTHER_CODE, SPILE_VMLINUX_CODE, SPILE_GLUE_CODE };
 
 struct spile_stacks {
   spile_word marker;  // random, so that no text of a traced program passes for a token
   spile_word most_frames;
   spile_word defers;  // whether any handler can leave the rest of a stack to staprun
-  spile_word files;   // the ref of SPILE_FILE_SLOTS ranges: an identity, and a link to its spile_file
+  spile_word files;   // the ref of SPILE_FILE_SLOTS ranges: an identity, and a link to its spile_file_tables
   spile_word seen;    // the ref of SPILE_SEEN_SLOTS hashes of what staprun has been told
   spile_word queue, head, tail, tickets;
   spile_word guessed_stacks, unnamed_addresses, lost_notices;
   spile_word code_kinds;  // a table of spile_code_kind
-  spile_word kernel;      // the ref of its spile_file
+  spile_word kernel;      // the ref of its spile_file_tables
   struct spile_kernel_layout layout;
 };
 
@@ -98,7 +98,7 @@ struct spile_mapping {
   spile_word base;      // an address less this is its offset in the file
   spile_word identity;  // of the file; 0 if there is none
   spile_word executable;
-  spile_word file;  // the ref of its spile_file, or 0 until staprun has loaded it
+  spile_word file;  // the ref of its spile_file_tables, or 0 until staprun has loaded it
 };
 
 // A register that callees keep. It is read from the stack only if a rule needs it.

@@ -80,7 +80,7 @@ word spile_begin_token(ref work_ref, word ticket, word most) {
 INLINE ref label_before(ref work_ref, word back) {
   const struct spile_stack_work* work = near(work_ref);
   const struct spile_place* place = near(work_ref + SPILE_WORK_PLACE);
-  const struct spile_file* file = at(place->file);
+  const struct spile_file_tables* file = at(place->file);
   const word table = style_of(work) >= SPILE_STYLE_FILE_LINE ? file->lines : file->names;
   return spile_look_up_range(table, place->key - back) * 8;
 }
@@ -114,7 +114,7 @@ INLINE word find_place(ref work_ref, word address, word after_call) {
 
 INLINE void append_module(ref work_ref, const struct spile_place* place, word is_simple) {
   const ref module = place->label != 0 ? ref_of(label_at(place->label)->owner)
-                                       : ((const struct spile_file*)at(place->file))->label;
+                                       : ((const struct spile_file_tables*)at(place->file))->label;
   APPEND(work_ref, " [");
   append_label(work_ref, module, is_simple ? label_at(module)->start : 0);
 }
@@ -146,13 +146,13 @@ word spile_append_name(ref work_ref, word address) {
   const word style = style_of(work);
   ref label = place->label;
   if (style == SPILE_STYLE_FOLDED && label == 0 && place->file != 0) {
-    label = ((const struct spile_file*)at(place->file))->label;
+    label = ((const struct spile_file_tables*)at(place->file))->label;
     APPEND(work_ref, "[");
     append_label(work_ref, label, label_at(label)->start);
     return APPEND(work_ref, "]");
   }
   if (style == SPILE_STYLE_MODULE && label == 0) {
-    label = ((const struct spile_file*)at(place->file))->label;
+    label = ((const struct spile_file_tables*)at(place->file))->label;
   } else if (style == SPILE_STYLE_MODULE || style == SPILE_STYLE_FILE || style == SPILE_STYLE_FILE_LINE) {
     label = ref_of(label_at(label)->owner);
   }

@@ -67,12 +67,12 @@
   X(maple_child, 3)     /* work, entry, address */ \
   X(find_area, 2)       /* work, address -> whether it is mapped */ \
   X(read_area, 2)       /* work, mapping */ \
-  X(find_file, 1)       /* identity -> a spile_file or 0 */ \
+  X(find_file, 1)       /* identity -> a spile_file_tables or 0 */ \
   X(load_mapping, 3)    /* work, mapping, address -> the mapping or 0 */ \
   X(locate, 2)          /* work, address -> whether a file is mapped there */ \
   X(reserve_notice, 1)  /* size */ \
   X(notice_mapping, 3)  /* mapping, process, struct file */ \
-  X(trim_kernel_frames, 2) /* work, bytes */ \
+  X(trim_kernel_frames, 3) /* work, bytes, a spile_code_kind */ \
   X(start_cursor, 4)    /* work, pc, sp, fp */ \
   X(rule_at, 2)         /* mapping, address */ \
   X(step, 2)            /* work, rule -> whether there is a caller */ \

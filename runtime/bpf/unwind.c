@@ -6,19 +6,21 @@ enum { RED_ZONE = 128, CODE_SEGMENT_32 = 0x23, MOST_PENDING_RETURNS = 64 };
 // The words of struct pt_regs.
 enum { SAVED_BP = 4, SAVED_BX = 5, SAVED_IP = 16, SAVED_CS = 17, SAVED_SP = 19, SAVED_WORDS = 21 };
 
-// Drops the frames of BPF programs and of the functions that called them. `bytes` is signed.
-word spile_trim_kernel_frames(ref work_ref, word bytes) {
+// Drops the frames of BPF programs and of the functions that called them. `bytes` is signed. A module drops
+// its own frames, and so passes SPILE_GLUE_CODE as the kind of code that came before.
+word spile_trim_kernel_frames(ref work_ref, word bytes, word kind_before) {
   struct spile_stack_work* work = near(work_ref);
   const ref frames = work_ref + SPILE_WORK_FRAMES;
   const word count = (long)bytes < 0 ? 0 : bytes / 8;
   *near_word(frames) -= work->kernel_adjustment;
-  work->kernel_first = work->number = 0;
+  work->kernel_first = 0;
+  work->number = kind_before;
   BOUNDED for (word index = 0; index < SPILE_GLUE_FRAMES && index < opaque(count); ++index) {
     if (!work->kernel_has_glue) break;
     const word kind =
         spile_look_up_range(shared_state()->code_kinds, (unsigned)spile_read_word(frames + index * 8));
     // Modules and BPF programs share their addresses, but only the latter come before the glue.
-    if (kind == SPILE_KERNEL_CODE || (kind == SPILE_OTHER_CODE && work->number)) break;
+    if (kind == SPILE_VMLINUX_CODE || (kind == SPILE_OTHER_CODE && work->number)) break;
     work->number = kind;
     ++work->kernel_first;
   }
@@ -70,7 +72,8 @@ word spile_restore_return(ref work_ref) {
 word spile_rule_at(ref mapping_ref, word address) {
   const struct spile_mapping* mapping = near(mapping_ref);
   if (mapping->file == 0) return SPILE_RULE_NONE;
-  return spile_look_up_range(((const struct spile_file*)at(mapping->file))->rules, address - mapping->base);
+  return spile_look_up_range(((const struct spile_file_tables*)at(mapping->file))->rules,
+                             address - mapping->base);
 }
 
 // It stops before the first frame whose file has no tables yet, and notes that in `trusted`.

@@ -20,5 +20,8 @@
     turn_;                                                        \
   })
 
+#define bpf_get_current_task spile_task
+#define bpf_probe_read_kernel(to, size, from) spile_read_or_clear(0, to, size, from)
+#define bpf_probe_read_user(to, size, from) spile_read_or_clear(1, to, size, from)
 #define bpf_ktime_get_ns spile_monotonic_ns
 #define bpf_ringbuf_output(ring, words, size, flags) spile_ring_write(words, size)

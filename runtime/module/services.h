@@ -29,5 +29,8 @@ spile_word spile_task(void);
 spile_word spile_monotonic_ns(void);
 spile_word spile_random(void);
 
+// Never waits for a page. Gives 0, or fills `to` with zeros.
+int spile_read_or_clear(int user, void* to, spile_word size, const void* from);
+
 // Signals the current thread. Gives 0 on success.
 long spile_signal(long number);

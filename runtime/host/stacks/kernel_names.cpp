@@ -88,7 +88,7 @@ std::vector<spile_range> KernelNames::code_kinds() {
   for (const Symbols::Entry& entry : all.entries()) {
     const bool is_core = entry.owner == all.entries()[0].owner;
     add(entry.start, is_glue(all.raw_text(entry)) ? SPILE_GLUE_CODE
-                     : is_core                    ? SPILE_KERNEL_CODE
+                     : is_core                    ? SPILE_VMLINUX_CODE
                                                   : SPILE_OTHER_CODE);
     add(entry.start + entry.size, SPILE_OTHER_CODE);
   }

@@ -58,9 +58,10 @@ void Processes::add_file(std::uint64_t identity, std::unique_ptr<ProgramFile> pr
   const std::uint64_t before = tables_->bytes_used();
   if (needs_.unwinds) file.rules = tables_->add_ranges(file.program->unwind_rules());
   file.rule_bytes = tables_->bytes_used() - before;
-  const spile_file shared{.rules = file.rules,
-                          .names = needs_.name_tables ? tables_->add_labels(file.program->symbols()) : 0,
-                          .lines = needs_.line_tables ? tables_->add_labels(file.program->all_lines()) : 0};
+  const spile_file_tables shared{
+      .rules = file.rules,
+      .names = needs_.name_tables ? tables_->add_labels(file.program->symbols()) : 0,
+      .lines = needs_.line_tables ? tables_->add_labels(file.program->all_lines()) : 0};
   tables_->publish(identity, tables_->add_file(shared, file.program->path()));
 }
 

@@ -105,10 +105,10 @@ spile_word SharedTables::add_labels(const Symbols& symbols) {
   return add_ranges(std::move(ranges));
 }
 
-spile_word SharedTables::add_file(spile_file file, std::string_view path) {
+spile_word SharedTables::add_file(spile_file_tables file, std::string_view path) {
   file.label = add_owner(path);
   const spile_word ref = allocate(sizeof file);
-  arena_.at<spile_file>(ref) = file;
+  arena_.at<spile_file_tables>(ref) = file;
   return ref;
 }
 

@@ -139,7 +139,7 @@ class Stacks::Parts final : public RecordSink, public GlobalExchange {
   void prepare_kernel(SharedTables& tables) {
     if (needs_.kernel.names) kernel_names_.symbols();
     if (needs_.drops_glue) tables.state().code_kinds = tables.add_ranges(kernel_names_.code_kinds());
-    const spile_file file{
+    const spile_file_tables file{
         .names = needs_.kernel.name_tables ? tables.add_labels(kernel_names_.symbols()) : 0,
         .lines = needs_.kernel.line_tables ? tables.add_labels(kernel_names_.all_lines()) : 0};
     tables.state().kernel = tables.add_file(file, "kernel");

@@ -11,6 +11,7 @@
 #include "runtime/module/kernel/ring.c"
 #include "runtime/module/kernel/run.c"
 #include "runtime/module/kernel/signals.c"
+#include "runtime/module/kernel/stacks.c"
 #include "runtime/module/kernel/tracepoints.c"
 #include "runtime/module/kernel/user_code.c"
 // NOLINTEND(bugprone-suspicious-include)

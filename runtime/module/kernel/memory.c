@@ -17,6 +17,12 @@ int spile_read_bytes(const struct spile_run* run, int user, void* to, long addre
   return !may_wait_for_pages(run) || copy_from_user(to, from, size) != 0;
 }
 
+int spile_read_or_clear(int user, void* to, spile_word size, const void* from) {
+  if (likely(spile_read_bytes(NULL, user, to, (long)from, size) == 0)) return 0;
+  memset(to, 0, size);
+  return 1;
+}
+
 // The kernel exports no way to write its own memory safely.
 static int write_kernel(void* to, const void* from, unsigned long size) {
   char probe = 0;

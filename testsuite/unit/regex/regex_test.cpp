@@ -17,6 +17,7 @@ using Span = std::pair<int, int>;
 
 // A matcher must need nothing from outside.
 struct Isolation final : host::Machine, host::RecordSink {
+  host::Value ask_about_stacks(const ir::Instruction&, std::span<const host::Value>) override { return {}; }
   [[noreturn]] static void refuse() { throw std::logic_error("the matcher reached outside itself"); }
   std::int64_t context(ir::Context) override { refuse(); }
   std::string task_name() override { refuse(); }

@@ -1,0 +1,86 @@
+"""Stacks and symbol names, against the calls that workloads/nested.c is known to make."""
+
+import re
+
+from harness import STAPRUN, Test, bundle, guest, on_host, shell_code, workload
+
+NO_FRAME_POINTERS = ("-fomit-frame-pointer", "-fPIC")
+INNERMOST = ["leaf", "call_back", "library_inner", "through_library"]
+
+
+def program():
+    return workload("nested.c", *NO_FRAME_POINTERS, "-pie")
+
+
+def nested(times=1, depth=1):
+    return [program(), workload("nested.c", *NO_FRAME_POINTERS, "-shared", "-DLIBRARY"), times, depth]
+
+
+def names(report):
+    return re.findall(r"(?m)^(?: 0x\w+ : )?([\w.]+)\+0x", report)
+
+
+def at_leaf(action):
+    return f'probe process("{program()}").function("leaf") {{ {action} }}'
+
+
+class UserStacks(Test):
+    def assert_whole(self, report, depth=1):
+        found = names(report)
+        self.assertEqual(found[: 5 + depth], INNERMOST + ["descend"] * depth + ["main"], report)
+        self.assertEqual(found[-1], "_start", report)
+
+    def test_a_deep_stack_through_a_library_that_was_opened_later(self):
+        result = guest.stap(at_leaf("print_ubacktrace()"), command=nested(depth=100))
+        self.assert_whole(result.stdout, depth=100)
+        self.assertEqual(result.stderr, "")
+
+    def test_names_outlive_short_runs_and_make_one_key(self):
+        script = "global seen " + at_leaf("seen[sprint_ubacktrace()]++") + """
+            probe end { foreach (stack in seen) printf("%scount %d\\n", stack, seen[stack]) }"""
+        result = guest.stap(script, command=["sh", "-c", f"for n in $(seq 100); do {shell_code(nested())}; done"])
+        self.assertEqual(re.findall(r"count (\d+)", result.stdout), ["100"], result.stdout)
+        self.assert_whole(result.stdout)
+
+    def test_a_handler_inspects_frames_and_their_places(self):
+        action = """
+            if (usymname(ustack(1)) =~ "^call_") println(usymfileline(uaddr()), " ", umodname(ustack(1)))
+            println(probefunc(), " ", tokenize(caller(), " "), " ", isinstr(sprint_usyms(ucallers(1)), "call_back"))"""
+        symbols = on_host(["nm", program()]).stdout
+        address = re.search(r"(\w+) T leaf", symbols)[1]
+        line = on_host(["addr2line", "-e", program(), address]).stdout.strip()
+        result = guest.stap(at_leaf(action), command=nested())
+        self.assertEqual(result.stdout, f"{line} {program()}\nleaf call_back 1\n")
+
+    def test_maxbacktrace_and_pending_return_probes(self):
+        script = at_leaf("print_ubacktrace_brief()") + f"""
+            global returns probe process("{program()}").function("descend").return {{ returns++ }}"""
+        result = guest.stap(script, "-DMAXBACKTRACE=7", command=nested(depth=9))
+        self.assertEqual(names(result.stdout), INNERMOST + ["descend"] * 3)
+
+    def test_pid_namespaces_with_the_tracer_inside_and_outside(self):
+        traced = bundle('probe syscall.getppid { if (execname() == "nested") print_ustack(ubacktrace()) }')
+        unshare = ["unshare", "-pfm", "--mount-proc"]
+        for command in ([*unshare, STAPRUN, "-c", shell_code(nested()), traced],
+                        [STAPRUN, "-c", shell_code(unshare + nested()), traced]):
+            self.assert_whole(guest.run(command).stdout.partition("\n")[2])
+
+
+class KernelStacks(Test):
+    def test_stacks_of_a_function_and_a_tracepoint_hold_no_frame_of_the_tracer(self):
+        result = guest.stap("""
+            probe kernel.function("hrtimer_nanosleep") {
+              if (pid() == target()) { println(symname(stack(0)), " ", modname(stack(1))); print_backtrace() }
+            }
+            global once
+            probe kernel.trace("sched_switch") {
+              if (pid() == target() && isinstr(sprint_backtrace(), "do_nanosleep") && !once++) stack = backtrace()
+            }
+            global stack
+            probe end { println("--"); print_stack(stack) }""", command=["sleep", "0.1"])
+        self.assertTrue(result.stdout.startswith("hrtimer_nanosleep kernel\n"), result.stdout)
+        entry, switch = map(names, result.stdout.split("--\n"))
+        self.assertEqual(entry[0], "hrtimer_nanosleep")
+        self.assertIn("do_syscall_64", entry)
+        self.assertEqual(switch[:4], ["__schedule", "schedule", "do_nanosleep", "hrtimer_nanosleep"])
+        self.assertEqual(switch[4:], entry[1:])
