@@ -19,8 +19,8 @@ The functions, probe aliases and macros that every script can use. `tools/tapset
 comments in `tapset/`. [compatibility.md](compatibility.md) lists the differences from SystemTap's.
 
 Your own libraries go in a folder named by `-I DIR` or in `SYSTEMTAP_TAPSET` (several, with colons between them).
-Those that packages put in `/usr/share/systemtap/tapset` are found too, unless SystemTap's own tapset is in that
-folder: such a folder is always skipped. A library's definitions win over these, and a `.stp` or `.stpm` file is parsed
+For those that packages such as libvirt install, name `/usr/share/systemtap/tapset`; but a folder that holds
+SystemTap's own tapset is skipped whole, with a warning. A library's definitions win over these, and a `.stp` or `.stpm` file is parsed
 only if the script uses a name in it. `SPILE_TAPSET` names a folder to use in place of this tapset.
 """
 

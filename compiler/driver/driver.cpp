@@ -199,7 +199,14 @@ class Compilation {
   void parse() {
     for (const std::string& caution : options_.cautions) diagnostics_.warning("weaker-option", {}, caution);
     for (const std::string& folder : files_.missing_folders) {
-      diagnostics_.warning("missing-folder", {}, fmt::format("the library folder '{}' does not exist", folder));
+      diagnostics_.warning("missing-folder", {},
+                           fmt::format("the library folder '{}' does not exist", folder));
+    }
+    for (const std::string& folder : files_.skipped_folders) {
+      diagnostics_.warning("foreign-tapset", {},
+                           fmt::format("SystemTap's own tapset, in '{}', is skipped; copy any other library "
+                                       "from there to a folder of its own",
+                                       folder));
     }
     if (options_.script_text) {
       add_script(sources_.add("<input>", *options_.script_text));

@@ -48,8 +48,10 @@ std::vector<fs::path> files_under(const fs::path& folder) {
 }
 
 // Its functions are C for SystemTap's runtime, and would hide Spile's.
-bool is_systemtaps_own(const fs::path& folder) {
-  return is_file(folder / "linux/syscalls.stp") && is_file(folder / "linux/context.stp");
+bool is_in_systemtaps_tapset(const fs::path& real_file) {
+  for (fs::path folder = real_file.parent_path(); folder.has_relative_path(); folder = folder.parent_path())
+    if (is_file(folder / "linux/context.stp") && is_file(folder / "linux/task.stp")) return true;
+  return false;
 }
 
 std::vector<std::string> library_folders(const Options& options) {
@@ -58,10 +60,6 @@ std::vector<std::string> library_folders(const Options& options) {
   std::istringstream names(list ? list : "");
   for (std::string name; std::getline(names, name, ':');)
     if (!name.empty()) folders.push_back(name);
-  // Where packages such as libvirt put theirs.
-  const fs::path packaged = options.sysroot + "/usr/share/systemtap/tapset";
-  std::error_code ignored;
-  if (fs::is_directory(packaged, ignored)) folders.push_back(packaged);
   return folders;
 }
 
@@ -113,10 +111,13 @@ LibraryFiles find_library_files(const Options& options) {
       found.missing_folders.push_back(folder);
       continue;
     }
-    if (is_systemtaps_own(folder)) continue;
     for (const fs::path& file : files_under(folder)) {
       if (file.extension() != ".stp" && file.extension() != ".stpm") continue;
       const fs::path real = fs::canonical(file);
+      if (is_in_systemtaps_tapset(real)) {
+        found.skipped_folders.insert(folder);
+        continue;
+      }
       if (std::find(seen.begin(), seen.end(), real) != seen.end()) continue;
       seen.push_back(real);
       (file.extension() == ".stp" ? found.user : found.macros).push_back(file);

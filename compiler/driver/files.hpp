@@ -1,6 +1,7 @@
 // Where stap finds the things that it reads and runs.
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@ struct LibraryFiles {
   std::vector<std::string> tapset, user;  // .stp
   std::vector<std::string> macros;        // .stpm
   std::vector<std::string> missing_folders;
+  std::set<std::string> skipped_folders;  // lead to SystemTap's own tapset
 };
 // Throws std::runtime_error if the tapset is missing.
 LibraryFiles find_library_files(const Options& options);

@@ -51,10 +51,13 @@ class CommandLine(StapTest):
         self.write("a/f.stp", "function seven() { return 7 }")
         self.write("b/g.stp", 'probe greeting = oneshot { text = "hi" }')
         self.write("b/unreached.stp", "function other() { ( }")
-        for name in ("syscalls", "context"):
-            self.write(f"theirs/linux/{name}.stp", "function strlen(text) { return 0 }")
+        for name in ("task", "context"):
+            self.write(f"share/theirs/linux/{name}.stp", "function strlen(text) { return 0 }")
         script = "probe greeting { print(text, seven(), strlen(text)) }"
-        self.assertEqual(self.stap("-e", script, SYSTEMTAP_TAPSET="a:theirs:b").stdout, "hi72")
+        for folder in ("share", "share/theirs", "share/theirs/linux"):
+            result = self.stap("-e", script, SYSTEMTAP_TAPSET=f"a:{folder}:b")
+            self.assertEqual(result.stdout, "hi72")
+            self.assertIn(f"tapset, in '{folder}', is skipped", result.stderr)
 
     def test_the_environment_chooses_the_tapset_and_more_options(self):
         self.write("own/a.stp", "function only_this:long(a:string) { return 1 }")
