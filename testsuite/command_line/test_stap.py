@@ -15,7 +15,7 @@ class CommandLine(StapTest):
             self.assertEqual((result.stdout, result.stderr), ("hi\n", ""))
 
     def test_a_first_line_may_hold_several_options(self):
-        script = self.write("a.stp", f"#!{STAP} -g -DMAXSTRINGLEN=4\n" + once("println(@1 . @1)"))
+        script = self.write("a.stp", f"#!{STAP} -g -DMAXSTRINGLEN=4\n" + once("twice = @1 . @1; println(twice)"))
         script.chmod(0o755)
         self.assertEqual(self.stap("ab", program=script).stdout, "aba\n")
 
