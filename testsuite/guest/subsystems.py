@@ -1,6 +1,7 @@
 """What the tests of the kernel subsystems' aliases share."""
 
 import functools
+import shutil
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -17,9 +18,10 @@ FAMILIES = (
 def btf_and_symbols() -> str:
     """Like without_dwarf(), but with the modules, and the symbols that /proc/kallsyms gives a running kernel."""
     root = new_folder()
-    (root / "boot").symlink_to(Path(without_dwarf().partition("=")[2]) / "boot")
+    shutil.copytree(Path(without_dwarf().partition("=")[2]) / "boot", root / "boot")
     (root / "lib/modules").mkdir(parents=True)
     (root / "lib/modules" / release()).symlink_to(f"/lib/modules/{release()}")
+    (root / "boot" / f"System.map-{release()}").symlink_to(f"/usr/lib/debug/boot/System.map-{release()}")
     return f"--sysroot={root}"
 
 

@@ -70,7 +70,7 @@ class Probes(Test):
             global seen
             function name:string() %{{ strlcpy(STAP_RETVALUE, current->comm, MAXSTRINGLEN); %}}
             @define see(what) %( if (pid() == target()) seen[@what, name()]++ %)
-            probe kernel.function("__x64_sys_getpgid"){{,.return}} {{ @see("function") }}
+            probe kernel.function("__x64_sys_getpgid").{{call,return}} {{ @see("function") }}
             probe kernel.trace("sched_process_exec") {{ @see("tracepoint") }}
             probe process("{program}").syscall.return {{ if ($syscall == 121) $return = 4242 }}
             probe process("{program}").function("scaled") {{ $number -= 8 }}

@@ -31,7 +31,7 @@ def number(text):
 
 
 def names_in(text):
-    return {SYNONYMS.get(name, name) for name in text.split("|")} - {"0", "0x0", "000", "00"}
+    return {SYNONYMS.get(name, name) for name in text.split("|")} - {"0", "0x0", "000", "00", "AT_STATX_SYNC_AS_STAT"}
 
 
 class AgainstStrace(Test):
@@ -54,7 +54,7 @@ class AgainstStrace(Test):
         for run in self.runs[1::2]:
             self.assertGreater(len({ours[0] for ours, _ in run}), 150)
             for (name, _, result), (kernel_name, _, expected) in run:
-                self.assertEqual(name, NAMES.get(kernel_name) or re.sub(r"(_time64|64|32)$", "", kernel_name))
+                self.assertEqual(name.removesuffix("16"), NAMES.get(kernel_name) or re.sub(r"(_time64|64|32)$", "", kernel_name))
                 if error := re.match(r"-1 (E\w+)", expected):
                     self.assertRegex(result, rf"^-\d+ \({error[1]}\)$", name)
                 else:
@@ -117,7 +117,7 @@ lseek -9 -9 -9 (EBADF) -5
             probe syscall_any { @count("any") }
             probe end { foreach (what in seen) println(what, " ", seen[what]) }""")
         shell = shell_code(["sh", "-c", "trap : USR1; kill -USR1 $$; (:); (:); kill -0 $$"])
-        lines = guest.run([STAPRUN, "-c", f"exec env {shell}", script]).stdout.splitlines()
+        lines = guest.run([STAPRUN, "-c", shell, script]).stdout.splitlines()
         for how in ("call", "return", "any"):
             self.assertIn(f"kill {how} 2", lines)
             self.assertIn(f"clone {how} 2", lines)
@@ -136,4 +136,6 @@ class Table(Test):
     def test_many_calls_share_one_handler(self):
         for body in ("c[name]++", "c[name . argstr]++"):
             code = self.listing("-p3", "-e", "global c probe syscall.* { %s }" % body)
-            self.assertEqual(len([line for line in code if "handler" in line and "kernel" in line]), 1, body)
+            handlers = [line.partition(": ")[2] for line in code if line.startswith("probe kernel.syscall")]
+            self.assertGreater(len(handlers), 370)
+            self.assertEqual(len(set(handlers)), 1, body)

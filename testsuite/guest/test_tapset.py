@@ -148,9 +148,10 @@ class Tapset(Test):
             probe prometheus {
               $value = "# first\\n"
               @prometheus_dump_array2_map(sizes, "size", "text", "twice", sprint, sprint, doubled)
-            }""" % (literal, literal), "-G", "cve_notify_p=0")
+            }""" % (literal, literal))
         files = "cd /var/tmp/systemtap-root/test; cat metadata.json; echo ---; cat data.json; echo ---; sync; cat __prometheus"
-        metadata, data, samples = guest.run([STAPRUN, "-c", files, script]).stdout.split("---\n")
+        result = guest.run([STAPRUN, "-c", files, script, "cve_notify_p=0"])
+        metadata, data, samples = result.stdout.split("---\n")
 
         def metric(name, kind, **more):
             return {"name": name, "pointer": "/" + name, "type": kind, **more}

@@ -154,13 +154,13 @@ class Markers(Test):
 
     # Python 3.11 marks function entries only while its lines are traced too.
     def test_the_markers_of_cpython(self):
-        source = "def fib(n): return n if n < 2 else fib(n - 1) + fib(n - 2)\nfib(10)"
+        source = "def fib(n):\n  return n if n < 2 else fib(n - 1) + fib(n - 2)\nfib(10)"
         lines = trace("/usr/bin/python3", """
             global seen
             probe P.mark("function__entry"), P.mark("line") { if (user_string($arg2) == "fib") seen[$$name, $arg3]++ }
             probe end { foreach ([name+, line] in seen) printdln(" ", name, line, seen[name, line]) }""",
                       command=["/usr/bin/python3", "-IS", "-c", source])
-        self.assertEqual(lines, ["function__entry 1 177", "line 1 177"])
+        self.assertEqual(lines, ["function__entry 1 177", "line 2 177"])
 
     def test_a_running_target_and_no_other_process(self):
         program = workload("markers.c")

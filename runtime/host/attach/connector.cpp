@@ -111,10 +111,14 @@ void Connector::attempt(SiteId site, const char* mechanism, const std::function<
     attach();
     attached(mechanism);
   } catch (const std::system_error& error) {
-    const bool refused =
-        error.code() == std::errc::permission_denied || error.code() == std::errc::operation_not_permitted;
-    failed(site, error.what() + std::string(refused ? "; stap --check names what is missing" : ""));
+    failed(site, error);
   }
+}
+
+void Connector::failed(SiteId site, const std::system_error& error) {
+  const bool refused =
+      error.code() == std::errc::permission_denied || error.code() == std::errc::operation_not_permitted;
+  failed(site, error.what() + std::string(refused ? "; stap --check names what is missing" : ""));
 }
 
 void Connector::hold(Descriptor attachment, SiteId site) {

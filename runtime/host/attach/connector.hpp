@@ -8,6 +8,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <system_error>
 #include <tuple>
 #include <vector>
 
@@ -62,6 +63,7 @@ class Connector {
   void attempt(SiteId site, const char* mechanism, const std::function<void()>& attach);
   void attached(const char* mechanism, std::size_t count = 1) { mechanisms_[mechanism] += count; }
   void failed(SiteId site, const std::string& why) { failures_[why].push_back(site); }
+  void failed(SiteId site, const std::system_error& error);
 
   // These keep what they make or are given until close().
   void hold(Descriptor attachment, SiteId site);

@@ -190,7 +190,7 @@ class SiteGroup {
       for (std::size_t i = 1; i < opened.size(); ++i) connector_.hold(std::move(opened[i]), sites[0]);
       connector_.attached(mechanism(), sites.size());
     } catch (const std::system_error& error) {
-      if (sites.size() == 1) return connector_.failed(sites[0], error.what());
+      if (sites.size() == 1) return connector_.failed(sites[0], error);
       // One instruction that the kernel cannot probe fails them all.
       const auto middle = sites.begin() + std::ssize(sites) / 2;
       attach_event({sites.begin(), middle}, loaded);
