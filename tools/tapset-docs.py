@@ -20,8 +20,9 @@ comments in `tapset/`. [compatibility.md](compatibility.md) lists the difference
 
 Your own libraries go in a folder named by `-I DIR` or in `SYSTEMTAP_TAPSET` (several, with colons between them).
 For those that packages such as libvirt install, name `/usr/share/systemtap/tapset`; but a folder that holds
-SystemTap's own tapset is skipped whole, with a warning. A library's definitions win over these, and a `.stp` or `.stpm` file is parsed
-only if the script uses a name in it. `SPILE_TAPSET` names a folder to use in place of this tapset.
+SystemTap's own tapset is skipped whole, with a warning. A library's definitions win over these, and a `.stp` or
+`.stpm` file is parsed only if the script uses a name in it. `SPILE_TAPSET` names a folder to use in place of this
+tapset.
 """
 
 ENTRY = re.compile(r"((?:^///.*\n)+)(?:#.*\n|%[(?:].*\n)*[ \t]*(.*(?:,\n.*)*)", re.MULTILINE)

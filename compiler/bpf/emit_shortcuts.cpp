@@ -76,6 +76,38 @@ Value Emitter::copy_short_string(ir::Operand source, Value pointer, std::uint32_
   return code_.add(code_.apply(LLVMShl, goes_on, code_.word(3)), word_size);
 }
 
+// As spile_task_name().
+void Emitter::emit_task_name(const Instruction& instruction) {
+  const auto general = [&] {
+    return code_.call(Routine::task_name, {string(ir::Operand::local(instruction.result))});
+  };
+  if (!plan_.takes_shortcuts) {
+    general();
+    return;
+  }
+  Label done = code_.label();
+  Value offset = code_.load_time("task_name_offset");
+  code_.rarely(code_.equals(offset, 0), [&] {
+    general();
+    code_.jump(done);
+  });
+  Value name = code_.offset(code_.as_pointer(code_.call_helper(BPF_FUNC_get_current_task_btf)), offset);
+  const auto store_up_to_nul = [&](Value bytes, std::uint32_t index) {
+    constexpr std::uint64_t ones = 0x0101010101010101;
+    Value borrowed =
+        code_.apply(LLVMAnd, code_.add(bytes, -ones), code_.apply(LLVMXor, bytes, code_.word(-1)));
+    Value nuls = code_.apply(LLVMAnd, borrowed, code_.word(ones << 7));
+    Value kept = code_.apply(LLVMAnd, bytes, code_.apply(LLVMXor, nuls, code_.add(nuls, -1)));
+    set_field(function_->places[instruction.result] + index * word_size, kept);
+    return kept;
+  };
+  code_.jump_if(code_.equals(code_.apply(LLVMLShr, store_up_to_nul(code_.load(name), 0), code_.word(56)), 0),
+                done);
+  store_up_to_nul(code_.apply(LLVMAnd, code_.load(name, word_size), code_.word(UINT64_MAX >> 8)), 1);
+  code_.jump(done);
+  code_.place(done);
+}
+
 // Gives 0 if they are equal, or nothing if neither is a short literal.
 Value Emitter::compare_with_literal(ir::Operand left, ir::Operand right) {
   if (left.is_local()) std::swap(left, right);

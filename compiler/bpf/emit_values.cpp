@@ -107,9 +107,7 @@ void Emitter::emit(const Instruction& instruction) {
     case Op::signal:
       return give(instruction, code_.call_helper(BPF_FUNC_send_signal_thread, {integer(arguments[0])}));
     case Op::context: return give(instruction, context(static_cast<ir::Context>(instruction.detail)));
-    case Op::task_name:
-      code_.call(Routine::task_name, {string(ir::Operand::local(instruction.result))});
-      return;
+    case Op::task_name: return emit_task_name(instruction);
     case Op::read_register:
       return give(instruction, read_register(static_cast<Register>(instruction.detail)));
     case Op::argument: return give(instruction, read_argument(instruction.detail));

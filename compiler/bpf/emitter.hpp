@@ -120,6 +120,7 @@ class Emitter {
   [[nodiscard]] bool is_short_string(ir::Operand operand) const;
   Value string_word(ir::Operand operand, std::uint32_t index);
   Value copy_short_string(ir::Operand source, Value pointer, std::uint32_t offset);
+  void emit_task_name(const Instruction& instruction);
   Value compare_with_literal(ir::Operand left, ir::Operand right);
   [[nodiscard]] bool has_short_key(const Instruction& lookup) const;
   Value hash_word(Value hash, Value word);

@@ -31,7 +31,7 @@ std::optional<std::string> match_scopes(std::string_view pattern, std::string_vi
 }
 
 std::string demangled(std::string_view symbol) {
-  const std::string plain(source_name(symbol));
+  std::string plain(source_name(symbol));
   if (!plain.starts_with("_Z")) return plain;
   const std::unique_ptr<char, decltype(&std::free)> text(
       abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr), std::free);

@@ -146,7 +146,9 @@ class Workshop {
   bool remake(const std::string& product) {
     const std::string command = command_for(product);
     const bool names_folder = command.find(options_.folder) != std::string::npos;
-    return run({"sh", "-ec", "cd \"$0\"; " + command, names_folder ? options_.build_tree : options_.folder});
+    // objtool takes the architecture from make's environment.
+    return run({"sh", "-ec", "export SRCARCH=x86; cd \"$0\"; " + command,
+                names_folder ? options_.build_tree : options_.folder});
   }
 
   std::string take_output() { return std::exchange(output_, {}); }

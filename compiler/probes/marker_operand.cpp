@@ -30,7 +30,7 @@ Expression read_register(std::string_view name) {
   constexpr std::array<std::string_view, 8> classic{"ax", "dx", "cx", "bx", "si", "di", "bp", "sp"};
   constexpr std::size_t count = 16;
   for (std::size_t number = 0; number < count; ++number) {
-    const Expression whole = Expression::in_register(static_cast<ir::Register>(number));
+    Expression whole = Expression::in_register(static_cast<ir::Register>(number));
     const bool is_classic = number < classic.size();
     const std::string stem = is_classic ? std::string(classic[number]) : fmt::format("r{}", number);
     const bool has_halves = stem.ends_with('x');

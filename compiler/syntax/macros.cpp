@@ -58,7 +58,7 @@ Macro read_definition(const Token*& next) {
   return macro;
 }
 
-void define(MacroTable& table, Macro macro, source::Diagnostics& diagnostics) {
+void define(MacroTable& table, Macro&& macro, source::Diagnostics& diagnostics) {
   const std::string name = macro.name;
   const source::Location location = macro.location;
   if (find_builtin(name)) {

@@ -85,7 +85,8 @@ void add_variants(Call& call, std::string_view text) {
   Variant variant{&call, name == "." ? call.name : name};
   variant.subcall = static_cast<std::int32_t>(to_number(subcall));
   for (const std::string_view source : split(sources, ",)")) variant.sources.push_back(parse_source(source));
-  for (std::uint8_t n = variant.sources.size(); n < call.parameters.size(); ++n) {
+  while (variant.sources.size() < call.parameters.size()) {
+    const auto n = static_cast<std::uint8_t>(variant.sources.size());
     if (!sources.empty()) {
       variant.sources.emplace_back();
     } else {

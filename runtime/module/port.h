@@ -15,7 +15,8 @@
     const struct loop_constants constants_ = {(first), (second)}; \
     const word turns_ = (turns);                                  \
     word turn_ = 0;                                               \
-    while (turn_ < turns_ && !(callback)(turn_++, &constants_)) { \
+    while (turn_ < turns_) {                                      \
+      if ((callback)(turn_++, &constants_)) break;                \
     }                                                             \
     turn_;                                                        \
   })

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Callable, Sequence
 
 from cases import CASES, Case, answer_in
-from harness import STAP, Guest, Result, new_folder, release, shell_code, workload
+from harness import STAP, Guest, Result, Word, new_folder, release, shell_code, workload
 from tracers import Tracer
 
 guest = Guest("--icount")
@@ -63,7 +63,8 @@ def start_and_exit(tracer: Tracer) -> Figures:
     mark = folder / "mark"
     mark.write_text("echo mark $EPOCHREALTIME $(grep MemAvailable /proc/meminfo) >&2\n")
     command = f"/bin/bash {mark}"
-    launch = [STAP, "-c", command, case.stap_script] if tracer.name == "spile" else tracer.build(case)(command)
+    whole_run: list[Word] = [STAP, "-c", command, case.stap_script]
+    launch = whole_run if tracer.name == "spile" else tracer.build(case)(command)
     # Only the second run, with the files in the page cache, counts.
     script = f"{shell_code(launch)} 2>&1; sleep 1; . {mark}; {shell_code(launch)}; . {mark}"
     marks = re.findall(r"mark ([\d.]+) MemAvailable: (\d+)", guest.run(script, timeout=PATIENCE).stderr)

@@ -27,7 +27,7 @@ def main() -> int:
 
     tables = {case.name: functools.partial(measures.cost_per_event, case=case) for case in CASES}
     overall = (measures.compile_time, measures.start_and_exit, measures.lossless_rate)
-    tables |= dict(zip(OVERALL, map(functools.partial, overall)))
+    tables |= {name: functools.partial(measure) for name, measure in zip(OVERALL, overall)}
     tracers = {tracer.name: tracer for tracer in TRACERS}
     for asked, known in ((arguments.names, list(tables)), (arguments.tracer or [], list(tracers))):
         for name in set(asked) - set(known):

@@ -90,7 +90,8 @@ def summarize(examples: list[Example], verb: str) -> bool:
     passed = [example for example in counted if example.outcome == "passed"]
     modules = sum(example.back_end == "module" for example in passed)
     percent = 100 * len(passed) / max(len(counted), 1)
-    print(f"\nLinux {harness.release()}: {len(passed)} of {len(counted)} {verb} ({percent:.1f}%), {modules} as modules.")
+    share = f"{len(passed)} of {len(counted)} {verb} ({percent:.1f}%)"
+    print(f"\nLinux {harness.release()}: {share}, {modules} as modules.")
     if len(counted) < len(examples):
         print(f"{len(examples) - len(counted)} more name a probe point that this kernel does not have.")
     return percent >= TARGET_PERCENT

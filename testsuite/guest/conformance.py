@@ -35,7 +35,7 @@ class Script:
         # Latin-1 keeps every byte, and lets a failure show the lines that differ.
         expected = self.path.with_suffix(".out").read_bytes()
         test.assertEqual(expected.decode("latin-1"), ran.stdout_bytes.decode("latin-1"), stderr)
-        test.assertEqual(int(*self._values("status") or [0]), ran.status, stderr)
+        test.assertEqual(int(*self._values("status") or ["0"]), ran.status, stderr)
         for text in self._values("stderr"):
             test.assertIn(text, stderr)
 
@@ -54,7 +54,7 @@ class Script:
         resolved = [self.path.parent / word if last == "-I" else word for last, word in zip(["", *own], own)]
         self._folder = new_folder()
         options = [*RUNTIME_OPTIONS, *options]
-        command = [STAP, "-p4", "-m", "test", *options, *resolved, self.path, *self._words("arguments")]
+        command: list[Word] = [STAP, "-p4", "-m", "test", *options, *resolved, self.path, *self._words("arguments")]
         return on_host(command, status=None, cwd=self._folder)
 
     def _staprun_command(self, bundle: str) -> list[Word]:

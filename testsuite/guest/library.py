@@ -24,8 +24,9 @@ def trace(
     `before` and `after` are shell code. A warning, as of a lost event, is a failure.
     """
     log = new_folder() / "log"
-    words = [STAPRUN, "-o", log, "-c", shell_code(command), bundle(example(name), without_dwarf(), *options)]
-    assignments = [f"{variable}={value}" for variable, value in (variables or {}).items()]
-    result = guest.run(f"set -e\ntrap {shell_code([after or ':'])} EXIT\n{before}\n{shell_code(words + assignments)}")
+    words: list[Word] = [STAPRUN, "-o", log, "-c", shell_code(command)]
+    words.append(bundle(example(name), without_dwarf(), *options))
+    words += [f"{variable}={value}" for variable, value in (variables or {}).items()]
+    result = guest.run(f"set -e\ntrap {shell_code([after or ':'])} EXIT\n{before}\n{shell_code(words)}")
     assert "WARNING" not in result.stderr, result.stderr
     return log.read_text(encoding="ascii"), result

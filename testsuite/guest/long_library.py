@@ -348,7 +348,8 @@ class Memory(Example):
             "print(spawn(lambda: (put('small/cgroup.procs', 0), b'!' * (64 << 20)))); os.wait()", **SMALL_GROUP
         )
         [pages] = self.shows(
-            f"*: NAME({child}) ran its control group out of memory (2048 pages); killing NAME({child}), which has # pages"
+            f"*: NAME({child}) ran its control group out of memory (2048 pages); "
+            f"killing NAME({child}), which has # pages"
         )
         self.assertGreater(pages, 1500)
 

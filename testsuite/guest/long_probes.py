@@ -18,7 +18,8 @@ class RealPrograms(Test):
         guest.run(f"cd /; {as_postgres} {POSTGRES}/initdb --no-sync --no-locale -D {data}", timeout=1200)
         self.addCleanup(guest.run, f"rm -r {data}")
         queries = ["select 1", "select n from generate_series(1, 321) n order by -n"]
-        session = f"printf '%s\\n' {shell_code(queries)} | {as_postgres} {POSTGRES}/postgres --single -D {data} postgres"
+        server = f"{as_postgres} {POSTGRES}/postgres --single -D {data} postgres"
+        session = f"printf '%s\\n' {shell_code(queries)} | {server}"
         lines = trace(f"{POSTGRES}/postgres", """
             global commits
             probe P.mark("query__start") { print(user_string($arg1)) }
@@ -72,7 +73,8 @@ class Scale(Test):
         ended = time.monotonic()
         self.assertEqual(counts(result)["__ia32_sys_read"], 6)
         self.assertEqual(guest.run(DRAINED + "drained", timeout=3000).stdout, "")
-        print(f"{result.stderr}ran in {ended - began:.0f} s; removed {time.monotonic() - ended:.0f} s later", file=sys.stderr)
+        removal = time.monotonic() - ended
+        print(f"{result.stderr}ran in {ended - began:.0f} s; removed {removal:.0f} s later", file=sys.stderr)
 
     def test_the_last_lines_of_a_command_two_hundred_times(self):
         script = bundle('probe syscall.read { if (count == 4242) println("hit") } probe end { println("end") }')
@@ -85,7 +87,9 @@ class Namespaces(Test):
     def test_a_program_in_a_pid_namespace_with_the_tracer_inside_or_outside(self):
         program = workload("markers.c")
         script = bundle(f"""
-            probe process("{program}").mark("operands") {{ println($arg2, " ", pid() == target(), " ", task_ns_pid(task_current())) }}""")
+            probe process("{program}").mark("operands") {{
+              println($arg2, " ", pid() == target(), " ", task_ns_pid(task_current()))
+            }}""")
         inside = guest.run(["unshare", "-pfm", "--mount-proc", STAPRUN, "-c", program, script])
         self.assertRegex(inside.stdout, r"^78 1 \d\n$")
         outside = guest.run([STAPRUN, "-c", f"unshare -pfm {program}", script])

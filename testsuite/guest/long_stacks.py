@@ -41,7 +41,7 @@ class RealPrograms(Test):
 
     def packed(self):
         path = new_folder() / "packed.xz"
-        guest.run(f"xz -T2 -0 --block-size=1MiB -c /usr/bin/python3.11 >/tmp/part; for n in 1 2 3; do cat /tmp/part; done >{path}")
+        guest.run(f"xz -T2 -0 --block-size=1MiB -c /usr/bin/python3.11 >/tmp/part; cat /tmp/part{{,,}} >{path}")
         return path
 
     def test_frames_equal_those_of_eu_stack(self):

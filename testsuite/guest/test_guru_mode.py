@@ -92,7 +92,7 @@ class Probes(Test):
             probe procfs("net/blocked").read { $value = sprintf("%d for %s\\n", blocked, execname()) }
             probe netfilter.ip.local_out {
               if (protocol != ipproto_udp) next
-              println(pf, " ", daddr, " ", dport, " ", length, " ", outdev_name, " ", substr(data_hex, 2 * length - 4, 4))
+              printdln(" ", pf, daddr, dport, length, outdev_name, substr(data_hex, 2 * length - 4, 4))
               if (dport == blocked) $verdict = nf_drop
             }"""
         result = guest.stap(script, "-g", command="""bash -c '

@@ -62,7 +62,9 @@ class KernelCode(Test):
             probe kernel.function("ksys_pread64").callee("vfs_read") { if ($count == 4242) seen["pread"]++ }
             probe kernel.inline("__do_sys_read") { if ($count == 4242) seen["old inline"]++ }
             probe kernel.statement("vfs_read@fs/read_write.c+1").nearest { if ($count == 4242) seen["line"]++ }
-            probe kernel.function("ksys_dup3").label("out_unlock") { if ($oldfd == 4242) seen["label " . sprint($newfd)]++ }
+            probe kernel.function("ksys_dup3").label("out_unlock") {
+              if ($oldfd == 4242) seen["label " . sprint($newfd)]++
+            }
             """, command=calls("reads", 5, 2))
         self.assertEqual(counts(result), {
             "exported rw_verify_area": 7, "inline": 7, "callee": 7, "old inline": 7, "line": 7, "label 43": 1})
@@ -106,9 +108,9 @@ class KernelCode(Test):
         result = guest.stap("""
             probe module("dummy").function("dummy_dev_init") { print(kernel_string($dev->name), " ") }
             probe module("dummy").function("dummy_dev_init").return { print($return, " ") }
-            probe kprobe.module("dummy").function("dummy_dev_uninit") { print("gone ") }
+            probe kprobe.module("dummy").function("dummy_setup") { print("new ") }
             """, command=["sh", "-c", f"{load} && {load}"])
-        self.assertEqual(result.stdout, "dummy0 0 dummy1 0 gone gone " * 2)
+        self.assertEqual(result.stdout, "new dummy0 0 new dummy1 0 " * 2)
 
 
 class SystemCalls(Test):

@@ -86,14 +86,16 @@ HELPERS = "function task_ppid(task) { return task_pid(task_parent(task)) }\n"
 
 class Subsystems(EventTest):
     def run_events(self, events, *options):
-        self.check(events, guest.stap(HELPERS + script_of(events), "-w", *options, command=[workload("subsystems.c"), FILE]))
+        command = [workload("subsystems.c"), FILE]
+        self.check(events, guest.stap(HELPERS + script_of(events), "-w", *options, command=command))
 
     def test_files_processes_and_network(self):
         self.run_events(FILES + PROCESSES + NETWORK, btf_and_symbols())
 
     def test_a_script_for_an_old_kernel(self):
         events = [
-            Event('kernel.function("do_sync_write")', OURS, "kernel_string($file->f_dentry->d_name->name)", "subsystems"),
+            Event('kernel.function("do_sync_write")', OURS, "kernel_string($file->f_dentry->d_name->name)",
+                  "subsystems"),
             Event('kernel.function("do_fork").return', OURS, "$return", "{child}"),
             Event('kernel.function("sys_kill")', OURS, "$pid, $sig", "{pid} 10"),
             Event("process.exit", CHILD, "code", "1792"),

@@ -4,7 +4,8 @@ import re
 
 from harness import STAP, STAPRUN, Test, bundle, guest, on_host, release, shell_code, workload
 
-FREESTANDING = ("-nostdlib", "-static", "-fno-pie", "-fno-stack-protector", "-estart", "-I/usr/include/x86_64-linux-gnu")
+FREESTANDING = ("-nostdlib", "-static", "-fno-pie", "-fno-stack-protector", "-estart",
+                "-I/usr/include/x86_64-linux-gnu")
 
 # Where `name` is not the kernel's name, once that has lost any suffix for its width.
 NAMES = {"mmap": "mmap2", "newfstatat": "fstatat", "umount2": "umount", "fadvise64_64": "fadvise64",
@@ -54,7 +55,8 @@ class AgainstStrace(Test):
         for run in self.runs[1::2]:
             self.assertGreater(len({ours[0] for ours, _ in run}), 150)
             for (name, _, result), (kernel_name, _, expected) in run:
-                self.assertEqual(name.removesuffix("16"), NAMES.get(kernel_name) or re.sub(r"(_time64|64|32)$", "", kernel_name))
+                plain_name = NAMES.get(kernel_name) or re.sub(r"(_time64|64|32)$", "", kernel_name)
+                self.assertEqual(name.removesuffix("16"), plain_name)
                 if error := re.match(r"-1 (E\w+)", expected):
                     self.assertRegex(result, rf"^-\d+ \({error[1]}\)$", name)
                 else:
@@ -121,7 +123,8 @@ lseek -9 -9 -9 (EBADF) -5
         for how in ("call", "return", "any"):
             self.assertIn(f"kill {how} 2", lines)
             self.assertIn(f"clone {how} 2", lines)
-        self.assertIn("rt_sigreturn return " + next(line for line in lines if "rt_sigreturn call" in line).split()[2], lines)
+        handled = next(line for line in lines if "rt_sigreturn call" in line).split()[2]
+        self.assertIn(f"rt_sigreturn return {handled}", lines)
 
 
 class Table(Test):

@@ -32,8 +32,8 @@ class Tapset(Test):
                        task_uid(t), task_euid(t), task_gid(t), task_egid(t), task_ns_pid(t) == p)
               for (fd = 0; fd < 4; fd++) println(fullpath_struct_file(t, task_fd_lookup(t, fd)))
               file = task_fd_lookup(t, 2)
-              printdln(" ", inode_path(file->f_inode), inode_name(file->f_inode), __file_filename(file), __file_ino(file),
-                       fullpath_struct_path(task_cwd_path(t)), fullpath_struct_file(t, task_exe_file(t)))
+              printdln(" ", inode_path(file->f_inode), inode_name(file->f_inode), __file_filename(file),
+                       __file_ino(file), fullpath_struct_path(task_cwd_path(t)), fullpath_struct_file(t, task_exe_file(t)))
               println(task_ancestry(t, 0))
               printdln(" ", addr_to_node(t), addr_to_node(0), module_name(), HZ(), num_online_cpus(), NULL)
             }""")
@@ -50,7 +50,7 @@ class Tapset(Test):
         self.assertEqual(lines[8].split(), ["sleep", "1", *from_stat, open_files, statm[0], statm[3], statm[5],
                                             *"345 5 6 7 8 1".split()])
         self.assertEqual(lines[9:14], lines[3:8])
-        self.assertRegex(lines[14], r"^swapper/0=>.*=>bash=>sleep$")
+        self.assertRegex(lines[14], r"^swapper/0=>.*=>serve=>sleep$")
         with open(f"/boot/config-{release()}") as config:
             hz = re.search(r"^CONFIG_HZ=(\d+)", config.read(), re.MULTILINE)[1]
         self.assertEqual(lines[15], f"0 -1 test {hz} {lines[16]} 0")
@@ -93,6 +93,7 @@ class Tapset(Test):
             self.assertTrue(least - 1 <= value <= most, (n, least, value, most))
 
     def test_registers_signals_and_sockets_in_a_probe(self):
+        connect = "trap 'echo caught >&2' USR1; : 2>/dev/null </dev/tcp/127.0.0.9/4321; true"
         result = guest.stap("""
             probe kernel.function("tcp_connect") {
               printdln(" ", inet_get_ip_source($sk), inet_get_ip_dest($sk), inet_get_dest_port($sk))
@@ -102,8 +103,7 @@ class Tapset(Test):
               try { raise(99) } catch (e) { println(e) }
               raise(10)
             }
-            """, "-g",
-            command=["bash", "-c", "trap 'echo caught >&2' USR1; : 2>/dev/null </dev/tcp/127.0.0.9/4321; true"])
+            """, "-g", command=["bash", "-c", connect])
         lines = result.stdout.splitlines()
         self.assertEqual(lines[0], "127.0.0.9 127.0.0.1 4321")
         socket, stack, is_consistent = lines[1].split()
@@ -149,7 +149,8 @@ class Tapset(Test):
               $value = "# first\\n"
               @prometheus_dump_array2_map(sizes, "size", "text", "twice", sprint, sprint, doubled)
             }""" % (literal, literal))
-        files = "cd /var/tmp/systemtap-root/test; cat metadata.json; echo ---; cat data.json; echo ---; sync; cat __prometheus"
+        files = """cd /var/tmp/systemtap-root/test
+            cat metadata.json; echo ---; cat data.json; echo ---; sync; cat __prometheus"""
         result = guest.run([STAPRUN, "-c", files, script, "cve_notify_p=0"])
         metadata, data, samples = result.stdout.split("---\n")
 

@@ -51,7 +51,8 @@ class FloatingPoint(unittest.TestCase):
         values = samples(60)
         pairs = [(a, b) for a in EDGES for b in EDGES] + list(zip(values, values[1:]))
         pairs += [(a, -math.nextafter(a, 0)) for a in values[::9]]
-        functions = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": divide, "rem": math.remainder}
+        functions = {"add": operator.add, "sub": operator.sub, "mul": operator.mul, "div": divide,
+                     "rem": math.remainder}
         cases = {f"hex(fp_sqrt({bits(a)}))": bits(or_nan(math.sqrt, a)) for a in EDGES + values}
         for a, b in pairs:
             for name, function in functions.items():

@@ -255,6 +255,7 @@ std::string scan_all(File& file, std::uint64_t size) {
   for (std::size_t i = 1; i < thread_count; ++i) files.emplace_back(file.elf(), nullptr);
   {
     std::vector<std::jthread> helpers;
+    helpers.reserve(files.size());
     for (File& own : files) helpers.emplace_back(work, std::ref(own), std::ref(tables.emplace_back()));
     work(file, tables.front());
   }

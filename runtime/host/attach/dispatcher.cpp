@@ -44,7 +44,7 @@ class Code {
   }
   void call(bpf_func_id helper) { add(BPF_JMP | BPF_CALL, 0, 0, 0, helper); }
   void load_map(Register to, const Descriptor& map) {
-    add(BPF_LD | BPF_DW | BPF_IMM, to, BPF_PSEUDO_MAP_FD, 0, map.get());
+    add(BPF_LD | BPF_DW, to, BPF_PSEUDO_MAP_FD, 0, map.get());
     add(0, 0, 0);
   }
   void leave() {

@@ -179,15 +179,14 @@ class SiteGroup {
         connector_.trace_events.add(TraceEvents::Space::user, name, common_.on_return ? "r" : "p", place);
       }
       const perf_event_attr attributes = trace_event_attributes(connector_.trace_events.id(name));
-      std::vector<Descriptor> opened;
-      if (follows_target()) {
-        opened = open_in_process_tree(attributes, connector_.target);
-      } else {
-        opened.push_back(open_for_processes(attributes));
-      }
-      // The program belongs to the trace event, so one link serves all the threads.
-      connector_.link_perf_event(opened[0], loaded, sites[0]);
-      for (std::size_t i = 1; i < opened.size(); ++i) connector_.hold(std::move(opened[i]), sites[0]);
+      // The program belongs to the trace event, so one link serves all the threads. It must not be on an
+      // event that is inherited: since Linux 6.10, the first heir to exit would detach it.
+      std::vector<Descriptor> inherited;
+      if (follows_target()) inherited = open_in_process_tree(attributes, connector_.target);
+      connector_.link_perf_event(follows_target() ? open_perf_event(attributes, connector_.target, -1)
+                                                  : open_for_processes(attributes),
+                                 loaded, sites[0]);
+      for (Descriptor& opened : inherited) connector_.hold(std::move(opened), sites[0]);
       connector_.attached(mechanism(), sites.size());
     } catch (const std::system_error& error) {
       if (sites.size() == 1) return connector_.failed(sites[0], error);

@@ -165,8 +165,8 @@ Place Processes::place_of(std::uint64_t process, std::uint64_t address, bool aft
   const spile_mapping* mapping = mappings_.find(process, address);
   if (mapping == nullptr) return place;
   ProgramFile* file = mapping->identity != 0 ? files_.at(mapping->identity).program.get() : nullptr;
-  if ((file == nullptr || !file->is_program()) &&
-      (place.symbol = jit_symbol(process, address - after_call))) {
+  if (file == nullptr || !file->is_program()) place.symbol = jit_symbol(process, address - after_call);
+  if (place.symbol) {
     place.key = address;
     place.module = place.symbol->owner;
     return place;

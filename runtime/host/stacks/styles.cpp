@@ -41,7 +41,7 @@ std::string folded(const Place& place) {
 }
 
 std::string write_place(spile_stack_style style, const Place& place) {
-  const std::string address = hex(place.address);
+  std::string address = hex(place.address);
   switch (style) {
     case SPILE_STYLE_ADDRESSES:
     case SPILE_STYLE_CALLERS: return address + ' ';

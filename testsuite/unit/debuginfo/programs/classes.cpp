@@ -22,6 +22,7 @@ class Dog : public Legs {
   Size size_ = Size::small;
 };
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): the test reads a class that is passed by value
 int Dog::walk(const int& metres, Owner owner,
               int pace) const {  // NOLINT(performance-unnecessary-value-param)
   return metres + owner.held + pace + legs + static_cast<int>(size_);
