@@ -5,10 +5,11 @@ extern char spile_perf_events;
 
 // The kernel lets a program read only an event of its own CPU or task.
 INLINE word read_event(word index) {
-  struct bpf_perf_event_value reading;
   if (!LOAD_TIME(has_perf_events)) return -1;
-  return bpf_perf_event_read_value(&spile_perf_events, index, &reading, sizeof reading) ? -1
-                                                                                        : reading.counter;
+  // Some builds of Linux 6.12 lack bpf_perf_event_read_value(). No count is large enough to look like an
+  // error.
+  const long count = bpf_perf_event_read(&spile_perf_events, index);
+  return count < 0 ? -1 : count;
 }
 
 static long try_event(word index, const struct loop_constants* events) {

@@ -16,7 +16,8 @@
     const word turns_ = (turns);                                  \
     word turn_ = 0;                                               \
     while (turn_ < turns_) {                                      \
-      if ((callback)(turn_++, &constants_)) break;                \
+      ++turn_;                                                    \
+      if ((callback)(turn_ - 1, &constants_)) break;              \
     }                                                             \
     turn_;                                                        \
   })

@@ -33,7 +33,8 @@ class Tapset(Test):
               for (fd = 0; fd < 4; fd++) println(fullpath_struct_file(t, task_fd_lookup(t, fd)))
               file = task_fd_lookup(t, 2)
               printdln(" ", inode_path(file->f_inode), inode_name(file->f_inode), __file_filename(file),
-                       __file_ino(file), fullpath_struct_path(task_cwd_path(t)), fullpath_struct_file(t, task_exe_file(t)))
+                       __file_ino(file), fullpath_struct_path(task_cwd_path(t)),
+                       fullpath_struct_file(t, task_exe_file(t)))
               println(task_ancestry(t, 0))
               printdln(" ", addr_to_node(t), addr_to_node(0), module_name(), HZ(), num_online_cpus(), NULL)
             }""")
