@@ -54,7 +54,7 @@ std::vector<std::string> staprun_arguments(const Options& options, const std::st
   if (run.timeout_ms != 0)
     add("--time-limit", fmt::format("{}.{:03}", run.timeout_ms / 1000, run.timeout_ms % 1000));
   if (run.buffer_mib != 0) add("-b", std::to_string(run.buffer_mib));
-  if (!run.output_path.empty() && !run.vm_series) add("-o", run.output_path);
+  if (!run.output_path.empty()) add("-o", run.vm_series ? "/proc/self/fd/3" : run.output_path);
   if (!run.rotation.empty()) add("-S", run.rotation);
   if (run.background) words.emplace_back(run.output_path.empty() ? "-L" : "-D");
   words.push_back(bundle_path);
@@ -85,7 +85,11 @@ int run_in_guest(const abi::Bundle& bundle, const Options& options, const std::s
                           .writable = options.run.vm_writable,
                           .stdout_path = host::with_time(options.run.output_path),
                           .verbose = options.verbose(pass_count)};
-  return vm::run(guest, staprun_command(options, file.path()));
+  std::vector<std::string> command = staprun_command(options, file.path());
+  // The guest's standard output goes to the file, which must get the script's output alone.
+  if (!guest.stdout_path.empty())
+    command.insert(command.begin(), {"/bin/sh", "-c", R"(exec "$@" 3>&1 >&2)", "sh"});
+  return vm::run(guest, command);
 }
 
 }  // namespace spile::driver

@@ -85,6 +85,12 @@ class Probes(Test):
         self.assertEqual(result.stdout.splitlines(),
                          ["-70 1099511627776 5 301 9 -2 new 1", "function obeys 2", "tracepoint obeys 1"])
 
+    def test_a_system_call_reads_a_name_that_the_program_never_touched(self):
+        result = guest.stap("""
+            probe syscall.open { if (pid() == target()) println(user_string($filename)) }""",
+                            "--runtime=kernel", command=[workload("cold_name.c")])
+        self.assertEqual(result.stdout, "/no/such/name/across/two/pages\n")
+
     def test_packets_are_dropped_and_files_are_in_proc(self):
         script = """
             global blocked

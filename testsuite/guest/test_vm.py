@@ -109,8 +109,8 @@ class Endings(Test):
         folder = new_folder()
         script = 'probe end { println("out"); error("on purpose") }'
         result = on_host([STAP, f"--vm={SERIES}", f"--vm-writable={folder}", "-o", "log", "-e", script,
-                          "-c", "sh -c 'uname -r >release'"], status=1, cwd=folder)
-        self.assertIn("ERROR: on purpose", result.stderr)
+                          "-c", "sh -c 'uname -r >release; echo own'"], status=1, cwd=folder)
+        self.assertRegex(result.stderr, "own\nERROR: on purpose")
         self.assertEqual((folder / "log").read_text(), "out\n")
         self.assertEqual((folder / "release").read_text(), release() + "\n")
 

@@ -1,4 +1,6 @@
 // Reading and writing memory that may not be there.
+#include <linux/mm.h>
+#include <linux/pagemap.h>
 #include <linux/uaccess.h>
 
 #include "runtime/module/guru.h"
@@ -10,11 +12,44 @@ enum { TEXT_PIECE = 64 };                 // divides a page, so a piece is there
 // Waiting for a page with the lock held would stall other handlers.
 static bool may_wait_for_pages(const struct spile_run* run) { return run && run->may_sleep && !run->lock; }
 
+// A mapping without an anon_vma has no page of its own, so what it shows is the file's.
+static bool read_file_page(char* to, unsigned long address, unsigned long size) {
+  const struct vm_area_struct* area = find_vma(current->mm, address);
+  if (!area || address < area->vm_start || !area->vm_file || area->anon_vma || !(area->vm_flags & VM_READ) ||
+      (area->vm_flags & (VM_SPECIAL | VM_HUGETLB)))
+    return false;
+  struct page* page =
+      find_get_page(area->vm_file->f_mapping, area->vm_pgoff + ((address - area->vm_start) >> PAGE_SHIFT));
+  if (!page) return false;
+  const bool is_read =
+      PageUptodate(page) && !copy_from_kernel_nofault(to, page_address(page) + offset_in_page(address), size);
+  put_page(page);
+  return is_read;
+}
+
+// A program's first use of a constant, such as a file name, is often a system call. Its page is not mapped
+// then, but it is in the page cache. With interrupts off, the probed code may hold a lock that this takes.
+static bool read_through_page_cache(char* to, unsigned long address, unsigned long size) {
+  if (!in_task() || irqs_disabled() || !current->mm || !down_read_trylock(&current->mm->mmap_lock))
+    return false;
+  while (size != 0) {
+    const unsigned long part = min(size, PAGE_SIZE - offset_in_page(address));
+    if (copy_from_user_nofault(to, (const void __user*)address, part) && !read_file_page(to, address, part))
+      break;
+    to += part;
+    address += part;
+    size -= part;
+  }
+  up_read(&current->mm->mmap_lock);
+  return size == 0;
+}
+
 int spile_read_bytes(const struct spile_run* run, int user, void* to, long address, unsigned long size) {
   if (!user) return copy_from_kernel_nofault(to, (const void*)address, size) != 0;
   const void __user* from = (const void __user*)address;
   if (copy_from_user_nofault(to, from, size) == 0) return 0;
-  return !may_wait_for_pages(run) || copy_from_user(to, from, size) != 0;
+  if (may_wait_for_pages(run)) return copy_from_user(to, from, size) != 0;
+  return !run || !read_through_page_cache(to, address, size);
 }
 
 int spile_read_or_clear(int user, void* to, spile_word size, const void* from) {
