@@ -3,7 +3,7 @@
 
 enum {
   SLOTS_TRIED = 4 * SPILE_SLOTS_PER_CPU,
-  LOCK_RETRIES = 1 << 20,  // a holder on a virtual CPU can be paused for milliseconds
+  LOCK_RETRIES = MOST_TURNS,  // a holder on a virtual CPU can be paused for a tenth of a second
   OVERLOAD_PERIOD_NS = 1000000000,
 };
 

@@ -32,6 +32,8 @@ def read_run(result: Result, rows: str = "") -> tuple[float, int]:
 
 def cost_per_event(tracer: Tracer, case: Case) -> Figures:
     command = shell_code([events_program(), case.event, case.events])
+    if tracer.name == "systemtap":
+        guest.stop()  # even an idle one takes a core, and this build can take minutes
     launch = tracer.build(case, [events_program()] if case.event == "call" else [])
     unprobed, _ = read_run(guest.run(command))
     result = guest.run(launch(command), timeout=PATIENCE)
