@@ -73,7 +73,7 @@ class Probes(Test):
             probe kernel.function("__x64_sys_getpgid").{{call,return}} {{ @see("function") }}
             probe kernel.trace("sched_process_exec") {{ @see("tracepoint") }}
             probe process("{program}").syscall.return {{ if ($syscall == 121) $return = 4242 }}
-            probe process("{program}").function("scaled") {{ $number -= 8 }}
+            probe process("{program}").function("scaled") {{ $number -= 3; set_int_arg(1, int_arg(1) - 5) }}
             probe process("{program}").function("answer").return {{ $return = 1 << 40 }}
             probe process("{program}").function("apply") {{
               $settings->middle++
