@@ -18,6 +18,17 @@ constexpr Address object_file_base = 0x10000;
 // Sorting a kernel's symbols costs about as much as this many passes over them.
 constexpr int most_plain_searches = 30;
 
+// The first bytes of a name as one number, padded with zeros.
+std::uint64_t head_of(std::string_view name) {
+  std::uint64_t head = 0;
+  if (name.size() >= sizeof head) {
+    std::memcpy(&head, name.data(), sizeof head);
+  } else {
+    name.copy(reinterpret_cast<char*>(&head), sizeof head);
+  }
+  return head;
+}
+
 std::uint64_t align_up(std::uint64_t value, std::uint64_t alignment) {
   return alignment > 1 ? (value + alignment - 1) / alignment * alignment : value;
 }
@@ -292,8 +303,16 @@ SymbolTable SymbolTable::parse(std::string_view text) {
 
 std::vector<Symbol> SymbolTable::with_prefix(std::string_view prefix) {
   std::vector<Symbol> found;
-  if (++name_searches_ <= most_plain_searches || prefix.empty()) {
-    for (const Symbol& symbol : symbols_) {
+  if (++name_searches_ <= 3 * most_plain_searches || prefix.empty()) {
+    heads_.reserve(symbols_.size());
+    while (heads_.size() < symbols_.size()) heads_.push_back(head_of(symbols_[heads_.size()].name));
+    const std::uint64_t mask = head_of(std::string(prefix.size(), '\xff'));
+    const auto may_match = [mask, wanted = head_of(prefix)](std::uint64_t head) {
+      return (head & mask) == wanted;
+    };
+    for (auto head = heads_.begin(); (head = std::find_if(head, heads_.end(), may_match)) != heads_.end();
+         ++head) {
+      const Symbol& symbol = symbols_[head - heads_.begin()];
       if (symbol.name.starts_with(prefix)) found.push_back(symbol);
     }
     return found;
@@ -353,15 +372,25 @@ std::vector<Symbol> SymbolTable::starting_at(Address address) {
 }
 
 std::optional<Symbol> SymbolTable::holding(Address address) {
-  sort();
-  auto entry = std::upper_bound(by_address_.begin(), by_address_.end(), std::pair(address, UINT32_MAX));
-  while (entry != by_address_.begin()) {
-    const Symbol& symbol = symbols_[(--entry)->second];
-    if (!is_function(symbol) && symbol.kind != Symbol::Kind::object) continue;
-    if (address == symbol.address || address - symbol.address < symbol.size) return symbol;
-    if (symbol.size != 0) break;
+  const auto counts = [&](const Symbol& symbol) {
+    return (symbol.size != 0 || symbol.address == address) &&
+           (is_function(symbol) || symbol.kind == Symbol::Kind::object);
+  };
+  const Symbol* nearest = nullptr;
+  if (++address_searches_ <= most_plain_searches) {
+    for (const Symbol& symbol : symbols_) {
+      if (symbol.address <= address && (!nearest || symbol.address >= nearest->address) && counts(symbol))
+        nearest = &symbol;
+    }
+  } else {
+    sort();
+    auto entry = std::upper_bound(by_address_.begin(), by_address_.end(), std::pair(address, UINT32_MAX));
+    while (!nearest && entry != by_address_.begin()) {
+      if (const Symbol& symbol = symbols_[(--entry)->second]; counts(symbol)) nearest = &symbol;
+    }
   }
-  return {};
+  if (!nearest || (address != nearest->address && address - nearest->address >= nearest->size)) return {};
+  return *nearest;
 }
 
 }  // namespace spile::debuginfo

@@ -90,6 +90,7 @@ class SymbolTable {
   void sort();
 
   std::vector<Symbol> symbols_;
+  std::vector<std::uint64_t> heads_;  // of the names, which are scattered and so slow to pass over
   std::vector<std::pair<Address, std::uint32_t>> by_address_;
   std::vector<std::pair<std::string_view, std::uint32_t>> by_name_;
   int address_searches_ = 0, name_searches_ = 0;

@@ -29,8 +29,9 @@ char* extend(std::string& text, std::size_t room) {
   return text.data() + text.size() - room;
 }
 
-std::optional<std::string> read_all(int descriptor) {
+std::optional<std::string> read_all(int descriptor, std::size_t likely_size) {
   std::string text;
+  text.reserve(likely_size);
   std::array<char, 1 << 16> buffer;
   for (;;) {
     const ssize_t count = read(descriptor, buffer.data(), buffer.size());
@@ -121,7 +122,7 @@ std::optional<Bytes> Bytes::of_file(const std::string& path) {
       bytes.emplace();
       bytes->data_ = {static_cast<char*>(start), [size](char* mapped) { munmap(mapped, size); }};
       bytes->size_ = size;
-    } else if (std::optional<std::string> text = read_all(descriptor)) {  // as in /proc and /sys
+    } else if (std::optional<std::string> text = read_all(descriptor, size)) {  // as in /proc and /sys
       bytes.emplace(std::move(*text));
     }
   } else {

@@ -19,15 +19,16 @@ word spile_load_string(ref to, word address, word most, word user) {
   const void* from = (const void*)address;
   const word limit = LOAD_TIME(string_limit);
   most = bounded(opaque((long)most < 0 ? 0 : at_most(most, limit)), limit);
-  const long size = user ? bpf_probe_read_user_str(buffer, most + 1, from)
-                         : bpf_probe_read_kernel_str(buffer, most + 1, from);
-  if (size > 0) {
-    most = size - 1;
-  } else if (user ? bpf_probe_read_user(buffer, most, from) : bpf_probe_read_kernel(buffer, most, from)) {
-    // The first read took one byte too many, which fails when unterminated text ends with its page.
-    return 1;
+  long size = user ? bpf_probe_read_user_str(buffer, most + 1, from)
+                   : bpf_probe_read_kernel_str(buffer, most + 1, from);
+  if (size < 0) {
+    // That took one byte too many, which fails when unterminated text ends with its page.
+    if (user ? bpf_probe_read_user(buffer, most, from) : bpf_probe_read_kernel(buffer, most, from)) return 1;
+    // The page may also have arrived just now, and then the text can end anywhere.
+    size = bpf_probe_read_kernel_str(buffer, most + 1, buffer);
   }
-  *near_word(to + most) = 0;
+  // The size counts the NUL, except that of an empty user string.
+  *near_word(to + (size > 0 ? size - 1 : 0)) = 0;
   return 0;
 }
 

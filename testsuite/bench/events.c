@@ -3,7 +3,7 @@
 //   events read|call|switch|send COUNT [PAUSE]
 //
 // A `read` takes one byte from /dev/zero. A `call` is to visit(), with the arguments 0 to COUNT - 1. A
-// `switch` is from one thread to another. A `send` is of a datagram on loopback. With PAUSE, the turns of a
+// `switch` is from one thread to another. A `send` is of a datagram to itself. With PAUSE, the turns of a
 // loop that follows each read, it runs at an ordinary priority.
 #include <arpa/inet.h>
 #include <err.h>
@@ -57,8 +57,9 @@ static void make_sends(void) {
   int channel = socket(AF_INET, SOCK_DGRAM, 0);
   if (bind(channel, &self, size) || getsockname(channel, &self, &size) || connect(channel, &self, size))
     err(1, "socket");
+  char byte = 0;
   for (long done = 0; done < count; ++done)
-    if (send(channel, "x", 1, 0) != 1) err(1, "send");
+    if (send(channel, &byte, 1, 0) != 1 || recv(channel, &byte, 1, 0) != 1) err(1, "send");
 }
 
 int main(int argc, char** argv) {

@@ -36,7 +36,9 @@ def cost_per_event(tracer: Tracer, case: Case) -> Figures:
         guest.stop()  # even an idle one takes a core, and this build can take minutes
     launch = tracer.build(case, [events_program()] if case.event == "call" else [])
     unprobed, _ = read_run(guest.run(command))
-    result = guest.run(launch(command), timeout=PATIENCE)
+    runner, *words = launch(command)
+    # SystemTap's own buffer is too small for the lines that are printed before its reader may run.
+    result = guest.run([runner, *(["-b", "128"] if tracer.name == "systemtap" else []), *words], timeout=PATIENCE)
     probed, answer = read_run(result, tracer.rows(case))
     assert case.is_right(answer), f"wrong answer {answer}:\n{result.stdout[:2000]}{result.stderr[:2000]}"
     return {case.name: probed - unprobed}

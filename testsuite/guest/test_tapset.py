@@ -29,7 +29,8 @@ class Tapset(Test):
               printdln(" ", task_execname(t), task_state(t), task_pid(task_parent(t)), task_cpu(t),
                        task_nice(t), task_prio(t), task_start_time(p) / 10000000, task_open_file_handles(t),
                        proc_mem_size(p), proc_mem_txt(p), proc_mem_data(p), task_rlimit_nofile(t),
-                       task_uid(t), task_euid(t), task_gid(t), task_egid(t), task_ns_pid(t) == p)
+                       task_uid(t), task_euid(t), task_gid(t), task_egid(t), task_ns_pid(t) == p,
+                       task_rlimit_core(t), task_rlimit_nproc(t), proc_mem_size_pid(p), proc_mem_txt_pid(p))
               for (fd = 0; fd < 4; fd++) println(fullpath_struct_file(t, task_fd_lookup(t, fd)))
               file = task_fd_lookup(t, 2)
               printdln(" ", inode_path(file->f_inode), inode_name(file->f_inode), __file_filename(file),
@@ -39,7 +40,7 @@ class Tapset(Test):
               printdln(" ", addr_to_node(t), addr_to_node(0), module_name(), HZ(), num_online_cpus(), NULL)
             }""")
         lines = guest.run(f"""
-            cd /usr; ulimit -n 345
+            cd /usr; ulimit -n 345 -c 2 -u 678
             true | nice -n 3 taskset -c 1 setpriv --ruid 5 --euid 6 --rgid 7 --egid 8 --clear-groups sleep 200 \
                 >/dev/null 2>/dev/shm/err 3</proc/uptime &
             until [[ $(cut -d' ' -f1 /proc/$!/syscall) == 230 ]]; do sleep 0.1; done
@@ -49,7 +50,7 @@ class Tapset(Test):
         stat, statm, open_files = ["", *lines[0].split()], lines[1].split(), lines[2]
         from_stat = [stat[field] for field in (4, 39, 19, 18, 22)]
         self.assertEqual(lines[8].split(), ["sleep", "1", *from_stat, open_files, statm[0], statm[3], statm[5],
-                                            *"345 5 6 7 8 1".split()])
+                                            *"345 5 6 7 8 1 2048 678".split(), statm[0], statm[3]])
         self.assertEqual(lines[9:14], lines[3:8])
         self.assertRegex(lines[14], r"^swapper/0=>.*=>serve=>sleep$")
         with open(f"/boot/config-{release()}") as config:
