@@ -9,6 +9,14 @@
 namespace spile::probes {
 namespace {
 
+// These save their return address, which a return probe replaces with one that is good only once.
+bool returns_twice(std::string_view function) {
+  function.remove_prefix(std::min(function.find_first_not_of('_'), function.size()));
+  return function == "setjmp" || function == "sigsetjmp" || function == "getcontext" ||
+         function == "swapcontext";
+}
+constexpr const char* would_corrupt = "{} can return twice, so a return probe would corrupt the program";
+
 void resolve_source_level(const Request& request) {
   std::vector<CodeOwner> owners;
   for (const UserFile& file : find_user_files(request)) {
@@ -16,6 +24,8 @@ void resolve_source_level(const Request& request) {
       // The kernel would take the top of the stack for a return address, and overwrite argc.
       if (place.on_return && place.function.name == "_start")
         fail("_start is not called, so it has no return");
+      if (place.on_return && returns_twice(place.function.name))
+        fail(fmt::format(would_corrupt, place.function.name));
       return file.event_at(place.address, place.on_return);
     };
     owners.push_back({file.binary, file.prefix, make_event, file.guard});
@@ -72,6 +82,10 @@ void resolve_plt(const Request& request) {
     for (const debuginfo::PltEntry& entry : file.binary.plt_entries()) {
       known.push_back(entry.name);
       if (!matches(pattern, entry.name)) continue;
+      if (request.has("return") && returns_twice(entry.name)) {
+        if (entry.name == pattern) fail(fmt::format(would_corrupt, entry.name));
+        continue;
+      }
       Match match = match_plt_entry(file, entry, request.has("return"));
       match.guard = file.guard;
       match.make_entry = [file, entry] { return match_plt_entry(file, entry, false); };

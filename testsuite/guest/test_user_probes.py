@@ -111,6 +111,12 @@ class Places(Test):
         self.assertAlmostEqual(int(lines[0].removeprefix("faults ")), 300, delta=5)
         self.assertEqual(lines[1:], [f"errno {errno.EBADF}", "2 gave 20", "3 gave 30", "4004000000000000 42"])
 
+    def test_returns_of_library_calls_leave_setjmp_alone(self):
+        program = workload("jumps.c", "-O0")
+        self.assertEqual(trace(program, 'probe P.plt.return { if ($$name =~ "jmp") println($$name) }'), [])
+        script = f'probe process("{program}").plt("_setjmp").return {{ exit() }}'
+        self.assertIn("can return twice", on_host([STAP, "-p2", "-e", script], status=1).stderr)
+
     def test_a_write_to_a_variable(self):
         program = places("-no-pie")
         lines = trace(program, f'probe P.data("watched").write {{ println(@var("watched", "{program}")) }}')
