@@ -31,10 +31,13 @@ abi::BpfImage compile(const abi::Bundle& bundle) {
   const std::vector<std::set<abi::Form>> forms = forms_needed(bundle);
   abi::BpfImage image;
   std::uint32_t slot_size = 0;
+  std::size_t shortcuts_left = 1000;  // by weight: they take LLVM several times as long as calls do
   Code code;
   for (std::uint32_t handler = 0; handler < forms.size(); ++handler) {
     if (forms[handler].empty()) continue;
-    const HandlerPlan plan = plan_handler(bundle, calls, bundle.handlers[handler], layout.stage_size());
+    HandlerPlan plan = plan_handler(bundle, calls, bundle.handlers[handler], layout.stage_size());
+    plan.takes_shortcuts &= plan.weight <= shortcuts_left;
+    if (plan.takes_shortcuts) shortcuts_left -= plan.weight;
     slot_size = std::max(slot_size, plan.slot_size);
     Emitter emitter(code, bundle, calls, layout, handler, plan);
     for (const abi::Form form : forms[handler])

@@ -143,6 +143,7 @@ class Planner {
         total += weight;
       }
     }
+    plan_.weight = total;
     plan_.takes_shortcuts = total <= shortcut_weight;
     if (!loops && plan_.functions.size() == 1 && total <= straight_weight) plan_.chunk_starts.clear();
   }

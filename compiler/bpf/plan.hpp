@@ -40,6 +40,7 @@ struct HandlerPlan {
   // The body's first blocks that need no slot. They only lead to each other, to the next, or to the end.
   ir::BlockId free_blocks = 0;
 
+  std::size_t weight = 0;
   bool takes_shortcuts = false;  // it is short enough for emit_shortcuts.cpp
   std::uint32_t lock = ir::none;
   bool uses_banks = false, prints = false, ticks = false;

@@ -201,13 +201,14 @@ void ElfFile::add_symbols(std::vector<Symbol>& symbols) const {
   Elf_Data* data = data_of(handle(), table->index);
   if (data == nullptr) return;
   symbols.reserve(symbols.size() + data->d_size / sizeof(Elf64_Sym));
+  const bool has_versions = names.find('@') != std::string_view::npos;
   GElf_Sym raw;
   for (int i = 1; gelf_getsym(data, i, &raw) != nullptr; ++i) {
     const unsigned type = GELF_ST_TYPE(raw.st_info);
     if (raw.st_shndx == SHN_UNDEF || type == STT_FILE || type == STT_SECTION) continue;
     const std::string_view name = string_at(names, raw.st_name);
     const bool is_relative = type_ == ET_REL && raw.st_shndx < sections_.size();
-    symbols.push_back({name.substr(0, name.find('@')),
+    symbols.push_back({has_versions ? name.substr(0, name.find('@')) : name,
                        raw.st_value + (is_relative ? sections_[raw.st_shndx].address : 0), raw.st_size,
                        symbol_kind(type), GELF_ST_BIND(raw.st_info) != STB_LOCAL});
   }

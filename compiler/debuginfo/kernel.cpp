@@ -60,7 +60,9 @@ class ImageSources : public Sources {
   }
 
   Bytes btf() override {
-    if (kernel_.is_running()) {
+    // A debug file that is open already is mapped, and the kernel's own copy would have to be read.
+    const bool is_at_hand = debug_file_ && *debug_file_ && !(*debug_file_)->contents(".BTF").empty();
+    if (kernel_.is_running() && !is_at_hand) {
       if (std::optional<Bytes> bytes = Bytes::of_file("/sys/kernel/btf/vmlinux")) return *bytes;
     }
     if (debug_file() != nullptr) {

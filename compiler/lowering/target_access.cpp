@@ -94,7 +94,7 @@ Operand RoutineLowering::access(const Expression& node, Operand assigned) {
   const std::size_t errors_before = unit_.inputs().diagnostics.error_count();
   Operand pointer;
   if (root.kind == ExpressionKind::cast) pointer = copy(value(root.operands[0]));
-  if (!semantics::is_access(root)) pointer = copy(value(root));
+  if (semantics::is_computed_root(root)) pointer = copy(value(root));
   if (unit_.inputs().diagnostics.error_count() > errors_before) return zero(semantics::access_type(node));
 
   auto described = site_.values.describe(path, place());

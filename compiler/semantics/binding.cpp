@@ -401,7 +401,7 @@ void Binder::bind_access(Expression& access, bool is_assigned) {
   for (; step != &root; step = step->operands.data()) {
     if (step->kind == ExpressionKind::subscript) bind_expression(step->operands[1]);
   }
-  is_access(*step) ? bind_operands(*step) : bind_expression(*step);
+  is_computed_root(*step) ? bind_expression(*step) : bind_operands(*step);
 }
 
 bool Binder::probe_writes(const std::string& name) const {

@@ -53,6 +53,10 @@ bool is_access(const Expression& expression) {
   }
 }
 
+bool is_computed_root(const Expression& root) {
+  return !is_access(root) || root.kind == ExpressionKind::address_of;
+}
+
 ir::Type access_type(const Expression& access) {
   const bool is_text = access.kind == ExpressionKind::pretty_print ||
                        (access.kind == ExpressionKind::target_variable && access.text.starts_with("$$"));

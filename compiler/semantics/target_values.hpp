@@ -19,8 +19,12 @@ bool is_access(const Expression& expression);
 // The type that an access gives is the same at all sites.
 ir::Type access_type(const Expression& access);
 
+// Whether the root of a path is a pointer to compute, as in `f()->a` and `(&$x->a)->b`, and not a name or a
+// cast.
+bool is_computed_root(const Expression& root);
+
 struct AccessPath {
-  const Expression* root = nullptr;      // if no access itself, a pointer that is cast automatically
+  const Expression* root = nullptr;      // if computed, a pointer that is cast automatically
   std::vector<const Expression*> steps;  // `member` and `subscript` nodes, from the root outwards
   target::Access::Want want = target::Access::Want::value;
 };

@@ -316,7 +316,7 @@ class Inference {
     const AccessPath path = path_of(node);
     const Expression& root = *path.root;
     if (root.kind == ExpressionKind::cast) expect(root.operands[0], Type::integer);
-    if (!is_access(root)) expect(root, Type::integer);
+    if (is_computed_root(root)) expect(root, Type::integer);
     for (const Expression* step : path.steps) {
       if (step->kind == ExpressionKind::subscript) expect(step->operands[1], Type::integer);
     }

@@ -49,6 +49,8 @@ CASES = [
     Case("syscall_stats", r"PID FILE (\d+) 1", r"@requested\[PID, FILE\]: count (\d+), average 1,.*"),
     Case("printf", r"events PID 1", r"events PID 1", events=2_000),
     Case("user_function", r"(\d+)", r"@sum: (\d+)", event="call"),
+    # bpftrace needs frame pointers.
+    Case("user_stack", r"(\d+) stacks of 20 frames", "", event="deep", events=2_000),
     Case("function_counts", r"(\d+) vfs_read", r"@calls\[.*\]: (\d+)", exact=False, example_topic="profiling"),
     Case("syscall_counts", r"(\d+) read +events", r"@calls\[events, 0\]: (\d+)", example_topic="process"),
     Case("syscall_times", r"(\d+) .* read +events", r"@times\[events, 0\]: count (\d+),.*",

@@ -1,10 +1,10 @@
 // Causes a known number of events, and prints on stderr how many nanoseconds each took.
 //
-//   events read|call|switch|send COUNT [PAUSE]
+//   events read|call|deep|switch|send COUNT [PAUSE]
 //
-// A `read` takes one byte from /dev/zero. A `call` is to visit(), with the arguments 0 to COUNT - 1. A
-// `switch` is from one thread to another. A `send` is of a datagram to itself. With PAUSE, the turns of a
-// loop that follows each read, it runs at an ordinary priority.
+// A `read` takes one byte from /dev/zero. A `call` is to visit(), with the arguments 0 to COUNT - 1, and
+// a `deep` one has 20 frames. A `switch` is from one thread to another. A `send` is of a datagram to itself.
+// With PAUSE, the turns of a loop that follows each read, it runs at an ordinary priority.
 #include <arpa/inet.h>
 #include <err.h>
 #include <fcntl.h>
@@ -39,6 +39,17 @@ static void make_calls(void) {
   for (long number = 0; number < count; ++number) visit(number);
 }
 
+__attribute__((noipa)) static void descend(int levels) {
+  if (levels > 1) {
+    descend(levels - 1);
+  } else {
+    make_calls();
+  }
+  asm volatile("");  // keeps the frame
+}
+
+static void make_deep_calls(void) { descend(15); }
+
 static void* take_turns(void* unused) {
   for (long done = 0; done < count; done += 2) sched_yield();
   return unused;
@@ -64,8 +75,9 @@ static void make_sends(void) {
 
 int main(int argc, char** argv) {
   count = argc >= 3 ? strtol(argv[2], NULL, 10) : 0;
-  if (count <= 0) errx(2, "usage: events read|call|switch|send COUNT [PAUSE]");
+  if (count <= 0) errx(2, "usage: events read|call|deep|switch|send COUNT [PAUSE]");
   void (*make)(void) = strcmp(argv[1], "call") == 0     ? make_calls
+                       : strcmp(argv[1], "deep") == 0   ? make_deep_calls
                        : strcmp(argv[1], "switch") == 0 ? make_switches
                        : strcmp(argv[1], "send") == 0   ? make_sends
                                                         : make_reads;

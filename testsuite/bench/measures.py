@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Callable, Sequence
 
 from cases import CASES, Case, answer_in
-from harness import STAP, Guest, Result, Word, new_folder, release, shell_code, workload
+from harness import BIN, Guest, Result, Word, new_folder, release, shell_code, workload
 from tracers import Tracer
 
 guest = Guest("--icount")
@@ -31,10 +31,13 @@ def read_run(result: Result, rows: str = "") -> tuple[float, int]:
 
 
 def cost_per_event(tracer: Tracer, case: Case) -> Figures:
+    if not tracer.rows(case):
+        return {}
     command = shell_code([events_program(), case.event, case.events])
     if tracer.name == "systemtap":
         guest.stop()  # even an idle one takes a core, and this build can take minutes
-    launch = tracer.build(case, [events_program()] if case.event == "call" else [])
+    launch = tracer.build(case, [events_program()] if case.event in ("call", "deep") else [])
+    guest.run(command)  # the first run waits for files
     unprobed, _ = read_run(guest.run(command))
     runner, *words = launch(command)
     # SystemTap's own buffer is too small for the lines that are printed before its reader may run.
@@ -67,7 +70,9 @@ def start_and_exit(tracer: Tracer) -> Figures:
     mark = folder / "mark"
     mark.write_text("echo mark $EPOCHREALTIME $(grep MemAvailable /proc/meminfo) >&2\n")
     command = f"/bin/bash {mark}"
-    whole_run: list[Word] = [STAP, "-c", command, case.stap_script]
+    # The clock jumps while the guest waits for this machine's files, so it gets copies.
+    guest.run(f"mkdir -p /tmp/spile; cp -rL {BIN} {BIN.parent}/share {case.stap_script} /tmp/spile")
+    whole_run: list[Word] = ["/tmp/spile/bin/stap", "-c", command, f"/tmp/spile/{case.stap_script.name}"]
     launch = whole_run if tracer.name == "spile" else tracer.build(case)(command)
     # Only the second run, with the files in the page cache, counts.
     script = f"{shell_code(launch)} 2>&1; sleep 1; . {mark}; {shell_code(launch)}; . {mark}"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cases import CASES
 
-OVERALL = ["compile", "start", "rate"]
+OVERALL = ["compile", "start", "rate", "growth"]
 
 
 def main() -> int:
@@ -23,10 +23,11 @@ def main() -> int:
     os.environ["SPILE_KERNEL"] = arguments.kernel
     sys.path.append(str(Path(__file__).resolve().parents[1] / "guest"))
     import measures
+    import scaling
     from tracers import TRACERS
 
     tables = {case.name: functools.partial(measures.cost_per_event, case=case) for case in CASES}
-    overall = (measures.compile_time, measures.start_and_exit, measures.lossless_rate)
+    overall = (measures.compile_time, measures.start_and_exit, measures.lossless_rate, scaling.growth)
     tables |= {name: functools.partial(measure) for name, measure in zip(OVERALL, overall)}
     tracers = {tracer.name: tracer for tracer in TRACERS}
     for asked, known in ((arguments.names, list(tables)), (arguments.tracer or [], list(tracers))):

@@ -28,7 +28,7 @@ class Tracer:
         folder = new_folder()
         # A name and a macro of its own keep a module from being taken from a cache.
         options: list[Word] = ["-r", release(), "-p4", "-m", f"bench{os.getpid()}_{folder.name}"]
-        options.append(f"-DBENCHMARK_{os.getpid()}_{folder.name}")
+        options.append(f"-DBENCHMARK_{os.getpid()}_{folder.name}=1")
         built = on_host([*self.compiler, *options, case.stap_script, *arguments], cwd=folder, timeout=1800)
         return lambda command: [self.runner, "-c", command, folder / built.stdout.splitlines()[-1]]
 

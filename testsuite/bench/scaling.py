@@ -1,0 +1,66 @@
+"""How Spile's own costs grow with a script, and with its data."""
+
+import os
+import re
+import subprocess
+from typing import Sequence
+
+from harness import STAP, STAPRUN, Word, bundle, new_folder, release, shell_code
+from measures import PATIENCE, Figures, events_program, guest
+from tracers import Tracer
+
+EVERY_CALL = 'probe syscall.* { if (pid() == -1) printf("%s(%s)\\n", name, argstr) }'
+ROWS = """
+    global seen, count
+    probe kernel.function("vfs_read") { if (execname() == "events") seen[count++] = randint(1000000) }
+    probe end { foreach (value = key in seen-) printf("%d %d\\n", key, value) }"""
+
+
+def long_script(lines: int) -> str:
+    """Handlers of 20 lines, all different."""
+    def handler(number: int) -> str:
+        body = (f'  if ($count == {number * 18 + line}) seen[execname(), {line}] += $pos\n' for line in range(18))
+        return 'probe kernel.function("vfs_read") {\n' + "".join(body) + "}\n"
+
+    return "global seen\n" + "".join(map(handler, range(lines // 20)))
+
+
+def compile_cost(what: str, script: str) -> Figures:
+    folder = new_folder()
+    (folder / "script.stp").write_text(script)
+    compiler = subprocess.Popen([STAP, "-r", release(), "-p4", "-m", "scaling", "script.stp"], cwd=folder,
+                                stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(compiler.pid, 0)
+    compiler.returncode = status
+    assert status == 0, f"{what} does not compile"
+    return {f"compile {what}, ms of CPU": (usage.ru_utime + usage.ru_stime) * 1000,
+            f"compile {what}, MB": usage.ru_maxrss / 1024}
+
+
+def staprun_times(built: Word, command: Sequence[Word]) -> tuple[float, float, str]:
+    """The milliseconds before and after the command, in a second run, and what staprun printed."""
+    mark = "echo mark $EPOCHREALTIME >&2"
+    around = shell_code(["bash", "-c", f'"$@" & {mark}; wait; {mark}', "bash", *command])
+    run = shell_code([STAPRUN, "-o", "/tmp/report", "-c", around, built])
+    result = guest.run(f"{shell_code([STAPRUN, '-c', 'true', built])} >/dev/null; {mark}; {run}; {mark}; "
+                       "wc -l </tmp/report", timeout=PATIENCE)
+    before, started, finished, ended = map(float, re.findall(r"mark ([\d.]+)", result.stderr))
+    return (started - before) * 1000, (ended - finished) * 1000, result.stdout
+
+
+def growth(tracer: Tracer) -> Figures:
+    if tracer.name != "spile":
+        return {}
+    figures = compile_cost("2,000 lines", long_script(2_000)) | compile_cost("20,000 lines", long_script(20_000))
+    figures |= compile_cost("syscall.*", EVERY_CALL)
+    figures["attach syscall.*, ms"] = staprun_times(bundle(EVERY_CALL), ["true"])[0]
+
+    report = bundle(ROWS, "-DMAXMAPENTRIES=600000")
+    for rows in (50_000, 500_000):
+        _, after, lines = staprun_times(report, [events_program(), "read", rows, 0])
+        assert int(lines) == rows, f"{lines} rows, not {rows}"
+        figures[f"report {rows:,} rows, ms"] = after
+
+    status = guest.run([STAPRUN, "-c", "sh -c 'sleep 1; cat /proc/$PPID/status'", bundle(ROWS)]).stdout
+    figures["staprun when idle, MB"] = int(re.findall(r"VmRSS:\s+(\d+)", status)[0]) / 1024
+    return figures
