@@ -93,6 +93,9 @@ def without_dwarf() -> str:
     (root / "boot").mkdir()
     for name in ("vmlinuz", "config"):
         shutil.copy(f"/boot/{name}-{release()}", root / "boot")
+    if ON_MODULES:
+        (root / "lib/modules" / release()).mkdir(parents=True)
+        (root / "lib/modules" / release() / "build").symlink_to(f"/lib/modules/{release()}/build")
     return f"--sysroot={root}"
 
 
