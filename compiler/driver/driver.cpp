@@ -20,6 +20,7 @@
 #include "compiler/lowering/translate.hpp"
 #include "compiler/probes/resolver.hpp"
 #include "compiler/semantics/listing.hpp"
+#include "compiler/semantics/program.hpp"
 #include "compiler/syntax/printer.hpp"
 #include "runtime/abi/bundle_file.hpp"
 #include "runtime/host/system/descriptor.hpp"
@@ -38,28 +39,18 @@ void print_lines(const std::vector<std::string>& lines) {
   for (const std::string& line : lines) fmt::print("{}\n", line);
 }
 
-std::string_view type_name(ir::Type type) {
-  switch (type) {
-    case ir::Type::integer: return "long";
-    case ir::Type::string: return "string";
-    case ir::Type::stats: return "stats";
-    case ir::Type::nothing: break;
-  }
-  return "unknown";
-}
-
 // For -p2: what the script came to.
 void print_outline(const abi::Bundle& bundle) {
   fmt::print("# globals\n");
   for (const ir::Global& global : bundle.program.globals) {
     std::string keys;
     for (const ir::Type key : global.keys)
-      keys += fmt::format("{}{}", keys.empty() ? " [" : ", ", type_name(key));
-    fmt::print("{}:{}{}{}\n", global.name, type_name(global.type), keys, keys.empty() ? "" : "]");
+      keys += fmt::format("{}{}", keys.empty() ? " [" : ", ", semantics::type_name(key));
+    fmt::print("{}:{}{}{}\n", global.name, semantics::type_name(global.type), keys, keys.empty() ? "" : "]");
   }
   fmt::print("# functions\n");
   for (const ir::Function& function : bundle.program.functions) {
-    fmt::print("{}:{}\n", function.name, type_name(function.result));
+    fmt::print("{}:{}\n", function.name, semantics::type_name(function.result));
   }
   fmt::print("# probes\n");
   for (const abi::Site& site : bundle.sites) fmt::print("{}\n", site.point);

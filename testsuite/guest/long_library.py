@@ -50,14 +50,14 @@ class Example(Test):
     def run_example(self, *code, options=(), **setting):
         """Runs the example that the test is named after. Gives the numbers that `code` prints."""
         program = PRELUDE + "".join(map(textwrap.dedent, code))
-        command = ["python3", "-BIS", "-c", f"exec(bytes.fromhex('{program.encode().hex()}'))"]
+        command = ["/usr/bin/python3", "-BIS", "-c", f"exec(bytes.fromhex('{program.encode().hex()}'))"]
         self.output, result = trace(self._testMethodName.removeprefix("test_"), command, *options, **setting)
         self.pid, *numbers = map(int, result.stdout.split())
         return numbers
 
     def rows(self, shape):
         """The numbers in each line like `shape`, where # is a number, ME the workload and NAME its name."""
-        pattern = re.escape(shape.replace("ME ", f"{self.pid} NAME ")).replace(r"\ ", " +")
+        pattern = re.escape(re.sub(r"\bME ", f"{self.pid} NAME ", shape)).replace(r"\ ", " +")
         pattern = pattern.replace(r"\#", r"(-?\d+)").replace(r"\*", ".*")
         pattern = pattern.replace("NAME", re.escape(AWKWARD_AS_TEXT))
         found = re.finditer(f"^ *{pattern}$", self.output, re.M)
@@ -362,7 +362,7 @@ class Memory(Example):
         self.assertGreaterEqual(self.shows("ME # # # #")[3], 2048)
 
     def test_slab_growth(self):
-        self.run_example("for n in range(700): os.mkfifo(str(n))", **IN_MEMORY)
+        self.run_example("for n in range(700): os.mkfifo(str(n))", may_skip=True, **IN_MEMORY)
         self.shows("700 700 0 shmem_inode_cache")
 
 

@@ -88,9 +88,9 @@ class Namespaces(Test):
         program = workload("markers.c")
         script = bundle(f"""
             probe process("{program}").mark("operands") {{
-              println($arg2, " ", pid() == target(), " ", task_ns_pid(task_current()))
+              println($arg2, " ", pid() == target(), " ", task_ns_pid(task_current()) == pid())
             }}""")
         inside = guest.run(["unshare", "-pfm", "--mount-proc", STAPRUN, "-c", program, script])
-        self.assertRegex(inside.stdout, r"^78 1 \d\n$")
+        self.assertEqual(inside.stdout, "78 1 0\n")
         outside = guest.run([STAPRUN, "-c", f"unshare -pfm {program}", script])
         self.assertEqual(outside.stdout, "78 0 1\n")
