@@ -61,7 +61,8 @@ class Cycles(Test):
         cat /proc/modules /sys/kernel/debug/kprobes/list; ls /proc/systemtap; dmesg --level=emerg,alert,crit,err,warn"""
 
     def test_loading_and_unloading_leaves_nothing(self):
-        guest = Guest("--parallel")
+        # Not --parallel, where QEMU can hang on code that the kernel patches: see docs/vm.md.
+        guest = Guest()
         self.addCleanup(guest.stop)
         guest.run("dmesg --clear; mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug")
         setup = f"cycles={CYCLES} staprun={STAPRUN} bundle={bundle(self.SCRIPT, '-g')}"
