@@ -2,6 +2,7 @@
 
 import re
 import resource
+import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Callable, Sequence
@@ -62,7 +63,8 @@ def compile_time(tracer: Tracer) -> Figures:
     case = case_named("string_key")
     release()
     tracer.build(case)  # fills the caches that do not depend on the script
-    return {"compile on this machine, ms of CPU": processor_time(lambda: tracer.build(case))}
+    novelty = ["-E", f"probe end {{ println({time.time_ns()}) }}"]
+    return {"compile on this machine, ms of CPU": processor_time(lambda: tracer.build(case, novelty))}
 
 
 def start_and_exit(tracer: Tracer) -> Figures:
@@ -70,16 +72,18 @@ def start_and_exit(tracer: Tracer) -> Figures:
     case = case_named("string_key")
     folder = new_folder()
     mark = folder / "mark"
-    mark.write_text("echo mark $EPOCHREALTIME $(grep MemAvailable /proc/meminfo) >&2\n")
+    # MemAvailable leaves out the free pages that each CPU keeps to itself.
+    available = "awk '/MemAvailable/ { kb += $2 } / count:/ { kb += 4 * $2 } END { print kb }' /proc/{mem,zone}info"
+    mark.write_text(f"now=$EPOCHREALTIME; echo mark $now $({available}) >&2\n")
     command = f"/bin/bash {mark}"
     # The clock jumps while the guest waits for this machine's files, so it gets copies.
-    guest.run(f"mkdir -p /tmp/spile; cp -rL {BIN} {BIN.parent}/share {case.stap_script} /tmp/spile")
+    guest.run(f"mkdir -p /tmp/spile; cp -nrL {BIN} {BIN.parent}/share {case.stap_script} /tmp/spile")
     whole_run: list[Word] = ["/tmp/spile/bin/stap", "-c", command, f"/tmp/spile/{case.stap_script.name}"]
     launch = whole_run if tracer.name == "spile" else tracer.build(case)(command)
     # Only the second run, with the files in the page cache, counts.
     script = f"{shell_code(launch)} 2>&1; sleep 1; . {mark}; {shell_code(launch)}; . {mark}"
-    marks = re.findall(r"mark ([\d.]+) MemAvailable: (\d+)", guest.run(script, timeout=PATIENCE).stderr)
-    (before, free), (started, left), (ended, _) = ((float(time), int(memory)) for time, memory in marks)
+    marks = re.findall(r"mark ([\d.]+) (\d+)", guest.run(script, timeout=PATIENCE).stderr)
+    (before, free), (started, left), (ended, _) = ((float(at), int(memory)) for at, memory in marks)
     return {
         "start, ms": (started - before) * 1000,
         "exit, ms": (ended - started) * 1000,

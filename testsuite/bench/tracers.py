@@ -26,9 +26,8 @@ class Tracer:
         if not self.compiler:
             return lambda command: [self.runner, "-q", "-c", command, case.bpftrace_script, *arguments]
         folder = new_folder()
-        # A name and a macro of its own keep a module from being taken from a cache.
+        # A name of its own keeps SystemTap from taking the module from its cache.
         options: list[Word] = ["-r", release(), "-p4", "-m", f"bench{os.getpid()}_{folder.name}"]
-        options.append(f"-DBENCHMARK_{os.getpid()}_{folder.name}=1")
         built = on_host([*self.compiler, *options, case.stap_script, *arguments], cwd=folder, timeout=1800)
         return lambda command: [self.runner, "-c", command, folder / built.stdout.splitlines()[-1]]
 
