@@ -21,7 +21,6 @@ MORE = [
     Event("signal.systkill", USR1, "sig_pid, pid_name", "{pid} subsystems"),
     Event("signal.check_ignored", USR1, "sig_pid", "{pid}"),
     Event("signal.send.return", OURS, "shared, retstr", "1 0"),
-    Event("signal.wakeup", OURS, "sig_pid, resume, state_mask", "{pid} 0 TASK_INTERRUPTIBLE"),
     Event("vm.kmem_cache_alloc", OURS + ' && bytes_req == @cast_sizeof("sighand_struct")',
           "gfp_flag_name", "GFP_KERNEL"),
     Event("tcp.sendmsg.return", OURS, "size", "333"),
@@ -115,7 +114,8 @@ class Values(EventTest):
     def test_with_dwarf(self):
         copy = Event("vm.write_shared_copy", PAGE, "address, zero", f"{0x70001000} 1")
         softirq = Event("softirq.exit", OURS, "vec_nr, symname(action)", "3 net_rx_action")
-        self.run_events([*quick.FILES, *quick.PROCESSES, *quick.NETWORK, copy, softirq])
+        wakeup = Event("signal.wakeup", OURS, "sig_pid, resume, state_mask", "{pid} 0 TASK_INTERRUPTIBLE")
+        self.run_events([*quick.FILES, *quick.PROCESSES, *quick.NETWORK, copy, softirq, wakeup])
 
     def test_less_common_aliases(self):
         self.run_events(MORE, btf_and_symbols())
