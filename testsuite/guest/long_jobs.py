@@ -71,7 +71,8 @@ class TimeoutTable(Test):
 
     def test_the_table_of_given_processes_is_redrawn_as_they_run(self):
         # A process id has to be known before the script is compiled.
-        start = "echo 29999 >/proc/sys/kernel/ns_last_pid; (while :; do read -rt 0.2 <>/dev/shm/never; done) &"
+        start = "echo 29999 >/proc/sys/kernel/ns_last_pid; "
+        start += "(while :; do read -rt 0.2 <>/dev/shm/never || :; done) &"
         output, _ = trace(
             "pstimeouts", ["sleep", "3.5"], 30000,
             before=f"mkfifo /dev/shm/never; {start}", after="kill $!; rm /dev/shm/never",

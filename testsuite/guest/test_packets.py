@@ -43,7 +43,8 @@ def trace_owners(datagrams, writes, device="lo", delay="30ms"):
         ip netns add owners
         ip -n owners link set lo name {shlex.quote(device)} up
         tc -n owners qdisc add dev {shlex.quote(device)} root netem delay {delay}"""
-    command = ["nsenter", "--net=/run/netns/owners", workload("held_packets.c"), datagrams, writes]
+    # On one CPU, as the kernel puts off freeing a buffer that another one allocated.
+    command = ["taskset", "1", "nsenter", "--net=/run/netns/owners", workload("held_packets.c"), datagrams, writes]
     return trace("skb_owners", command, before=setup, after="ip netns delete owners", variables={"graph": 1})
 
 
