@@ -382,7 +382,7 @@ class Locks(Example):
             slow = mmap.mmap(os.open("/dev/nullb0", os.O_RDONLY), 1 << 24, prot=mmap.PROT_READ)
             slow.madvise(mmap.MADV_RANDOM)
             writer = spawn(lambda: os.write(file, memoryview(slow)[: 30 * 4096]))
-            while os.fstat(file).st_size == 0: time.sleep(0.001)
+            while not open(f"/proc/{writer}/syscall").read().startswith("1 "): time.sleep(0.001)
             os.lseek(file, 0, 0); os.wait()""", **SLOW_DISK)
         self.assertGreaterEqual(max(self.rows("NAME 0x* mutex 1 # #"), default=[0])[0], 20_000, self.output)
 
