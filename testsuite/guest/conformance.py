@@ -51,7 +51,8 @@ class Script:
 
     def _compile(self, options: Sequence[Word]) -> Result:
         own = self._words("options")
-        resolved: list[Word] = [self.path.parent / word if last == "-I" else word for last, word in zip(["", *own], own)]
+        resolved: list[Word] = [self.path.parent / word if last == "-I" else word
+                                for last, word in zip(["", *own], own)]
         self._folder = new_folder()
         options = [*RUNTIME_OPTIONS, *options]
         command: list[Word] = [STAP, "-p4", "-m", "test", *options, *resolved, self.path, *self._words("arguments")]

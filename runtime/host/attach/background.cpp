@@ -24,17 +24,6 @@ void close_all_but(std::vector<int> kept) {
   close_range(first, UINT_MAX, 0);
 }
 
-void close_side_by_side(std::vector<Descriptor>& attachments) {
-  try {
-    std::vector<std::jthread> closers;
-    for (std::size_t i = 1; i < std::min(attachments.size(), most_closed_in_foreground); ++i)
-      closers.emplace_back([&, i] { attachments[i].reset(); });
-    attachments[0].reset();
-  } catch (const std::system_error&) {
-    attachments.clear();  // no thread could be had, so take the slow way
-  }
-}
-
 }  // namespace
 
 Descriptor run_when_closed(std::vector<int> kept, const std::function<void()>& work) {
@@ -60,24 +49,23 @@ Descriptor run_when_closed(std::vector<int> kept, const std::function<void()>& w
   return held;
 }
 
-void close_attachments(std::vector<Descriptor> attachments, bool are_trampolines) {
-  if (attachments.empty()) return;
+void close_attachments(std::vector<Descriptor> attachments) {
   try {
-    const bool are_few = attachments.size() <= most_closed_in_foreground;
-    if (!are_few || are_trampolines) {
+    if (attachments.size() > most_closed_in_foreground) {
       std::vector<int> fds(attachments.size());
       std::transform(attachments.begin(), attachments.end(), fds.begin(),
                      [](auto& held) { return held.get(); });
-      const Descriptor release = run_when_closed(fds, [&] {
-        if (are_few) close_side_by_side(attachments);
-      });
+      const Descriptor release = run_when_closed(fds, [] {});
       attachments.clear();
       return;
     }
-  } catch (
-      const std::system_error&) {  // NOLINT(bugprone-empty-catch): with no process to be had, close them here
+    std::vector<std::jthread> closers;
+    for (std::size_t i = 1; i < attachments.size(); ++i)
+      closers.emplace_back([&, i] { attachments[i].reset(); });
+    if (!attachments.empty()) attachments[0].reset();
+  } catch (const std::system_error&) {
+    attachments.clear();  // no process or thread could be had, so take the slow way
   }
-  close_side_by_side(attachments);
 }
 
 }  // namespace spile::host

@@ -13,7 +13,6 @@ namespace spile::host {
 Descriptor run_when_closed(std::vector<int> kept, const std::function<void()>& work);
 
 // The kernel waits for a grace period on each, so a few are closed side by side and many in the background.
-// A trampoline is out of the kernel's code before that wait begins, so nobody need stay for it.
-void close_attachments(std::vector<Descriptor> attachments, bool are_trampolines);
+void close_attachments(std::vector<Descriptor> attachments);
 
 }  // namespace spile::host

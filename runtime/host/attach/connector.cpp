@@ -178,9 +178,7 @@ std::vector<MissedEvents> Connector::missed() {
 
 void Connector::close() {
   chores.clear();
-  const auto is_trampoline = [](const auto& used) { return used.first == "fentry" || used.first == "fexit"; };
-  close_attachments(std::exchange(held_, {}),
-                    std::all_of(mechanisms_.begin(), mechanisms_.end(), is_trampoline));
+  close_attachments(std::exchange(held_, {}));
   held_sites_.clear();
   dispatchers_.clear();
   trace_sites_.clear();
