@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -49,9 +50,15 @@ Descriptor run_when_closed(std::vector<int> kept, const std::function<void()>& w
   return held;
 }
 
+bool may_leave_work_behind() {
+  constexpr ino_t first_pid_namespace = 0xeffffffc;  // PROC_PID_INIT_INO
+  struct stat status{};
+  return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == first_pid_namespace;
+}
+
 void close_attachments(std::vector<Descriptor> attachments) {
   try {
-    if (attachments.size() > most_closed_in_foreground) {
+    if (attachments.size() > most_closed_in_foreground && may_leave_work_behind()) {
       std::vector<int> fds(attachments.size());
       std::transform(attachments.begin(), attachments.end(), fds.begin(),
                      [](auto& held) { return held.get(); });

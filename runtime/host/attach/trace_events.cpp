@@ -126,7 +126,7 @@ std::unordered_set<std::uint64_t> TraceEvents::traceable_addresses() {
 
 void TraceEvents::remove() {
   if (!keeps_cleaner_waiting_) return;
-  if (sites_ <= most_removed_in_foreground)
+  if (sites_ <= most_removed_in_foreground || !may_leave_work_behind())
     remove_groups(root_.get(), [this](const std::string& other) { return other == group_; });
   keeps_cleaner_waiting_.reset();
 }
