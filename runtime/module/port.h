@@ -15,10 +15,8 @@
     const struct loop_constants constants_ = {(first), (second)}; \
     const word turns_ = (turns);                                  \
     word turn_ = 0;                                               \
-    while (turn_ < turns_) {                                      \
-      ++turn_;                                                    \
-      if ((callback)(turn_ - 1, &constants_)) break;              \
-    }                                                             \
+    for (word stop_ = 0; !stop_ && turn_ < turns_; turn_ += 1)    \
+      stop_ = (callback)(turn_, &constants_);                     \
     turn_;                                                        \
   })
 
