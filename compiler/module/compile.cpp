@@ -116,7 +116,11 @@ class SourceWriter {
 std::optional<std::string> why_needed(const abi::Bundle& bundle) {
   const ir::Program& program = bundle.program;
   for (const abi::Site& site : bundle.sites) {
-    if (std::holds_alternative<abi::PacketEvent>(site.event)) return "the probe " + site.name;
+    const auto* packet = std::get_if<abi::PacketEvent>(&site.event);
+    if (!packet) continue;
+    if (!packet->takes_chain) return "the probe " + site.name;
+    if (bundle.handlers[site.handler].registers_read & 1U << static_cast<unsigned>(ir::Register::ax))
+      return "the $verdict of " + site.name;
   }
   std::optional<std::string> reason;
   for (const ir::Function& function : program.functions) {

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 #include <linux/netfilter.h>
 
+#include <algorithm>
 #include <charconv>
 
 #include "compiler/probes/family.hpp"
@@ -9,9 +10,12 @@
 namespace spile::probes {
 namespace {
 
+using debuginfo::Expression;
 using debuginfo::Location;
 using debuginfo::Variable;
 using ir::Register;
+
+constexpr std::int64_t arp_forward = 2;
 
 struct Named {
   std::string name;
@@ -27,7 +31,7 @@ std::vector<Named> families() {
 }
 
 std::vector<Named> hooks_of(std::int64_t family) {
-  if (family == NFPROTO_ARP) return {{"NF_ARP_IN", 0}, {"NF_ARP_OUT", 1}, {"NF_ARP_FORWARD", 2}};
+  if (family == NFPROTO_ARP) return {{"NF_ARP_IN", 0}, {"NF_ARP_OUT", 1}, {"NF_ARP_FORWARD", arp_forward}};
   std::vector<Named> hooks;
   for (const char* name : {"PRE_ROUTING", "LOCAL_IN", "FORWARD", "LOCAL_OUT", "POST_ROUTING"})
     hooks.push_back(
@@ -60,37 +64,49 @@ std::int32_t priority_of(const Request& request) {
   return static_cast<std::int32_t>(*number);
 }
 
-// runtime/module/kernel/packets.c puts the values in these registers.
-debuginfo::ScopePtr packet_scope(debuginfo::Binary& kernel) {
-  return std::make_shared<debuginfo::Scope>(debuginfo::Scope::Origin{.binary = &kernel}, [&kernel] {
-    const auto member_type = [&](const char* structure, std::string_view name) {
-      if (const debuginfo::Type* type = kernel.find_type(structure)) {
-        for (const debuginfo::Member& member : type->stripped().body().members) {
-          if (member.name == name) return member.type;
-        }
-      }
-      return &debuginfo::integer_type();
-    };
-    const auto in = [](Register name) {
-      return Location::of_value(debuginfo::Expression::in_register(name));
-    };
-    const debuginfo::Type* number = &debuginfo::integer_type(4, false);
-    const debuginfo::Type* device = member_type("struct nf_hook_state", "in");
-    return debuginfo::Scope::Contents{
-        {Variable{"hooknum", number, in(Register::cx)},
-         Variable{"skb", member_type("struct nf_queue_entry", "skb"), in(Register::di)},
-         Variable{"in", device, in(Register::si)}, Variable{"out", device, in(Register::dx)},
-         Variable{"verdict", number, in(Register::ax)}}};
-  });
+const debuginfo::Member& member_of(debuginfo::Binary& kernel, const char* structure, std::string_view name) {
+  if (const debuginfo::Type* type = kernel.find_type(structure)) {
+    for (const debuginfo::Member& member : type->stripped().body().members) {
+      if (member.name == name) return member;
+    }
+  }
+  fail(fmt::format("the kernel has no netfilter: its types lack {}", structure));
+}
+
+debuginfo::ScopePtr packet_scope(debuginfo::Binary& kernel, std::int64_t hook) {
+  const Expression arguments = Expression::in_register(Register::di);
+  const auto device = [&](const char* name) {
+    const debuginfo::Member& member = member_of(kernel, "struct nf_hook_state", name);
+    return Variable{name, member.type,
+                    Location::of_value(arguments.plus(8).load().plus(member.bit_offset / 8).load())};
+  };
+  const debuginfo::Type* number = &debuginfo::integer_type(4, false);
+  debuginfo::Scope::Contents contents{
+      {Variable{"hooknum", number, Location::of_value(Expression::constant(hook))},
+       Variable{"skb", member_of(kernel, "struct nf_queue_entry", "skb").type,
+                Location::of_value(arguments.load())},
+       device("in"), device("out"),
+       Variable{"verdict", number, Location::of_value(Expression::in_register(Register::ax))}}};
+  return std::make_shared<debuginfo::Scope>(debuginfo::Scope::Origin{.binary = &kernel},
+                                            [contents] { return contents; });
+}
+
+bool takes_chain(debuginfo::Kernel& kernel, std::int64_t family, std::int64_t hook) {
+  if (family == NFPROTO_ARP && hook == arp_forward) return false;
+  const std::vector<Named> known = families();
+  const std::string& name = std::ranges::find(known, family, &Named::number)->name;
+  return kernel.config().contains("CONFIG_NF_TABLES_" + name.substr(name.find('_') + 1));
 }
 
 void resolve_hook(const Request& request) {
   const std::int64_t family = choose(*request.text("pf"), families(), "protocol family");
   const std::int64_t hook = choose(*request.text("hook"), hooks_of(family), "hook");
+  debuginfo::Kernel& kernel = request.catalog.kernel();
+  debuginfo::ScopePtr scope = packet_scope(kernel.image(), hook);
   request
       .add(abi::PacketEvent{static_cast<std::uint8_t>(family), static_cast<std::uint32_t>(hook),
-                            priority_of(request)})
-      .scope = packet_scope(request.catalog.kernel().image());
+                            priority_of(request), takes_chain(kernel, family, hook)})
+      .scope = std::move(scope);
 }
 
 }  // namespace

@@ -182,7 +182,25 @@ Guard program_guard(const Request& request, const std::string& path) {
   return {"__runs_program", {on_target(request.options, path)}};
 }
 
+// A Go function whose stack is too small has it grown, and then starts again. This gives the length of that
+// check, if `code` starts with one. It changes no argument.
+static std::size_t go_stack_check(std::string_view code) {
+  std::string_view rest = code;
+  const auto skip = [&](std::string_view opcode, std::size_t operand = 0) {
+    if (!rest.starts_with(opcode) || rest.size() < opcode.size() + operand) return false;
+    rest.remove_prefix(opcode.size() + operand);
+    return true;
+  };
+  // A larger frame has its end computed in r12: by lea, or by mov, sub and jb.
+  const bool in_r12 = skip("\x4c\x8d\x64\x24", 1) || skip("\x4c\x8d\xa4\x24", 4) ||
+                      (skip("\x49\x89\xe4\x49\x81\xec", 4) && (skip("\x72", 1) || skip("\x0f\x82", 4)));
+  const bool compares = skip(in_r12 ? "\x4d\x3b\x66\x10" : "\x49\x3b\x66\x10");
+  return compares && (skip("\x76", 1) || skip("\x0f\x86", 4)) ? code.size() - rest.size() : 0;
+}
+
 abi::UserCodeEvent UserFile::event_at(debuginfo::Address address, bool on_return) const {
+  const bool is_go = binary.section(".go.buildinfo").has_value();
+  if (is_go) address += go_stack_check(binary.bytes_at(address));
   const std::optional<std::uint64_t> offset = binary.file_offset(address);
   if (!offset) fail(fmt::format("the address {:#x} is not in {}", address, binary.name()));
   // The kernel would refuse it silently in a process that starts later.
@@ -193,7 +211,7 @@ abi::UserCodeEvent UserFile::event_at(debuginfo::Address address, bool on_return
     fail(fmt::format("the instruction at {:#x} has a lock or segment prefix, which uprobes do not support",
                      address));
   // Go moves and walks its stacks, and dies on the return address that the kernel plants there.
-  if (on_return && binary.section(".go.buildinfo"))
+  if (on_return && is_go)
     fail(fmt::format("{} is a Go program, which a return probe would crash", binary.name()));
   return {path, binary.build_id(), *offset, 0, on_return, pid};
 }

@@ -52,12 +52,10 @@ constexpr Renaming functions[] = {
     {"vmalloc", "vmalloc_noprof"},
 };
 
-// The last part of an alias of `socket`, `generic.fop` or `nfs.fop`.
+// The last part of an alias of `socket`, `generic.fop`, `nfs.fop` or `nfs.aop`.
 constexpr Renaming operations[] = {
-    {"aio_read", "read_iter"},
-    {"aio_write", "write_iter"},
-    {"readv", "read_iter"},
-    {"writev", "write_iter"},
+    {"aio_read", "read_iter"},  {"aio_write", "write_iter"}, {"readpage", "readfolio"},
+    {"readpages", "readahead"}, {"readv", "read_iter"},      {"writev", "write_iter"},
 };
 
 // What `kprocess.*` was called before `process` came to mean a program.
@@ -185,7 +183,7 @@ std::optional<probes::Point> successor_of(const probes::Point& point) {
     successor[0].name = "kprocess";
     return successor;
   }
-  if (family != "socket" && point[1].name != "fop") return std::nullopt;
+  if (family != "socket" && point[1].name != "fop" && point[1].name != "aop") return std::nullopt;
   for (probes::Component& component : successor) {
     if (std::string present = present_name(operations, component.name); !present.empty()) {
       component.name = std::move(present);

@@ -102,11 +102,13 @@ struct FileEvent {
   std::uint32_t umask = 0;
 };
 
-// A packet at a netfilter hook, in the terms of linux/netfilter.h. Only a kernel module can be there.
+// A packet at a netfilter hook, in the terms of linux/netfilter.h. The handler starts as nft_do_chain
+// does: `di` points to the addresses of the sk_buff and the nf_hook_state. In a module, `ax` is the verdict.
 struct PacketEvent {
   std::uint8_t family = 0;
   std::uint32_t hook = 0;
   std::int32_t priority = 0;
+  bool takes_chain = false;  // the kernel's nftables can put a chain there, which BPF needs
 };
 
 using Event = std::variant<LifecycleEvent, TimerEvent, KernelCodeEvent, TracepointEvent, SystemCallEvent,

@@ -147,7 +147,7 @@ class Series(LongRun):
             self.assertTrue(MB - 1001 < len(text) <= MB and text.endswith("\n"), len(text))
 
     def test_a_script_can_start_the_next_file(self):
-        script = 'probe oneshot { print(1); __next_output(""); print(2) }'
+        script = 'probe oneshot { print(1); switch_file(); print(2) }'
         self.run_to_end("stap", "-S", "1", "-o", "log", "-e", script)
         self.assertEqual(self.files(), {0: "1", 1: "2"})
 

@@ -38,8 +38,8 @@ class Harm(Test):
     def test_a_go_program_survives(self):
         program = new_folder() / "growing_stacks"
         on_host(["go", "build", "-o", program, WORKLOADS / "growing_stacks.go"])
-        point = f'process("{program}").function("main.descend")'
+        point = f'process("{program}").function("main.descend*")'
         refusal = on_host([STAP, "-r", release(), "-p4", "-e", f"probe {point}.return {{ exit() }}"], status=1)
         self.assertIn("is a Go program, which a return probe would crash", refusal.stderr)
         result = guest.stap(f"global n probe {point} {{ n++ }} probe end {{ println(n) }}", command=[program])
-        self.assertEqual(result.stdout, "2000\n2001\n")
+        self.assertEqual(result.stdout, "2000 2000 2000\n6003\n")

@@ -2,7 +2,7 @@
 
 import re
 
-from harness import BIN, ROOT, SERIES, STAPRUN, Guest, Test, bundle, on_host
+from harness import BIN, ROOT, SERIES, STAPRUN, Guest, Test, bundle, guest, on_host, workload
 
 HOURS = 4 * 3600
 CYCLES = 200
@@ -72,3 +72,41 @@ class Cycles(Test):
         early, late = map(int, re.findall(r"(?m)^memory (\d+)$", result.stdout))
         self.assertLess(late - early, 2 * CYCLES * 4, "kB of the kernel's memory: over two pages for each cycle")
         self.assertNotRegex(result.stdout, r"(?m)^(test|stap_)|kernel_clone|WARNING|BUG")
+
+
+class Writers(Test):
+    def test_arguments_and_user_memory(self):
+        setters = "long ulong longlong ulonglong pointer s64 u64 s32 u32 uint".split()
+        program = workload("written.c")
+        result = guest.stap(f"""
+            probe process("{program}").function("show_arguments") {{
+              {" ".join(f"set_{kind}_arg({n}, -{n})" for n, kind in enumerate(setters, 1))}
+            }}
+            probe process("{program}").function("show_memory") {{
+              regparm(0); fastcall()
+              set_user_pointer(&$m->pointer, 0x1234); set_user_long(&$m->wide, -1 << 40); set_user_int(&$m->plain, -3)
+              set_user_short(&$m->narrow, -2); set_user_char(&$m->byte, 65)
+              set_user_string_n(&$m->cut, 3, "abcdef"); set_user_string_arg(&$m->whole, "text")
+              set_user_string_arg(8, "lost")
+            }}""", "-g", command=[program])
+        self.assertEqual(result.stdout, f"-1 -2 -3 -4 -5 -6 -7 -8 {2**32 - 9} {2**32 - 10}\n"
+                                        f"0x1234 {-1 << 40} -3 -2 A abc text\n")
+        self.assertIn("WARNING", result.stderr)
+
+    def test_kernel_memory_delays_and_the_log(self):
+        result = guest.stap("""
+            %{ static struct { void* pointer; long wide; int plain; short narrow; char text[6]; } m;
+               static u16 utf16[] = u"h\\u00e9"; static u32 utf32[] = U"h\\u00e9"; %}
+            function shown:string() %{
+              snprintf(STAP_RETVALUE, MAXSTRINGLEN, "%px %ld %d %d %s", m.pointer, m.wide, m.plain, m.narrow, m.text);
+            %}
+            probe oneshot {
+              set_kernel_string_n(%{ m.text %}, 2, "abc"); set_kernel_short(%{ &m.narrow %}, -2)
+              set_kernel_int(%{ &m.plain %}, -3); set_kernel_long(%{ &m.wide %}, -1 << 40)
+              set_kernel_pointer(%{ &m.pointer %}, 0x1234)
+              println(shown(), " ", kernel_string_quoted_utf16(%{ utf16 %}), kernel_string_quoted_utf32(%{ utf32 %}))
+              began = local_clock_us(); udelay(2500); println(local_clock_us() - began >= 2400)
+              dump_stack()
+            }""", "-g")
+        self.assertEqual(result.stdout, f'0000000000001234 {-1 << 40} -3 -2 ab "h\\u00E9""h\\u00E9"\n1\n')
+        self.assertIn("dump_stack", guest.run("dmesg | tail -n 60").stdout)

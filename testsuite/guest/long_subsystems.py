@@ -68,6 +68,7 @@ BIO = "devname, sector, size, bio_rw_str(rw)"
 DUMMY = 'dev_name == "spile0"'
 DEVICE_EVENTS = [
     Event("ioblock.request", "1", f"{BIO}, bdev == bdev_contains", "{disk} 120 12288 W 1"),
+    Event("ioblock.request", "size == 12288", "bio_op($bio)", "1"),
     Event("ioblock.end", "1", f"{BIO}, error, bytes_done", "{disk} 120 20480 R 0 20480"),
     Event("ioblock.end", "ino > 0", "devname, ino", "{disk} {ino}"),
     Event("ioblock_trace.request", "1", f"{BIO}, bio_rw_num(rw) == BIO_READ", "{disk} 120 20480 R 1"),

@@ -1,8 +1,9 @@
 """Stacks and symbol names, against the calls that workloads/nested.c is known to make."""
 
 import re
+from pathlib import Path
 
-from harness import STAPRUN, Test, bundle, guest, on_host, shell_code, workload
+from harness import STAPRUN, Test, bundle, guest, on_host, release, shell_code, workload
 
 NO_FRAME_POINTERS = ("-fomit-frame-pointer", "-fPIC")
 INNERMOST = ["leaf", "call_back", "library_inner", "through_library"]
@@ -45,12 +46,17 @@ class UserStacks(Test):
     def test_a_handler_inspects_frames_and_their_places(self):
         action = """
             if (usymname(ustack(1)) =~ "^call_") println(usymfileline(uaddr()), " ", umodname(ustack(1)))
-            println(probefunc(), " ", tokenize(caller(), " "), " ", isinstr(sprint_usyms(ucallers(1)), "call_back"))"""
-        symbols = on_host(["nm", program()]).stdout
-        address = re.search(r"(\w+) T leaf", symbols)[1]
+            println(probefunc(), " ", tokenize(caller(), " "), " ", isinstr(sprint_usyms(ucallers(1)), "call_back"))
+            printdln(":", usymfile(uaddr()), usymline(uaddr())); println(usymdata(uaddr()))
+            print(sprint_ustack(ucallers(1))); print_usyms(ucallers(1)); print_ubacktrace_fileline()"""
+        symbols = on_host(["nm", "-S", program()]).stdout
+        address, size = re.search(r"(\w+) (\w+) T leaf", symbols).groups()
         line = on_host(["addr2line", "-e", program(), address]).stdout.strip()
-        result = guest.stap(at_leaf(action), command=nested())
-        self.assertEqual(result.stdout, f"{line} {program()}\nleaf call_back 1\n")
+        lines = guest.stap(at_leaf(action), command=nested()).stdout.splitlines()
+        self.assertEqual(lines[:4], [f"{line} {program()}", "leaf call_back 1", line,
+                                     f"leaf+0x0/{int(size, 16):#x} [{program()}]"])
+        self.assertEqual(names("\n".join(lines[4:10])), ["leaf", "call_back"] * 3)
+        self.assertIn(f" at {line} ", lines[8])
 
     def test_maxbacktrace_and_pending_return_probes(self):
         script = at_leaf("print_ubacktrace_brief()") + f"""
@@ -84,3 +90,24 @@ class KernelStacks(Test):
         self.assertIn("do_syscall_64", entry)
         self.assertEqual(switch[:4], ["__schedule", "schedule", "do_nanosleep", "hrtimer_nanosleep"])
         self.assertEqual(switch[4:], entry[1:])
+
+    def test_names_and_lines_are_those_of_addr2line(self):
+        result = guest.stap("""
+            probe kernel.function("hrtimer_nanosleep") {
+              if (pid() != target()) next
+              back = caller_addr()
+              printdln("|", addr() - &@var("_stext", "kernel"), symfileline(addr()), symfile(addr()), symline(addr()))
+              printdln("|", symdata(back), back == stack(1), fold_stack(callers(1)))
+              print(sprint_syms(callers(1)), sprint_stack(callers(1))); print_syms(callers(1))
+              print_backtrace_fileline()
+            }""", command=["sleep", "0.1"])
+        first, second, *frames = result.stdout.splitlines()
+        offset, place, file, line = first.split("|")
+        image = f"/usr/lib/debug/boot/vmlinux-{release()}"
+        expected = on_host(["addr2line", "-e", image, hex(0xffffffff81000000 + int(offset))]).stdout.split()[0]
+        self.assertEqual((place, Path(file).name, line), (f"{file}:{line}", *Path(expected).name.split(":")))
+        data, is_frame, folded = second.split("|")
+        self.assertRegex(data, r"^common_nsleep\+0x\w+/0x\w+ \[kernel\]$")
+        self.assertEqual((is_frame, folded), ("1", "common_nsleep;hrtimer_nanosleep"))
+        self.assertEqual(names("\n".join(frames[:8])), ["hrtimer_nanosleep", "common_nsleep"] * 4)
+        self.assertIn(f" at {place} ", frames[6])

@@ -19,6 +19,10 @@ FILES = [
     Event("vfs.read", OURS, "ino, pos, bytes_to_read", "{ino} 400 1001"),
     Event("vfs.read.return", OURS, "dev, ino, bytes_to_read, bytes_read, retstr", "{dev} {ino} 1001 500 500"),
     Event("vfs.read.return", OURS, "bytes_to_read, bytes_read, ret, error, error_str", "1002 0 -21 -21 EISDIR"),
+    Event("vfs.read", OURS, "ppos_pos($pos), ppos_pos(0), real_mount($file->f_path->mnt) < $file->f_path->mnt, "
+          'd_name(@cast(real_mount($file->f_path->mnt), "mount", "kernel")->mnt_mountpoint)', "400 0 1 shm"),
+    Event('kernel.function("walk_component")', f"{OURS} && $nd->last->name", "d_path($nd), kernel_string($nd->last->name)",
+          "/dev shm/subsystems"),
     Event("vfs.readv", OURS, "ino, vlen, bytes_to_read", "{ino} 2 123"),
 ]
 
@@ -42,6 +46,8 @@ PROCESSES = [
     Event("signal.checkperm", USR1, "sig_pid, sig_name", "{pid} SIGUSR1"),
     Event("signal.send", USR1, "sig_pid, pid_name, sig_name, shared", "{pid} subsystems SIGUSR1 1"),
     Event("signal.handle", USR1, "sig_code, sig_mode, get_sa_handler(ka_addr)", "0 User Mode Signal {handler}"),
+    Event("signal.handle", USR1, 'get_sa_flags(ka_addr), get_sigaction_mask(ka_addr), get_sigset(oldset_addr), '
+          '@cast(regs, "pt_regs", "kernel")->cs', f"{0x4000000} 2048 2048 51"),
     Event("vm.mmap", PAGE, "address, length", f"{0x70000000} {0x5000}"),
     Event("vm.pagefault", PAGE, "address, write_access", f"{0x70001000} 0"),
     Event("vm.pagefault", PAGE, "address, write_access", f"{0x70001000} 1"),
@@ -67,6 +73,12 @@ NETWORK = [
         "tcp_ts_get_info_rcv_mss(sock)",
         "{rto} {cwnd} {ssthresh} {mss}",
     ),
+    Event("tcp.sendmsg", OURS, "tcpmib_get_state(sock), tcpmib_local_addr(sock), tcpmib_local_port(sock), "
+          "daddr_to_string(htonl(tcpmib_remote_addr(sock))), tcpmib_remote_port(sock), linuxmib_filter_key(sock, 1)",
+          f"1 {0x7f000003} 7002 127.0.0.2 7001 0"),
+    Event('kernel.function("ip_rcv")', "1", "ipmib_get_proto($skb), ipmib_local_addr($skb, 0), "
+          "ipmib_remote_addr($skb, 0), ipmib_tcp_local_port($skb, 0), ipmib_tcp_remote_port($skb, 0), "
+          "get_netdev_name($dev)", f"6 {0x7f000002} {0x7f000003} 7001 7002 lo"),
     Event("tcp.recvmsg", OURS, f"size, {ENDS}", "2000 127.0.0.2 7001 127.0.0.3 7002"),
     Event("tcp.recvmsg.return", OURS, f"size, {ENDS}", "333 127.0.0.2 7001 127.0.0.3 7002"),
     Event("tcp.disconnect", OURS, ENDS, "127.0.0.3 7002 127.0.0.2 7001"),

@@ -72,16 +72,19 @@ class Tapset(Test):
                                 qsq_blocked("q", 1000), qsq_wait_queue_length("q", 1000),
                                 qsq_throughput("q", 1000000000)))
               foreach ([n, side] in at) print(at[n, side], " ")
+              print("| "); qsq_print("q")
             }""")
         clocks = "date +%s%N; cut -d' ' -f1 /proc/uptime"
-        lines = guest.run(f"{clocks}; TZ=IST-5:30 {shell_code([STAPRUN, script])}; echo; {clocks}").stdout.splitlines()
+        lines = guest.run(f"{clocks}; TZ=IST-5:30 {shell_code([STAPRUN, script])}; {clocks}").stdout.splitlines()
         wall, uptime, local_epoch, west = lines[2].split("|")
         self.assertTrue(int(lines[0]) < int(wall) < int(lines[5]), lines)
         self.assertTrue(float(lines[1]) <= int(uptime) / 1000 <= float(lines[6]) + 0.01, lines)
         self.assertEqual((local_epoch, west), ("Thu Jan  1 05:30:00 1970 +0530", "-19800"))
 
         # Each step happened between two readings of the clock, which bound every statistic.
-        times = list(map(int, lines[4].split()))
+        times = list(map(int, lines[4].partition("|")[0].split()))
+        service, wait = lines[3].split()[:2]
+        self.assertRegex(lines[4], rf"\| q: [\d.]+ ops/s, [\d.]+ qlen, {wait} await, {service} svctm, \d+% wait")
 
         def expected(longest):
             def span(first, last, most=longest):
@@ -136,7 +139,9 @@ class Tapset(Test):
               json_add_array("rows", ""); json_add_array_numeric_metric("rows", "size", "", "")
               json_add_array_string_metric("rows", "text", "")
             }
-            probe syscall.sync { @this1 = 1; sizes["late", 0] = @this1; cve_count_metric("hit") }
+            probe syscall.sync { @this1 = 1; sizes["late", 0] = @this1; cve_record_metric("hit", 6)
+                                 cve_count_metric("hit") }
+            probe syscall.sync { cve_tmpdisable(-1) }
             probe json_data {
               @json_output_data_start
               @json_output_numeric_value("total", -5)
@@ -152,7 +157,7 @@ class Tapset(Test):
               @prometheus_dump_array2_map(sizes, "size", "text", "twice", sprint, sprint, doubled)
             }""" % (literal, literal))
         files = """cd /var/tmp/systemtap-root/test
-            cat metadata.json; echo ---; cat data.json; echo ---; sync; cat __prometheus"""
+            cat metadata.json; echo ---; cat data.json; echo ---; sync; cat __prometheus cve_enabled_p"""
         result = guest.run([STAPRUN, "-c", files, script, "cve_notify_p=0"])
         metadata, data, samples = result.stdout.split("---\n")
 
@@ -165,4 +170,4 @@ class Tapset(Test):
             "total": -5, "rows": [{"__id": str(i), "size": i, "text": odd} for i in range(100)], "label": "end"})
         self.assertEqual(samples.splitlines(), [
             "# first", *(f'size{{text={literal},twice="{2 * i}"}} {i}' for i in range(100)),
-            'size{text="late",twice="0"} 1', 'cve_metrics{key="hit"} 1'])
+            'size{text="late",twice="0"} 1', 'cve_metrics{key="hit"} 7', "0"])

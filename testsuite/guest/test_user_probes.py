@@ -68,7 +68,7 @@ class Places(Test):
     def test_labels_callees_and_the_plt(self):
         lines = trace(places(), """
             global turns, sizes
-            probe P.function("labelled").label("again") { turns++ }
+            probe P.function("labelled").label("again") { turns += pnlabel() == "again" }
             probe P.function("calls_plain").callee("plain") { println("callee ", $a) }
             probe P.function("calls_plain").callee("plain").return { println("callee gave ", $return) }
             probe P.plt("malloc") { sizes .= sprint($$name, ulong_arg(1) - 4242, " ") }

@@ -29,6 +29,7 @@ Attachments::Attachments(const abi::Bundle& bundle, KernelSide& kernel, int targ
     attach_tracepoints(connector);
     attach_system_calls(connector);
     attach_counters(connector);
+    attach_packets(connector);
   }
   interrupt_running_processes(connector);
   parts_->warnings = connector.warnings();

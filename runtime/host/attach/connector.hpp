@@ -107,6 +107,7 @@ void attach_user_code(Connector& connector);
 void attach_tracepoints(Connector& connector);
 void attach_system_calls(Connector& connector);
 void attach_counters(Connector& connector);
+void attach_packets(Connector& connector);
 void interrupt_running_processes(Connector& connector);
 void attach_to_module(Connector& connector, const ModuleChannel& module);  // in place of all the above
 std::vector<MissedEvents> detach_from_module(const Connector& connector, const ModuleChannel& module);

@@ -51,6 +51,16 @@ class Code {
     compute(BPF_MOV, result, 0);
     add(BPF_JMP | BPF_EXIT, 0, 0);
   }
+  // Replaces the kernel address in `result` with the word that is `offset` bytes on, or with 0.
+  void read_word(std::int32_t offset) {
+    move(third, result);
+    compute(BPF_ADD, third, offset);
+    move(first, frame);
+    compute(BPF_ADD, first, -8);
+    compute(BPF_MOV, second, 8);
+    call(BPF_FUNC_probe_read_kernel);
+    add(BPF_LDX | BPF_MEM | BPF_DW, result, frame, -8);
+  }
   // Replaces the key in `result` with a pointer to its value, or leaves the program.
   void look_up(const Descriptor& map) {
     store(BPF_DW, frame, -8, result);
@@ -120,6 +130,11 @@ void compute_key(Code& code, Dispatcher::Key key, KernelTypes& types) {
       code.compute(BPF_ADD, Code::result, -1);
       break;
     case Dispatcher::Key::function_address: code.call(BPF_FUNC_get_func_ip); break;
+    case Dispatcher::Key::chain_name:
+      code.load(BPF_DW, Code::result, Code::context, offsetof(pt_regs, rsi));
+      code.read_word(types.offset_in_module("nf_tables", "nft_chain", "name"));
+      code.read_word(0);
+      break;
     case Dispatcher::Key::system_call: compute_system_call_key(code, types, false); break;
     case Dispatcher::Key::system_call_return: compute_system_call_key(code, types, true); break;
   }

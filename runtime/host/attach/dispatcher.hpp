@@ -17,6 +17,7 @@ class Dispatcher {
   enum class Key : std::uint8_t {
     probed_address,    // of a kprobe
     function_address,  // of a kretprobe
+    chain_name,        // at nft_do_chain, its first 8 bytes
     system_call,       // see system_call_keys()
     system_call_return,
   };

@@ -172,7 +172,7 @@ void check_running_kernel(const abi::Bundle& bundle) {
   }
 }
 
-const btf* KernelTypes::types() {
+btf* KernelTypes::types() {
   static std::weak_ptr<btf> in_use;
   if (!types_) types_ = in_use.lock();
   if (!types_) in_use = types_ = {btf__parse_raw("/sys/kernel/btf/vmlinux"), btf__free};
@@ -204,6 +204,15 @@ std::unordered_set<std::string_view> KernelTypes::functions_starting(std::string
 std::optional<std::uint32_t> KernelTypes::find_member(const std::string& structure, std::string_view member) {
   const std::uint32_t id = find(structure, BTF_KIND_STRUCT);
   return id == 0 ? std::nullopt : offset_within(types(), id, member);
+}
+
+std::uint32_t KernelTypes::offset_in_module(const std::string& module, const std::string& structure,
+                                            std::string_view member) {
+  const std::string path = "/sys/kernel/btf/" + module;
+  KernelTypes with_module;
+  if (btf* own = types() ? btf__parse_raw_split(path.c_str(), types()) : nullptr)
+    with_module.types_ = {own, btf__free};
+  return with_module.offset_of(structure, member);
 }
 
 std::uint32_t KernelTypes::size_of(const std::string& structure) {

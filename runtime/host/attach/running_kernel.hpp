@@ -42,10 +42,13 @@ class KernelTypes {
   [[nodiscard]] std::uint32_t offset_of(const std::string& structure, std::string_view member);
   [[nodiscard]] std::optional<std::uint32_t> find_member(const std::string& structure,
                                                          std::string_view member);
+  // Likewise for a structure of a loaded module, which may be built in.
+  [[nodiscard]] std::uint32_t offset_in_module(const std::string& module, const std::string& structure,
+                                               std::string_view member);
   [[nodiscard]] std::uint32_t size_of(const std::string& structure);
 
  private:
-  const btf* types();
+  btf* types();
   std::uint32_t find(const std::string& name, std::uint32_t kind);
 
   std::shared_ptr<btf> types_;

@@ -13,10 +13,10 @@ struct packet_probe {
   struct net* network;
 };
 
-// The handler finds its $variables in registers, where compiler/probes/packets.cpp says that they are.
+// abi::PacketEvent says where the handler finds its $variables.
 static unsigned on_packet(void* probe, struct sk_buff* packet, const struct nf_hook_state* state) {
-  struct pt_regs variables = {
-      .di = (long)packet, .si = (long)state->in, .dx = (long)state->out, .cx = state->hook, .ax = NF_ACCEPT};
+  const void* arguments[] = {packet, state};
+  struct pt_regs variables = {.di = (long)arguments, .ax = NF_ACCEPT};
   spile_fire(probe, &variables, NULL);
   return variables.ax;
 }
