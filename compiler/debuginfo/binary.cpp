@@ -107,6 +107,7 @@ Binary::Kind Binary::kind() const { return parts_->kind; }
 const std::string& Binary::name() const { return parts_->name; }
 std::string Binary::build_id() { return parts_->sources->build_id(); }
 bool Binary::has_dwarf() { return parts_->debug() != nullptr; }
+bool Binary::has_sought_dwarf() const { return parts_->has_sought_dwarf(); }
 bool Binary::has_btf() { return parts_->btf() != nullptr; }
 
 std::string Binary::missing_dwarf_advice() {

@@ -112,6 +112,7 @@ class Binary {
   std::string build_id();  // in hex; empty if it has none
 
   bool has_dwarf();
+  [[nodiscard]] bool has_sought_dwarf() const;
   bool has_btf();
   // For when has_dwarf() is false: names the package to install and the paths that were tried.
   std::string missing_dwarf_advice();

@@ -89,6 +89,7 @@ Catalog::Catalog(Settings settings) : settings_(std::move(settings)), kernel_(se
 Catalog::~Catalog() = default;
 
 Binary& Catalog::program(const std::string& path) {
+  note_other_files();
   const std::string real = real_path(path);
   if (const auto known = programs_.find(real); known != programs_.end()) return *known->second;
   std::unique_ptr<ElfFile> file = ElfFile::open(real);
@@ -99,6 +100,7 @@ Binary& Catalog::program(const std::string& path) {
 Binary& Catalog::named(const std::string& module) {
   if (module.starts_with('<')) return compiled(module, "");
   if (module == kernel_word || module.starts_with("kernel<")) return kernel_.image();
+  note_other_files();
   const bool is_path = module.find('/') != std::string::npos;
   if (!is_path || file_name_of(module).find(".ko") != std::string::npos) {
     if (Binary* found = kernel_.module(module)) return *found;
@@ -119,6 +121,7 @@ Binary& Catalog::named(const std::string& module) {
 }
 
 Binary& Catalog::compiled(const std::string& headers, const std::string& code) {
+  note_other_files();
   const std::string key = headers + code;
   if (const auto known = programs_.find(key); known != programs_.end()) return *known->second;
   if (const auto failed = failures_.find(key); failed != failures_.end())

@@ -33,7 +33,8 @@ class Kernel {
 
   Binary& image();  // throws std::runtime_error if this kernel is not installed
   std::vector<std::string> module_names(const std::string& pattern);  // with `_` for `-`
-  Binary* module(const std::string& name_or_path);                    // null if there is none
+  [[nodiscard]] bool has_read_modules() const { return module_paths_ || !modules_.empty(); }
+  Binary* module(const std::string& name_or_path);  // null if there is none
 
  private:
   const std::map<std::string, std::string>& module_paths();
@@ -53,6 +54,12 @@ class Catalog {
   ~Catalog();
 
   Kernel& kernel() { return kernel_; }
+
+  // Whether all answers so far follow from the kernel's image. Whoever looks for other files must say so.
+  [[nodiscard]] bool has_read_only_the_kernel() const {
+    return !has_read_others_ && !kernel_.has_read_modules();
+  }
+  void note_other_files() { has_read_others_ = true; }
 
   // A user program or library. Throws std::runtime_error if the file is missing or is not ELF.
   Binary& program(const std::string& path);
@@ -74,6 +81,7 @@ class Catalog {
 
   Settings settings_;
   Kernel kernel_;
+  bool has_read_others_ = false;
   std::map<std::string, std::unique_ptr<Binary>> programs_;
   std::map<std::string, std::string> failures_;  // of compiled(), so that each is tried once
 };

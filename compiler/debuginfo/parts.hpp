@@ -50,6 +50,7 @@ struct Binary::Parts {
   SymbolTable& symbols();
   Btf* btf();           // null if there is none
   DebugParts* debug();  // likewise
+  [[nodiscard]] bool has_sought_dwarf() const { return debug_.has_value(); }
   std::optional<std::uint32_t> unit_at(std::optional<Address> address);
 
   // Every copy with DWARF that a query matches, fragments and duplicates included.

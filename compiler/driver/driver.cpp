@@ -3,12 +3,14 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
 
 #include "compiler/bpf/compile.hpp"
 #include "compiler/debuginfo/catalog.hpp"
+#include "compiler/driver/bundle_cache.hpp"
 #include "compiler/driver/check.hpp"
 #include "compiler/driver/files.hpp"
 #include "compiler/driver/hosts.hpp"
@@ -62,6 +64,14 @@ std::string choose_release(const Options& options) {
   return options.release.empty() && from_environment ? from_environment : options.release;
 }
 
+std::uint32_t task_name_offset(debuginfo::Binary& kernel) {
+  const debuginfo::Type* task = kernel.has_btf() ? kernel.find_type("struct task_struct") : nullptr;
+  if (task == nullptr) return 0;
+  const std::vector<debuginfo::Member>& members = task->body().members;
+  const auto name = std::ranges::find(members, "comm", &debuginfo::Member::name);
+  return name == members.end() ? 0 : name->bit_offset / 8;
+}
+
 // Passes 1 to 4, and the listings.
 class Compilation {
  public:
@@ -88,27 +98,16 @@ class Compilation {
       for (const syntax::Script& script : scripts_) fmt::print("{}", syntax::to_text(script));
       return std::nullopt;
     }
-    abi::Bundle bundle = analyse();
-    if (options_.last_pass == 2) {
-      print_outline(bundle);
-      return std::nullopt;
+    BundleCache cache(options_, script_texts_, files_, catalog_.kernel());
+    std::optional<abi::Bundle> bundle = may_use_cache() ? cache.find() : std::nullopt;
+    if (bundle) {
+      bundle->name = analysis_.script_name;
+    } else {
+      bundle = translate();
+      if (!bundle) return std::nullopt;
+      if (may_use_cache() && !uses_module_ && catalog_.has_read_only_the_kernel()) cache.store(*bundle);
     }
-    bundle.stack_files = options_.stack_files;
-    choose_back_end(bundle);
-    ir::run_passes(
-        bundle,
-        {.force_kernel = options_.force_kernel, .for_module = uses_module_, .timing = options_.timing});
-    uses_module_ = uses_module_ && ir::needs_kernel(bundle);
-    report(3, "optimised the program");
-    if (options_.last_pass == 3) {
-      fmt::print("{}", uses_module_ ? module_source(bundle, options_).text : ir::to_text(bundle));
-      return std::nullopt;
-    }
-    if (ir::needs_kernel(bundle)) {
-      bundle.kernel_release = catalog_.kernel().release();
-      bundle.kernel_build_id = catalog_.kernel().image().build_id();
-    }
-    build(bundle);
+    save(*bundle);
     if (options_.last_pass == 4) return std::nullopt;
     return bundle;
   }
@@ -131,6 +130,38 @@ class Compilation {
   }
 
  private:
+  // A run from the cache would leave out the messages.
+  [[nodiscard]] bool may_use_cache() const {
+    const bool is_verbose = std::ranges::any_of(options_.verbosity, [](int level) { return level > 0; });
+    return options_.last_pass >= 4 && !has_shown_diagnostics_ && !is_verbose;
+  }
+
+  // Passes 2 to 4. Gives nothing if an earlier one is the last.
+  std::optional<abi::Bundle> translate() {
+    abi::Bundle bundle = analyse();
+    if (options_.last_pass == 2) {
+      print_outline(bundle);
+      return std::nullopt;
+    }
+    bundle.stack_files = options_.stack_files;
+    choose_back_end(bundle);
+    ir::run_passes(
+        bundle,
+        {.force_kernel = options_.force_kernel, .for_module = uses_module_, .timing = options_.timing});
+    uses_module_ = uses_module_ && ir::needs_kernel(bundle);
+    report(3, "optimised the program");
+    if (options_.last_pass == 3) {
+      fmt::print("{}", uses_module_ ? module_source(bundle, options_).text : ir::to_text(bundle));
+      return std::nullopt;
+    }
+    if (ir::needs_kernel(bundle)) {
+      bundle.kernel_release = catalog_.kernel().release();
+      bundle.kernel_build_id = catalog_.kernel().image().build_id();
+    }
+    build(bundle);
+    return bundle;
+  }
+
   syntax::Environment environment() {
     syntax::Environment environment = options_.environment;
     environment.macro_files = files_.macros;
@@ -149,7 +180,8 @@ class Compilation {
   semantics::Inputs inputs() { return {analysis_, sources_, diagnostics_, parser_, catalog_, resolver_}; }
 
   // A listing that matches nothing says so by its exit status alone, as wrappers expect.
-  void show(const source::Diagnostic& diagnostic) const {
+  void show(const source::Diagnostic& diagnostic) {
+    has_shown_diagnostics_ = true;
     const bool quiet = options_.task != Task::compile && !options_.verbose(2);
     if (quiet && diagnostic.severity != source::Severity::parse_error) return;
     fmt::print(stderr, "{}", host::Palette(options_.color).paint(source::render(diagnostic, sources_)));
@@ -168,6 +200,7 @@ class Compilation {
   }
 
   void add_script(const source::File& file) {
+    script_texts_.push_back(file.text);
     scripts_.push_back(parser_.parse(file, syntax::Role::user_script));
     if (options_.check_version && !diagnostics_.failed()) check_version(file);
   }
@@ -253,11 +286,16 @@ class Compilation {
       fmt::print(stderr, "Pass 4: compilation failed.\n");
       throw PassFailed{};
     }
-    if (needs_kernel && !uses_module_) bundle.bpf = bpf::compile(bundle);
+    if (needs_kernel && !uses_module_) {
+      bundle.bpf = bpf::compile(bundle);
+      bundle.task_name_offset = task_name_offset(catalog_.kernel().image());
+    }
     report(4, uses_module_   ? "compiled to a kernel module"
               : needs_kernel ? "compiled to BPF"
                              : "found nothing to compile for the kernel");
+  }
 
+  void save(const abi::Bundle& bundle) const {
     const bool named = !options_.bundle_name.empty();
     if (!named && options_.last_pass > 4) return;
     const std::string path =
@@ -278,7 +316,9 @@ class Compilation {
   syntax::Parser parser_;
   semantics::Options analysis_;
   std::vector<syntax::Script> scripts_;
+  std::vector<std::string> script_texts_;
   bool uses_module_ = false;
+  bool has_shown_diagnostics_ = false;
 };
 
 int list_names(const Options& options) {

@@ -425,6 +425,7 @@ void check_combinations(const Options& options) {
 
 Options parse_options(std::vector<std::string> words) {
   Reading options;
+  options.words = words;
   std::vector<std::string> arguments = apply_options(words, options);
   warn_of_typographic_dashes(arguments, options);
   if (options.task == Task::compile && !options.script_text) {

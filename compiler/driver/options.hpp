@@ -61,6 +61,7 @@ struct ModuleOptions {
 };
 
 struct Options {
+  std::vector<std::string> words;  // from which the rest was read
   Task task = Task::compile;
   int last_pass = pass_count;
   std::array<int, pass_count> verbosity{};

@@ -38,7 +38,7 @@ void note_prototype(Binary& binary, abi::KernelCodeEvent& event) {
   const debuginfo::Type* result = prototype->result;
   event.returns_value = result && result->stripped().kind != debuginfo::Type::Kind::nothing;
   if (event.returns_value && !fits_register(*result)) return;
-  event.has_prototype = true;
+  event.btf_id = prototype->btf_id;
   event.argument_count = static_cast<std::uint8_t>(prototype->parameters.size());
 }
 

@@ -146,6 +146,8 @@ Resolution Resolver::resolve(const Point& point) const {
   for (const Pattern& pattern : patterns()) {
     Point fitted;
     if (!fit(point, pattern.shape, fitted)) continue;
+    if (std::ranges::any_of(fitted, [](const auto& part) { return part.name == "process"; }))
+      catalog_.note_other_files();
     try {
       pattern.resolve({std::move(fitted), catalog_, options_, result});
       if (!first_failure) first_failure = Failure{"no match"};

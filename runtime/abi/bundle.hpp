@@ -54,8 +54,9 @@ struct ModuleImage {
 
 struct Bundle {
   std::string name;
-  std::string kernel_release;   // empty when it runs on any kernel
-  std::string kernel_build_id;  // in hex; empty when no address or layout depends on the build
+  std::string kernel_release;          // empty when it runs on any kernel
+  std::string kernel_build_id;         // in hex; empty when no address or layout depends on the build
+  std::uint32_t task_name_offset = 0;  // of task_struct.comm in that build, or 0 if staprun must look
   ir::Program program;
   std::vector<Handler> handlers;
   std::vector<Site> sites;

@@ -27,7 +27,7 @@ std::vector<Form> kernel_forms(const Site& site, std::uint32_t registers_read) {
   if (std::holds_alternative<TracepointEvent>(event)) return {Form::arguments};
   if (std::holds_alternative<SystemCallEvent>(event)) return {Form::system_call};
   const auto* code = std::get_if<KernelCodeEvent>(&event);
-  if (code && code->at_entry && code->has_prototype && (registers_read & ~trampoline_registers(*code)) == 0)
+  if (code && code->at_entry && code->btf_id != 0 && (registers_read & ~trampoline_registers(*code)) == 0)
     return {Form::trampoline, Form::registers};
   return {Form::registers};
 }

@@ -39,8 +39,8 @@ struct KernelCodeEvent {
   // If not 0, a probe this many bytes on sees the same calls, and spares the kernel a slow update of ftrace.
   std::uint8_t past_ftrace = 0;
 
-  // Set when BTF describes this very function, with each argument in one integer register.
-  bool has_prototype = false;
+  // Not 0 when BTF describes this very function, with each argument in one integer register.
+  std::uint32_t btf_id = 0;
   std::uint8_t argument_count = 0;
   bool returns_value = false;
 

@@ -80,12 +80,16 @@ def start_and_exit(tracer: Tracer) -> Figures:
     guest.run(f"mkdir -p /tmp/spile; cp -nrL {BIN} {BIN.parent}/share {case.stap_script} /tmp/spile")
     whole_run: list[Word] = ["/tmp/spile/bin/stap", "-c", command, f"/tmp/spile/{case.stap_script.name}"]
     launch = whole_run if tracer.name == "spile" else tracer.build(case)(command)
-    # Only the second run, with the files in the page cache, counts.
-    script = f"{shell_code(launch)} 2>&1; sleep 1; . {mark}; {shell_code(launch)}; . {mark}"
+    run = f"SYSTEMTAP_DIR=/dev/shm/bench {shell_code(launch)}"
+    timed = f"sleep 1; . {mark}; {run}; . {mark}"
+    # The first run only brings the files into the page cache.
+    script = f"{run} 2>&1; rm -f /dev/shm/bench/spile/bundle-*; {timed}; {timed}"
     marks = re.findall(r"mark ([\d.]+) (\d+)", guest.run(script, timeout=PATIENCE).stderr)
-    (before, free), (started, left), (ended, _) = ((float(at), int(memory)) for at, memory in marks)
+    (before, free), (started, left), (ended, _), (before_again, _), (started_again, _), _ = (
+        (float(at), int(memory)) for at, memory in marks)
     return {
         "start, ms": (started - before) * 1000,
+        "start the same script again, ms": (started_again - before_again) * 1000,
         "exit, ms": (ended - started) * 1000,
         "memory, MB": (free - left) / 1024,
     }

@@ -20,7 +20,7 @@ void check_running_kernel(const abi::Bundle& bundle);
 std::uint64_t relocate(const ir::Address& address);
 
 // Where a task_struct has its name, or 0 if the kernel has no BTF.
-std::uint32_t task_name_offset();
+std::uint32_t task_name_offset(const abi::Bundle& bundle);
 
 // Events that the kernel could not deliver to a handler, beyond those that KernelSide counts.
 struct MissedEvents {

@@ -83,11 +83,11 @@ int Connector::program(SiteId site, LoadRequest hook, Naming naming) {
   return known != programs_.end() ? known->second : programs_[key] = kernel_.load(hook);
 }
 
-bool Connector::try_trampoline(SiteId site, abi::Form form, const std::string& function, bool on_return) {
+bool Connector::try_trampoline(SiteId site, abi::Form form, std::uint32_t btf_id, bool on_return) {
   LoadRequest hook{.form = form,
                    .program_type = BPF_PROG_TYPE_TRACING,
                    .attach_type = on_return ? BPF_TRACE_FEXIT : BPF_TRACE_FENTRY,
-                   .attach_btf_id = types.function(function)};
+                   .attach_btf_id = btf_id};
   if (hook.attach_btf_id == 0) return false;
   const auto attach = [&](bool sleepable) {
     hook.sleepable = sleepable;

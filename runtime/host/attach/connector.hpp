@@ -57,7 +57,7 @@ class Connector {
   // `hook` needs neither handler nor site. Sites share a program where they can.
   int program(SiteId site, LoadRequest hook, Naming naming);
   // Gives false, and leaves no trace, if the kernel will not have it.
-  bool try_trampoline(SiteId site, abi::Form form, const std::string& function, bool on_return);
+  bool try_trampoline(SiteId site, abi::Form form, std::uint32_t btf_id, bool on_return);
 
   // Runs `attach`, and books the site under `mechanism` or, on a std::system_error, as failed.
   void attempt(SiteId site, const char* mechanism, const std::function<void()>& attach);

@@ -64,6 +64,11 @@ class KernelCode {
     return code.address.base != code.symbol || run_time_addresses(code.address).size() <= 1;
   }
 
+  std::uint32_t btf_id(const KernelCodeEvent& code) {
+    return runs_kernel_build(connector_.bundle.kernel_build_id) ? code.btf_id
+                                                                : connector_.types.function(code.symbol);
+  }
+
   // Gives the sites that are left.
   std::vector<SiteId> attach_trampolines(std::vector<SiteId> sites) {
     const auto suits = [this](SiteId site) { return suits_trampoline(site); };
@@ -72,7 +77,7 @@ class KernelCode {
     std::erase_if(sites, [&](SiteId site) {
       const KernelCodeEvent& code = event(site);
       return suits(site) &&
-             connector_.try_trampoline(site, abi::Form::trampoline, code.symbol, code.on_return);
+             connector_.try_trampoline(site, abi::Form::trampoline, btf_id(code), code.on_return);
     });
     return sites;
   }

@@ -98,6 +98,15 @@ std::string module_build_id(const std::string& module) {
   return build_id_in_notes(read_whole_file("/sys/module/" + module + "/notes/.note.gnu.build-id"));
 }
 
+static const std::string& running_build_id() {
+  static const std::string id = build_id_in_notes(read_whole_file("/sys/kernel/notes"));
+  return id;
+}
+
+bool runs_kernel_build(const std::string& build_id) {
+  return !build_id.empty() && build_id == running_build_id();
+}
+
 bool is_loaded(const std::string& module) {
   return module == "kernel" || access(("/sys/module/" + module + "/initstate").c_str(), F_OK) == 0;
 }
@@ -151,7 +160,9 @@ std::uint64_t relocate(const ir::Address& address) {
                                        address.base, address.module));
 }
 
-std::uint32_t task_name_offset() {
+std::uint32_t task_name_offset(const abi::Bundle& bundle) {
+  if (bundle.task_name_offset != 0 && runs_kernel_build(bundle.kernel_build_id))
+    return bundle.task_name_offset;
   static const std::uint32_t offset =
       access("/sys/kernel/btf/vmlinux", R_OK) == 0 ? KernelTypes().offset_of("task_struct", "comm") : 0;
   return offset;
@@ -164,7 +175,7 @@ void check_running_kernel(const abi::Bundle& bundle) {
                                          bundle.kernel_release, release));
   }
   if (bundle.kernel_build_id.empty()) return;
-  const std::string running = build_id_in_notes(read_whole_file("/sys/kernel/notes"));
+  const std::string& running = running_build_id();
   if (!running.empty() && running != bundle.kernel_build_id) {
     throw std::runtime_error(
         fmt::format("{} was built for a kernel with build id {}, but the running one has {}", bundle.name,

@@ -23,6 +23,9 @@ std::string read_whole_file(const std::string& path);
 std::string build_id_in_notes(std::string_view notes);
 std::string module_build_id(const std::string& module);
 
+// Only then can what the bundle says of the kernel's BTF spare staprun the reading of it.
+bool runs_kernel_build(const std::string& build_id);
+
 bool is_loaded(const std::string& module);
 std::vector<int> online_cpus();
 

@@ -94,8 +94,8 @@ std::vector<SiteId> attach_wrappers(Connector& connector, std::vector<SiteId> si
   std::erase_if(sites, [&](SiteId site) {
     const auto& call = connector.event<SystemCallEvent>(site);
     const std::string wrapper = wrappers.find(call);
-    return !wrapper.empty() &&
-           connector.try_trampoline(site, abi::Form::system_call, wrapper, call.on_return);
+    return !wrapper.empty() && connector.try_trampoline(site, abi::Form::system_call,
+                                                        connector.types.function(wrapper), call.on_return);
   });
   std::reverse(sites.begin(), sites.end());
   return sites;

@@ -43,8 +43,9 @@ void check_kernel_access(const abi::Bundle& bundle) {
 std::unique_ptr<KernelSide> open_kernel_side(const abi::Bundle& bundle, std::size_t ring_bytes) {
   if (!bundle.has_kernel_code()) return nullptr;
   return std::make_unique<KernelSide>(
-      bundle, KernelSettings{ring_bytes, timezone_offset(), relocate, task_name_offset,
-                             bundle.module.code.empty() ? nullptr : load_module(bundle)});
+      bundle,
+      KernelSettings{ring_bytes, timezone_offset(), relocate, [&bundle] { return task_name_offset(bundle); },
+                     bundle.module.code.empty() ? nullptr : load_module(bundle)});
 }
 
 std::string trigger_and_drain(KernelSide& kernel, std::uint32_t site, const std::string& value,

@@ -141,11 +141,8 @@ TEST_CASE("marker operands") {
 TEST_CASE("a trampoline is offered only if it has the registers that are read") {
   using abi::Form;
   const auto offered = [](bool on_return, ir::Register read) {
-    const abi::KernelCodeEvent event{.at_entry = true,
-                                     .on_return = on_return,
-                                     .has_prototype = true,
-                                     .argument_count = 2,
-                                     .returns_value = true};
+    const abi::KernelCodeEvent event{
+        .at_entry = true, .on_return = on_return, .btf_id = 1, .argument_count = 2, .returns_value = true};
     return abi::kernel_forms({.event = event}, 1U << static_cast<unsigned>(read)) ==
            std::vector{Form::trampoline, Form::registers};
   };

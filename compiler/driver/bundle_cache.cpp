@@ -1,0 +1,68 @@
+#include "compiler/driver/bundle_cache.hpp"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <utility>
+
+#include "runtime/abi/bundle_file.hpp"
+
+namespace spile::driver {
+namespace {
+
+std::string counted(const std::string& text) { return fmt::format("{}:{}\n", text.size(), text); }
+
+// No program can set the time of change, so an edit shows even if it keeps the size and the other times.
+std::string version_of(const std::string& path) {
+  struct stat status{};
+  stat(path.c_str(), &status);
+  return fmt::format("{} {} {}.{} {}", status.st_ino, status.st_size, status.st_ctim.tv_sec,
+                     status.st_ctim.tv_nsec, counted(path));
+}
+
+}  // namespace
+
+BundleCache::BundleCache(const Options& options, const std::vector<std::string>& script_texts,
+                         const LibraryFiles& files, debuginfo::Kernel& kernel)
+    : kernel_(kernel),
+      inputs_(fmt::format("{} {} {}", kernel.release(), geteuid(), version_of("/proc/self/exe"))) {
+  for (const auto* texts : {&options.words, &script_texts}) {
+    for (const std::string& text : *texts) inputs_ += counted(text);
+    inputs_ += '\n';
+  }
+  for (const auto* paths : {&files.tapset, &files.user, &files.macros})
+    for (const std::string& path : *paths) inputs_ += version_of(path);
+}
+
+std::string BundleCache::entry_name() const {
+  return fmt::format("bundle-{:x}", std::hash<std::string>()(inputs_));
+}
+
+// The kernel is not in the entry's name, so that a script which needs none never opens it.
+std::string BundleCache::heading(bool depends_on_dwarf) const {
+  debuginfo::Binary& image = kernel_.image();
+  return fmt::format("{}{} {}\n", inputs_, image.build_id(),
+                     depends_on_dwarf ? std::to_string(int{image.has_dwarf()}) : "-");
+}
+
+std::optional<abi::Bundle> BundleCache::find() {
+  const std::optional<debuginfo::Bytes> entry = debuginfo::read_cache(entry_name());
+  if (!entry) return std::nullopt;
+  // Looking for DWARF may start a download, so that comes second.
+  for (const bool depends_on_dwarf : {false, true}) {
+    const std::string expected = heading(depends_on_dwarf);
+    if (entry->view().starts_with(expected)) return abi::decode_bundle(entry->view().substr(expected.size()));
+  }
+  return std::nullopt;
+}
+
+void BundleCache::store(abi::Bundle bundle) {
+  const std::string name = std::exchange(bundle.name, "cached");
+  const std::string bytes = abi::encode_bundle(bundle);
+  // The name differs from run to run, and module_name() puts it in the code.
+  if (bundle.kernel_build_id.empty() || bytes.find(name) != std::string::npos) return;
+  debuginfo::write_cache(entry_name(), heading(kernel_.image().has_sought_dwarf()) + bytes);
+}
+
+}  // namespace spile::driver
