@@ -20,6 +20,7 @@ struct Variable {
   const Type* type = nullptr;
   Location location;
   bool is_parameter = true;
+  std::optional<ir::Space> space;  // where it points, if not as the scope's others do
 };
 
 // Binary makes the scopes of functions, statements and tracepoints. They cost nothing until a variable is

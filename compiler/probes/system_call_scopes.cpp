@@ -4,6 +4,8 @@
 
 #include <array>
 
+#include "compiler/probes/system_call_types.hpp"
+
 namespace spile::probes {
 namespace {
 
@@ -58,15 +60,10 @@ Expression argument(const Source& source, Type type) {
   return widened(word, type);
 }
 
-const debuginfo::Type& c_type(Type type) {
-  const bool is_int = type == Type::signed_int || type == Type::unsigned_int;
-  return debuginfo::integer_type(is_int ? 4 : 8, type == Type::signed_int || type == Type::signed_long);
-}
-
-debuginfo::Scope::Contents contents_of(const syscalls::Variant* variant, bool on_return) {
-  const auto variable = [](std::string name, Expression value, bool is_parameter,
-                           Type type = Type::signed_long) {
-    return debuginfo::Variable{std::move(name), &c_type(type),
+debuginfo::Scope::Contents contents_of(debuginfo::Binary& kernel, const syscalls::Variant* variant,
+                                       bool on_return) {
+  const auto variable = [](std::string name, Expression value, bool is_parameter) {
+    return debuginfo::Variable{std::move(name), &plain_type(Type::signed_long),
                                debuginfo::Location::of_value(std::move(value)), is_parameter};
   };
   debuginfo::Scope::Contents contents;
@@ -74,9 +71,11 @@ debuginfo::Scope::Contents contents_of(const syscalls::Variant* variant, bool on
   // The caller's registers are kept until it resumes, so the arguments are still there at the return.
   for (std::size_t n = 0; variant && n < variant->sources.size(); ++n) {
     const syscalls::Parameter& parameter = variant->call->parameters[n];
-    const Type type = parameter.kind.type;
     variables.push_back(
-        variable(std::string(parameter.kernel_name), argument(variant->sources[n], type), true, type));
+        {.name = std::string(parameter.kernel_name),
+         .type = &parameter_type(kernel, *variant->call, parameter),
+         .location = debuginfo::Location::of_value(argument(variant->sources[n], parameter.kind.type)),
+         .space = ir::Space::user});
   }
   for (std::size_t n = 0; n < native_registers.size(); ++n)
     variables.push_back(variable(fmt::format("arg{}", n + 1), register_argument(n, Type::pointer), !variant));
@@ -90,9 +89,10 @@ debuginfo::Scope::Contents contents_of(const syscalls::Variant* variant, bool on
 
 debuginfo::ScopePtr system_call_scope(debuginfo::Catalog& catalog, const syscalls::Variant* variant,
                                       bool on_return) {
+  debuginfo::Binary& kernel = catalog.kernel().image();
   return std::make_shared<debuginfo::Scope>(
-      debuginfo::Scope::Origin{.binary = &catalog.kernel().image(), .is_return = on_return},
-      [variant, on_return] { return contents_of(variant, on_return); });
+      debuginfo::Scope::Origin{.binary = &kernel, .is_return = on_return},
+      [&kernel, variant, on_return] { return contents_of(kernel, variant, on_return); });
 }
 
 }  // namespace spile::probes

@@ -87,7 +87,7 @@ Object object_of(const Variable& variable, Binary* binary, ir::Space space) {
 }
 
 Object object_in(const Scope& scope, const Variable& variable) {
-  return object_of(variable, scope.origin().binary, scope.origin().space);
+  return object_of(variable, scope.origin().binary, variable.space.value_or(scope.origin().space));
 }
 
 std::vector<std::string> readable_names(const Scope& scope, const std::string& wanted) {

@@ -10,14 +10,13 @@
 #define at(place) spile_at(place)
 
 // Gives the number of turns, the one that stopped the loop included.
-#define REPEAT(turns, callback, first, second)                    \
-  ({                                                              \
-    const struct loop_constants constants_ = {(first), (second)}; \
-    const word turns_ = (turns);                                  \
-    word turn_ = 0;                                               \
-    for (word stop_ = 0; !stop_ && turn_ < turns_; turn_ += 1)    \
-      stop_ = (callback)(turn_, &constants_);                     \
-    turn_;                                                        \
+#define REPEAT(turns, callback, first, second)                                                         \
+  ({                                                                                                   \
+    const struct loop_constants constants_ = {(first), (second)};                                      \
+    const word turns_ = (turns);                                                                       \
+    word turn_ = 0;                                                                                    \
+    for (word stop_ = 0; !stop_ && turn_ < turns_; turn_ += 1) stop_ = (callback)(turn_, &constants_); \
+    turn_;                                                                                             \
   })
 
 #define bpf_get_current_task spile_task

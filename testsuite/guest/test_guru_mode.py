@@ -57,7 +57,7 @@ class Choice(Test):
             ("probe begin { mdelay(1) }", [], "unless -g is specified"),
             ('probe kernel.function("vfs_read") { $count = 1 }', [], "need stap -g"),
             ("probe begin { mdelay(1) }", ["-g", "--bpf"], "which --bpf rules out"),
-            ("probe netfilter.ip.local_in { exit() }", ["--bpf"], "which --bpf rules out"),
+            ("probe netfilter.ip.local_in { $verdict = 0 }", ["-g", "--bpf"], "which --bpf rules out"),
             ('probe kernel.trace("sys_enter") { $id = 1 }', ["-g"], "cannot write to '$id'"),
         ]:
             self.assertIn(remedy, compile_only(script, *options, status=1).stderr)

@@ -9,7 +9,7 @@ TALK = """bash -c '
       \\$server = IO::Socket::INET->new(Listen => 1, ReuseAddr => 1, LocalAddr => q(127.0.0.3:7000));
       print {IO::Socket::INET->new(q(127.0.0.3:7000))} q(paged); \\$server->accept->getline"
     modprobe dummy; ip link add asker address 02:00:00:00:00:07 type dummy; ip link set asker arp on up
-    ip address add 10.9.8.1/24 dev asker; printf x >/dev/udp/10.9.8.7/7001; ip link delete asker'"""
+    ip address add 10.9.8.1/24 dev asker; printf x >/dev/udp/10.9.8.7/7001; ip link delete asker; rmmod dummy'"""
 
 
 class Netfilter(Test):

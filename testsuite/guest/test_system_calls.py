@@ -91,6 +91,15 @@ class AgainstStrace(Test):
 
 
 class Variables(Test):
+    def test_pointers_have_types(self):
+        result = guest.stap("""
+            @define mine %( if (execname() != "many_calls") next %)
+            probe syscall.execve { @mine printdln("|", user_string($argv[1]), $envp[0]$) }
+            probe syscall.nanosleep.return { @mine println(@entry($rqtp)->tv_nsec) }
+            probe syscall.connect { @mine printdln(" ", $uservaddr->sa_family, $uservaddr$ =~ "sa_family=2") }
+            """, command=str(programs()[0]))
+        self.assertEqual(result.stdout, 'b c|"A=1"\n1500\n2 1\n')
+
     def test_of_single_calls_in_both_conventions(self):
         result = guest.stap("""
             @define mine %( if (execname() != "many_calls") next %)

@@ -70,7 +70,8 @@ class Tasks(Test):
                        1000000 * cpu_clock_ms(0), 1000000000 * cpu_clock_s(0), 1000000000 * local_clock_s())
               printdln(" ", jiffies(), tz_name(), sprint_loadavg(), get_loadavg_index(2))
             }""")
-        state = "awk '/^now at/ { print $3 } /^jiffies:/ { print $2; exit }' /proc/timer_list | xargs; cat /proc/loadavg"
+        state = ("awk '/^now at/ { print $3 } /^jiffies:/ { print $2; exit }' /proc/timer_list | xargs; "
+                 "cat /proc/loadavg")
         lines = guest.run(f"{state}; TZ=XYZ3:30 {RUN} {script}; {state}").stdout.splitlines()
         (first_ns, first_tick), (last_ns, last_tick) = (map(int, lines[n].split()) for n in (0, 4))
         for value, unit in zip(map(int, lines[2].split()), (1, 1, 1, 10**3, 10**6, 10**9, 10**9), strict=True):

@@ -1,0 +1,90 @@
+#include "compiler/probes/system_call_types.hpp"
+
+#include <map>
+
+#include "compiler/syscalls/text.hpp"
+
+namespace spile::probes {
+namespace {
+
+using debuginfo::Type;
+using Plain = syscalls::Kind::Type;
+
+// TYPE, then what points to it: a *KIND of calls.txt, a PARAMETER of any call, or CALL.PARAMETER.
+constexpr std::string_view pointees = R"(
+char *str *buffer read.buf pread.buf recv.ubuf recvfrom.ubuf getcwd.buf readlink.buf readlinkat.buf optval
+int *descriptors upeer_addrlen usockaddr_len addr_len optlen stat_addr usockvec parent_tidptr child_tidptr
+u32 futex.uaddr
+sockaddr *sockaddr upeer_sockaddr usockaddr recvfrom.addr
+__kernel_timespec *timespec *two_timespecs *futex_timeout rmtp tp
+__kernel_old_timeval *timeval *two_timevals gettimeofday.tv
+__kernel_itimerspec *itimerspec
+__kernel_old_itimerval *itimerval
+iovec readv.vec writev.vec preadv.vec pwritev.vec preadv2.vec pwritev2.vec lvec rvec
+user_msghdr sendmsg.msg recvmsg.msg
+mmsghdr mmsg
+pollfd ufds
+epoll_event epoll_ctl.event epoll_wait.events epoll_pwait.events epoll_pwait2.events
+stat statbuf
+statx statx.buffer
+statfs statfs.buf fstatfs.buf
+rlimit rlim
+rlimit64 new_rlim old_rlim
+rusage ru
+sembuf tsops
+io_event io_getevents.events io_pgetevents.events
+perf_event_attr attr_uptr
+bpf_attr bpf.uattr
+clone_args *clone_args
+open_how *open_how
+)";
+
+const Type& pointer_to(const Type& target) {
+  static std::map<const Type*, Type> made;
+  return made.try_emplace(&target, Type{.kind = Type::Kind::pointer, .scalar_size = 8, .target = &target})
+      .first->second;
+}
+
+const std::map<std::string_view, std::string_view>& pointee_names() {
+  static const auto names = [] {
+    std::map<std::string_view, std::string_view> found;
+    for (const std::string_view row : syscalls::split(pointees, "\n")) {
+      const auto [type, pointers] = syscalls::cut(row, ' ');
+      for (const std::string_view pointer : syscalls::split(pointers)) found[pointer] = type;
+    }
+    return found;
+  }();
+  return names;
+}
+
+const Type* pointee(debuginfo::Binary& kernel, const syscalls::Call& call,
+                    const syscalls::Parameter& parameter) {
+  if (parameter.kind.name == "strings") {
+    const Type* character = kernel.find_type("char");
+    return character != nullptr ? &pointer_to(*character) : nullptr;
+  }
+  const std::string name(parameter.kernel_name);
+  for (const std::string& key :
+       {std::string(call.alias) + "." + name, name, "*" + std::string(parameter.kind.name)}) {
+    if (const auto known = pointee_names().find(key); known != pointee_names().end())
+      return kernel.find_type(known->second);
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+const Type& plain_type(Plain type) {
+  const bool is_int = type == Plain::signed_int || type == Plain::unsigned_int;
+  return debuginfo::integer_type(is_int ? 4 : 8, type == Plain::signed_int || type == Plain::signed_long);
+}
+
+const Type& parameter_type(debuginfo::Binary& kernel, const syscalls::Call& call,
+                           const syscalls::Parameter& parameter) {
+  const Plain plain = parameter.kind.type;
+  const bool is_address = plain == Plain::pointer || plain == Plain::string;
+  const Type* target = is_address ? pointee(kernel, call, parameter) : nullptr;
+  return target != nullptr ? pointer_to(*target) : plain_type(plain);
+}
+
+}  // namespace spile::probes

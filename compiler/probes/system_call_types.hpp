@@ -1,0 +1,15 @@
+// The C types of the arguments of system calls, which the kernel's wrappers hide in their registers.
+#pragma once
+
+#include "compiler/debuginfo/binary.hpp"
+#include "compiler/syscalls/calls.hpp"
+
+namespace spile::probes {
+
+const debuginfo::Type& plain_type(syscalls::Kind::Type type);
+
+// A pointer where it is known what the parameter points to, with the layout of 64-bit programs.
+const debuginfo::Type& parameter_type(debuginfo::Binary& kernel, const syscalls::Call& call,
+                                      const syscalls::Parameter& parameter);
+
+}  // namespace spile::probes
