@@ -9,15 +9,18 @@
 #define near(place) spile_near(place)
 #define at(place) spile_at(place)
 
+struct loop_constants;
+
 // Gives the number of turns, the one that stopped the loop included.
-#define REPEAT(turns, callback, first, second)                                                         \
-  ({                                                                                                   \
-    const struct loop_constants constants_ = {(first), (second)};                                      \
-    const word turns_ = (turns);                                                                       \
-    word turn_ = 0;                                                                                    \
-    for (word stop_ = 0; !stop_ && turn_ < turns_; turn_ += 1) stop_ = (callback)(turn_, &constants_); \
-    turn_;                                                                                             \
-  })
+INLINE word repeat(word turns, long (*callback)(word, const struct loop_constants*),
+                   const struct loop_constants* constants) {
+  for (word turn = 0; turn < turns; turn++) {
+    if (callback(turn, constants)) return turn + 1;
+  }
+  return turns;
+}
+#define REPEAT(turns, callback, first, second) \
+  repeat((turns), (callback), &(const struct loop_constants){(first), (second)})
 
 #define bpf_get_current_task spile_task
 #define bpf_probe_read_kernel(to, size, from) spile_read_or_clear(0, to, size, from)

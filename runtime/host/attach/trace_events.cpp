@@ -94,8 +94,11 @@ std::string TraceEvents::new_event() {
 
 void TraceEvents::add(Space space, const std::string& event, const std::string& kind,
                       const std::string& place) {
-  // The kernel takes all sites given by address for the same one, unless their arguments differ.
-  const std::string line = fmt::format("{}:{}/{} {} site=\\{}", kind, group_, event, place, sites_++);
+  std::string line = fmt::format("{}:{}/{} {}", kind, group_, event, place);
+  // The kernel takes all kprobes given by address for the same one, unless their arguments differ. A uprobe
+  // needs none, and would fetch it at each hit.
+  if (space == Space::kernel) line += fmt::format(" site=\\{}", sites_);
+  ++sites_;
   if (const int error = command(root_.get(), list_of(space), line))
     throw_errno("the kernel refused it", error);
 }
