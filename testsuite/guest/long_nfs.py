@@ -34,6 +34,7 @@ def events(version):
     every_version = [
         ("nfs.fop.open", "file_name, ino, i_size", "old {old} 4096"),
         ("nfs.fop.write_iter", "file_name, ino, count, pos", "new {ino} 700 1400"),
+        ("nfs.fop.open", 'NFS_I($inode)->fileid, NFS_SERVER($inode)->wsize', "{old} 32768"),
         ("nfs.fop.write_iter.return", "retstr", "700"),
         ("nfs.fop.read_iter", "file_name, count, pos", "old 4097 0"),
         ("nfs.fop.fsync", "ino, ndirty", "{ino} 1"),
@@ -59,7 +60,8 @@ def events(version):
         ("nfsd.proc.rename", "filename, tname", "new newer"),
         ("nfsd.proc.remove", "filename", "newer"),
         ("nfsd.dispatch", "prog, version, addr_from_rqst_str($rqstp) == client_ip", f"100003 {version} 1"),
-        ("nfsd.lookup", "filename", "newer"),
+        ("nfsd.lookup", "filename, ip_ntop(addr_from_rqst($rqstp)), nfsderror(htonl(2))",
+         "newer 127.0.0.1 2(NFSERR_NOENT)"),
         ("nfsd.read", "offset, size", "0 4096"),
         ("nfsd.write", "offset + size, d_name(@cast(file, \"file\", \"kernel\")->f_path->dentry)", "2100 new"),
         ("nfsd.unlink", "filename", "folder"),
@@ -78,6 +80,9 @@ def events(version):
         ("nfsd.createv3", "filename, nfs3_cmode(createmode), iap_mode & 0777", f"new NFS3_CREATE_UNCHECKED {0o644}"),
         ("nfsd.create", "filename, type", f"folder {0o40000}"),
         ("sunrpc.clnt.call_sync", "procname, proc, port", "MKDIR 9 2049"),
+        ("sunrpc.clnt.call_sync", "proc_from_msg($msg), prog_from_clnt($clnt), vers_from_clnt($clnt), "
+         "prot_from_clnt($clnt), port_from_clnt($clnt), port_from_xprt($clnt->cl_xprt), xid_from_clnt($clnt) == xid",
+         "9 100003 3 6 2049 2049 1"),
     ]
     return [Event(alias, "1", values, expected)
             for alias, values, expected in every_version + (version_3 if version == 3 else [])]

@@ -22,8 +22,7 @@ FILES = [
     Event("vfs.read", OURS, "ppos_pos($pos), ppos_pos(0), real_mount($file->f_path->mnt) < $file->f_path->mnt, "
           'd_name(@cast(real_mount($file->f_path->mnt), "mount", "kernel")->mnt_mountpoint)', "400 0 1 shm"),
     Event('kernel.function("walk_component")', f"{OURS} && $nd->last->name",
-          "d_path($nd), kernel_string($nd->last->name)",
-          "/dev shm/subsystems"),
+          "d_path($nd), fullpath_struct_nameidata($nd), kernel_string($nd->last->name)", "/dev /dev shm/subsystems"),
     Event("vfs.readv", OURS, "ino, vlen, bytes_to_read", "{ino} 2 123"),
 ]
 

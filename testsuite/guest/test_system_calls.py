@@ -1,6 +1,7 @@
 """syscall.* against strace, which watches the same run of a program."""
 
 import re
+import socket
 
 from harness import STAP, STAPRUN, Test, bundle, guest, on_host, release, shell_code, workload
 
@@ -96,9 +97,27 @@ class Variables(Test):
             @define mine %( if (execname() != "many_calls") next %)
             probe syscall.execve { @mine printdln("|", user_string($argv[1]), $envp[0]$) }
             probe syscall.nanosleep.return { @mine println(@entry($rqtp)->tv_nsec) }
-            probe syscall.connect { @mine printdln(" ", $uservaddr->sa_family, $uservaddr$ =~ "sa_family=2") }
+            probe syscall.nanosleep { @mine printdln(" ", _struct_timespec_u($rqtp, 1), _struct_timeval_u($rqtp, 1)) }
+            probe syscall.connect {
+              @mine printdln(" ", $uservaddr->sa_family == AF_INET(), $uservaddr$ =~ "sa_family=2", AF_INET6())
+              printdln(" ", _struct_sockaddr_u($uservaddr, 16), _struct_sockaddr_u_sa_family($uservaddr, 16),
+                       _struct_sockaddr_u_ip_addr($uservaddr, 16), _struct_sockaddr_u_tcp_port($uservaddr, 16))
+            }
             """, command=str(programs()[0]))
-        self.assertEqual(result.stdout, 'b c|"A=1"\n1500\n2 1\n')
+        self.assertEqual(result.stdout.splitlines(), [
+            'b c|"A=1"', "[0.000001500] [0.001500]", "1500", f"1 1 {socket.AF_INET6:d}",
+            "{AF_INET, 127.0.0.1, 8080} AF_INET 127.0.0.1 8080"])
+
+    def test_a_task_tells_which_call_it_is_in(self):
+        result = guest.stap("""
+            probe syscall.mkdirat {
+              if (execname() != "many_calls") next
+              t = task_current(); narrow = task_in_compat_syscall(t)
+              printdln(" ", narrow, task_syscall_nr(t), syscall_name(task_syscall_nr(t), narrow),
+                       __int32(task_syscall_first_arg(t)), task_stack_contains(t, t->stack + 100),
+                       task_stack_contains(t, t), user_string2_n_warn($pathname, 3, "?"))
+            }""", command="; ".join(map(str, programs())))
+        self.assertEqual(result.stdout, "0 258 mkdirat -100 1 0 /no\n1 296 mkdirat -100 1 0 /no\n")
 
     def test_of_single_calls_in_both_conventions(self):
         result = guest.stap("""

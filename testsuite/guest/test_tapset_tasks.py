@@ -63,18 +63,35 @@ class Tasks(Test):
         result = guest.run(["unshare", "-pf", "--mount-proc", STAPRUN, "-c", command, script])
         self.assertEqual(result.stdout, result.stderr + "7 6 7 6 8 0\n1 1 1 1\n")
 
+    def test_what_interrupts_and_wakes(self):
+        result = guest.stap("""
+            global seen
+            probe kernel.trace("sched_waking") {
+              if (task_execname($p) == "sleep" && task_syscall_nr($p) == 230)
+                seen[interrupt_level(), wakeup_source(), running_hrtimer() != 0] = 1
+            }
+            probe syscall.sync { printdln(" ", interrupt_level(), wakeup_source(), running_hrtimer()) }
+            probe syscall.sync { printdln(" ", gettimeofday_us(), fold_stacks("a;b", "", "")) }
+            probe end { foreach ([level, source, has_timer] in seen) printdln(" ", level, source, has_timer) }
+            """, command="date +%s%6N >&2; sync; date +%s%6N >&2; sleep 0.3")
+        in_task, clock, woken = result.stdout.splitlines()
+        before, after = map(int, result.stderr.split())
+        self.assertEqual((in_task, clock.split()[1], woken), ("0 task 0", "a:b", "2 timer 1"))
+        self.assertTrue(before <= int(clock.split()[0]) <= after, result)
+
     def test_clocks_and_load(self):
         script = bundle("""
             probe oneshot {
               printdln(" ", ktime_get_ns(), get_cycles(), cpu_clock_ns(0), 1000 * cpu_clock_us(1),
-                       1000000 * cpu_clock_ms(0), 1000000000 * cpu_clock_s(0), 1000000000 * local_clock_s())
+                       1000000 * cpu_clock_ms(0), 1000000000 * cpu_clock_s(0), 1000000000 * local_clock_s(),
+                       local_clock_ns())
               printdln(" ", jiffies(), tz_name(), sprint_loadavg(), get_loadavg_index(2))
             }""")
         state = ("awk '/^now at/ { print $3 } /^jiffies:/ { print $2; exit }' /proc/timer_list | xargs; "
                  "cat /proc/loadavg")
         lines = guest.run(f"{state}; TZ=XYZ3:30 {RUN} {script}; {state}").stdout.splitlines()
         (first_ns, first_tick), (last_ns, last_tick) = (map(int, lines[n].split()) for n in (0, 4))
-        for value, unit in zip(map(int, lines[2].split()), (1, 1, 1, 10**3, 10**6, 10**9, 10**9), strict=True):
+        for value, unit in zip(map(int, lines[2].split()), (1, 1, 1, 10**3, 10**6, 10**9, 10**9, 1), strict=True):
             self.assertTrue(first_ns - unit < value < last_ns, lines)
         tick, zone, *load, whole = lines[3].split()
         self.assertTrue(first_tick <= int(tick) <= last_tick, lines)
