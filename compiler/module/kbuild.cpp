@@ -210,6 +210,27 @@ bool build_script(Workshop& workshop, const std::string& runtime) {
          workshop.remake(module);
 }
 
+std::size_t count_errors(std::string_view output) {
+  std::size_t count = 0;
+  for (std::size_t at = 0; (at = output.find("error: ", at)) != std::string_view::npos; ++at) ++count;
+  return count;
+}
+
+// Gives the messages of the try that came closer, if neither builds.
+std::optional<std::string> build_either_way(Workshop& workshop, const std::string& runtime,
+                                            const std::string& source) {
+  workshop.write({{"script.c", source}});
+  if (build_script(workshop, runtime)) return std::nullopt;
+  const std::string first = workshop.take_output();
+  const std::string wider =
+      replaced(source, "\"runtime/module/embedded.h\"", "\"runtime/module/former_names.h\"");
+  if (wider == source || count_errors(first) == 0) return first;
+  workshop.write({{"script.c", wider}});
+  if (build_script(workshop, runtime)) return std::nullopt;
+  const std::string second = workshop.take_output();
+  return count_errors(second) < count_errors(first) ? second : first;
+}
+
 std::string explained(std::string output) {
   if (output.find("undefined!") != std::string::npos)
     output += "Embedded C can name only the symbols that the kernel exports to modules.\n";
@@ -226,8 +247,8 @@ Built build_module(const std::string& source, const BuildOptions& options) {
 
   Workshop workshop(options);
   prepare_runtime(workshop, runtime, options);
-  workshop.write({{"script.c", source}});
-  if (!build_script(workshop, runtime.name())) throw CompileError(explained(workshop.take_output()));
+  if (const auto failure = build_either_way(workshop, runtime.name(), source))
+    throw CompileError(explained(*failure));
   Built built{workshop.read(fmt::format("{}.ko", name)), explained(workshop.take_output())};
   if (options.uses_cached_module) finished.write({{"code", built.code}, {"warnings", built.warnings}});
   return built;

@@ -40,6 +40,29 @@ class EmbeddedC(Test):
         self.assertIn("Pass 4: compilation failed", result.stderr)
 
 
+class FormerNames(Test):
+    def test_c_for_an_old_kernel_gives_the_same_values(self):
+        result = guest.stap("""
+            function seconds:long() %{
+              struct timeval coarse; struct timespec fine;
+              do_gettimeofday(&coarse); getnstimeofday(&fine);
+              STAP_PRINTF("%ld %lld ", coarse.tv_sec, fine.tv_sec);
+              STAP_RETURN(_stp_gettimeofday_ns() / NSEC_PER_SEC);
+            %}
+            function show(address:long, descriptor:long) %{
+              char* copy = _stp_kzalloc(8);
+              if (probe_kernel_read(copy, fcheck(STAP_ARG_descriptor)->f_dentry->d_name.name, 4)) STAP_ERROR("unread");
+              STAP_PRINTF(NIPQUAD_FMT " %s %d\\n", NIPQUAD(STAP_ARG_address), copy, (int)sizeof(struct tcphdr));
+              _stp_kfree(copy);
+            %}
+            probe syscall.sync { println(seconds()); show(htonl(0x0a000102), 7) }
+            """, "-g", command="date +%s >&2; sync 7</dev/zero; date +%s >&2")
+        times, shown = result.stdout.splitlines()
+        before, after = map(int, result.stderr.split())
+        self.assertEqual([before <= int(time) <= after for time in times.split()], [True] * 3, result)
+        self.assertEqual(shown, "10.0.1.2 zero 20")
+
+
 class Choice(Test):
     def test_only_what_bpf_cannot_do_takes_a_module(self):
         def explanation(script, *options):
