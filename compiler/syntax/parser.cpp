@@ -149,8 +149,10 @@ Script Parser::parse(const source::File& file, Role role) {
   auto& [sources, diagnostics, environment, arguments, conditionals, library] = *state_;
   Tokens written = Lexer(file.text, file.start, arguments).all();
   if (older_than(environment, "3.0")) {
+    // The tapset is written in today's language. The last token is the file's end.
     for (Token& token : written) {
-      if (token.is("private")) token.kind = Token::Kind::name;
+      if (token.is("private") && (role == Role::user_script || !(&token)[1].is_word()))
+        token.kind = Token::Kind::name;
     }
   }
 

@@ -64,6 +64,13 @@ class Options(StapTest):
         result = self.stap("--check-version", "-p1", "-e", "private global a " + HELLO)
         self.assertIn("read differently with --compatible=2.9", result.stderr)
 
+    def test_the_tapset_is_the_same_for_every_version_of_the_language(self):
+        for listing in ("--dump-functions", "--dump-probe-aliases"):
+            self.assertEqual(self.stap("-r", release(), "--compatible=1.0", listing).stdout,
+                             self.stap("-r", release(), listing).stdout)
+        script = 'probe oneshot { private = indent(1); println(private =~ ":$", fp_to_long(long_to_fp(7), 0, 0)) }'
+        self.assertEqual(self.stap("--compatible=1.0", "-e", script).stdout, "17\n")
+
     def test_a_sysroot_holds_the_other_machines_programs(self):
         self.write("a.c", "int only_there(void) { return 1; } int main(void) { return only_there(); }")
         (self.folder / "root/opt/v1").mkdir(parents=True)
