@@ -31,12 +31,15 @@ void collect_error(LLVMDiagnosticInfoRef diagnostic, void* errors) {
 }
 
 LLVMTargetMachineRef make_machine() {
-  LLVMInitializeBPFTargetInfo();
-  LLVMInitializeBPFTarget();
-  LLVMInitializeBPFTargetMC();
-  LLVMInitializeBPFAsmPrinter();
-  return LLVMCreateTargetMachine(LLVMGetTargetFromName(triple), triple, "v3", "", LLVMCodeGenLevelLess,
-                                 LLVMRelocPIC, LLVMCodeModelDefault);
+  static LLVMTarget* const target = [] {
+    LLVMInitializeBPFTargetInfo();
+    LLVMInitializeBPFTarget();
+    LLVMInitializeBPFTargetMC();
+    LLVMInitializeBPFAsmPrinter();
+    return LLVMGetTargetFromName(triple);
+  }();
+  return LLVMCreateTargetMachine(target, triple, "v3", "", LLVMCodeGenLevelLess, LLVMRelocPIC,
+                                 LLVMCodeModelDefault);
 }
 
 }  // namespace

@@ -115,9 +115,10 @@ std::map<std::string, abi::BpfRoutine> library_routines() {
 
 }  // namespace
 
-std::vector<abi::BpfRoutine> gather_routines(std::string script_object) {
+std::vector<abi::BpfRoutine> gather_routines(std::vector<std::string> script_objects) {
   std::vector<abi::BpfRoutine> routines;
-  if (!script_object.empty()) routines = ObjectReader(script_object).read();
+  for (std::string& object : script_objects)
+    for (abi::BpfRoutine& routine : ObjectReader(object).read()) routines.push_back(std::move(routine));
   std::map<std::string, abi::BpfRoutine> library = library_routines();
   const auto take = [&](const std::string& name) {
     if (auto entry = library.extract(name)) routines.push_back(std::move(entry.mapped()));

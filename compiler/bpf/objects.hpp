@@ -8,7 +8,7 @@
 
 namespace spile::bpf {
 
-// The routines of a script's object, which may be empty, and those of the library that they reach.
-std::vector<abi::BpfRoutine> gather_routines(std::string script_object);
+// The routines of a script's objects, and those of the library that they reach.
+std::vector<abi::BpfRoutine> gather_routines(std::vector<std::string> script_objects);
 
 }  // namespace spile::bpf

@@ -13,6 +13,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
+#include <map>
 #include <tuple>
 
 #include "compiler/debuginfo/files.hpp"
@@ -25,6 +26,7 @@ namespace fs = std::filesystem;
 using host::Descriptor;
 
 constexpr std::uint64_t most_bytes = std::uint64_t{1} << 30;
+constexpr std::size_t most_of_a_kind = 200;
 // Only files with this in their name are ever deleted.
 constexpr std::string_view suffix = ".spile-cache";
 
@@ -61,7 +63,8 @@ Descriptor open_trusted(const std::string& path, int flags) {
   return file && is_trusted(file) ? std::move(file) : Descriptor();
 }
 
-// Removes the entries that were used longest ago.
+// Removes the entries that were used longest ago. Each write lists the folder, so their number is limited
+// too: by kind, so that many scripts do not push out a kernel's index.
 void shrink(const Descriptor& folder, std::uint64_t bytes) {
   std::vector<std::tuple<std::time_t, std::uint64_t, fs::path>> entries;
   std::error_code ignored;
@@ -72,9 +75,11 @@ void shrink(const Descriptor& folder, std::uint64_t bytes) {
   }
   std::sort(entries.rbegin(), entries.rend());
   std::uint64_t total = 0;
+  std::map<std::string, std::size_t> counts;
   for (const auto& [used, size, path] : entries) {
+    const std::string name = path.stem();
     total += size;
-    if (total >= bytes) unlink(path.c_str());
+    if (total >= bytes || ++counts[name.substr(0, name.rfind('-'))] > most_of_a_kind) unlink(path.c_str());
   }
 }
 

@@ -6,6 +6,7 @@
 
 #include <utility>
 
+#include "compiler/bpf/compile.hpp"
 #include "runtime/abi/bundle_file.hpp"
 
 namespace spile::driver {
@@ -63,6 +64,17 @@ void BundleCache::store(abi::Bundle bundle) {
   // The name differs from run to run, and module_name() puts it in the code.
   if (bundle.kernel_build_id.empty() || bytes.find(name) != std::string::npos) return;
   debuginfo::write_cache(entry_name(), heading(kernel_.image().has_sought_dwarf()) + bytes);
+}
+
+abi::BpfImage compile_or_recall_bpf(abi::Bundle bundle) {
+  bundle.name = "cached";
+  const std::string inputs = version_of("/proc/self/exe") + abi::encode_bundle(bundle);
+  const std::string name = fmt::format("code-{:x}", std::hash<std::string>()(inputs));
+  if (const auto entry = debuginfo::read_cache(name); entry && entry->view().starts_with(inputs))
+    return abi::decode_bundle(entry->view().substr(inputs.size())).bpf;
+  bundle.bpf = bpf::compile(bundle);
+  debuginfo::write_cache(name, inputs + abi::encode_bundle(bundle));
+  return std::move(bundle.bpf);
 }
 
 }  // namespace spile::driver

@@ -28,4 +28,7 @@ class BundleCache {
   std::string inputs_;
 };
 
+// The second level, for any script: it spares only LLVM's work, and depends on nothing but `bundle`.
+abi::BpfImage compile_or_recall_bpf(abi::Bundle bundle);
+
 }  // namespace spile::driver

@@ -8,7 +8,6 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "compiler/bpf/compile.hpp"
 #include "compiler/debuginfo/catalog.hpp"
 #include "compiler/driver/bundle_cache.hpp"
 #include "compiler/driver/check.hpp"
@@ -287,7 +286,7 @@ class Compilation {
       throw PassFailed{};
     }
     if (needs_kernel && !uses_module_) {
-      bundle.bpf = bpf::compile(bundle);
+      bundle.bpf = compile_or_recall_bpf(bundle);
       bundle.task_name_offset = task_name_offset(catalog_.kernel().image());
     }
     report(4, uses_module_   ? "compiled to a kernel module"

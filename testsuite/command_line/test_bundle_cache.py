@@ -2,6 +2,7 @@
 """A bundle is used again only while everything that went into it is the same."""
 
 import os
+import subprocess
 import unittest
 
 from stap_test import StapTest, release
@@ -45,6 +46,30 @@ class BundleCache(StapTest):
         self.build('print(&@cast(0, "stat", "<sys/stat.h>")->st_size)')
         self.build('print(1) } probe process("/bin/sh").begin { print(2)')
         self.assertEqual(self.entries(), [])
+
+    def test_code_is_used_again_while_the_probed_program_gives_the_same(self):
+        def build(members):
+            self.write("a.c", f"struct s {{ long {members}; }} s; long f(struct s* p) {{ return p->x; }}")
+            subprocess.run(["cc", "-g", "-shared", "-o", "a.so", "a.c"], cwd=self.folder, check=True)
+            return self.build('print(1) } probe process("./a.so").function("f") { print($p->x)', "-m", "named")
+
+        first, second = build("x, y"), build("y, x")
+        self.assertNotEqual(first, second)
+        entries = list(self.folder.glob(".cache/spile/code-*"))
+        for entry in entries:
+            os.utime(entry, (1, 1))
+        self.assertEqual(build("x, y"), first)
+        self.assertEqual([entry.stat().st_mtime for entry in entries], [1, 1])
+
+    def test_old_bundles_make_room_but_other_entries_stay(self):
+        self.build("print(1)")
+        (entry,) = self.entries()
+        other = entry.with_stem("index-0")
+        for old in [other, *(entry.with_stem(f"bundle-{n}") for n in range(300))]:
+            old.touch()
+            os.utime(old, (1, 1))
+        self.build("print(2)")
+        self.assertEqual((len(self.entries()), entry.exists(), other.exists()), (200, True, True))
 
 
 if __name__ == "__main__":
