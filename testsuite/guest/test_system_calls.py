@@ -116,8 +116,18 @@ class Variables(Test):
               printdln(" ", narrow, task_syscall_nr(t), syscall_name(task_syscall_nr(t), narrow),
                        __int32(task_syscall_first_arg(t)), task_stack_contains(t, t->stack + 100),
                        task_stack_contains(t, t), user_string2_n_warn($pathname, 3, "?"))
-            }""", command="; ".join(map(str, programs())))
-        self.assertEqual(result.stdout, "0 258 mkdirat -100 1 0 /no\n1 296 mkdirat -100 1 0 /no\n")
+            }
+            probe kernel.function("__x64_sys_execve") {
+              if (execname() == "many_calls") printdln(" ", _stp_syscall_nr(), __get_argv($regs->si, 1))
+            }
+            probe process.syscall {
+              if (execname() == "many_calls" && $syscall == 258 && !$is_32_bit)
+                printf("%d %o\\n", _utrace_syscall_nr(), _utrace_syscall_arg(2))
+            }
+            probe syscall.lseek.return { if (execname() == "many_calls") println(_utrace_syscall_return()) }
+            """, command="; ".join(map(str, programs())))
+        self.assertCountEqual(result.stdout.splitlines(), [
+            '59 ["b c"]', "258 700", "0 258 mkdirat -100 1 0 /no", "-9", "1 296 mkdirat -100 1 0 /no", "-9"])
 
     def test_of_single_calls_in_both_conventions(self):
         result = guest.stap("""
