@@ -286,6 +286,7 @@ constexpr Rule rules[] = {
     {"prologue-searching", optional},
     {"save-uprobes", flag}, {"use-server-on-error", optional}, {"R", needed},
 
+    {"q", flag, nullptr, "there is no database of coverage; -t counts each probe's hits"},
     {"i", flag, nullptr, no_interaction},
     {"interactive", flag, nullptr, no_interaction},
     {"monitor", optional, nullptr, no_interaction},

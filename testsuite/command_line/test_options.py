@@ -20,7 +20,7 @@ STAP_OPTIONS = """-h --help -V --version -p1 -v --vp=1 -k -g -P -u -w -W -b -i -
     --use-server --use-server-on-error --list-servers --trust-servers --sign-module --remote=a --remote-prefix
     --download-debuginfo --rlimit-as=1 --rlimit-cpu=1 --rlimit-nproc=1 --rlimit-stack=1 --rlimit-fsize=1
     --sysroot=. --sysenv=A=b --suppress-time-limits --runtime=kernel --dyninst --bpf --save-uprobes
-    --target-namespaces=1 --monitor --example --no-global-var-display""".split()
+    --target-namespaces=1 -q --monitor --example --no-global-var-display""".split()
 STAPRUN_OPTIONS = "-v -w -u -ctrue -x1 -N1 -oa -b4095 -L -A -Cnever -M1 -d -D -R -r1:a -S1 -T200".split()
 
 
