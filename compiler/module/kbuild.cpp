@@ -221,7 +221,7 @@ std::optional<std::string> build_either_way(Workshop& workshop, const std::strin
                                             const std::string& source) {
   workshop.write({{"script.c", source}});
   if (build_script(workshop, runtime)) return std::nullopt;
-  const std::string first = workshop.take_output();
+  std::string first = workshop.take_output();
   const std::string wider =
       replaced(source, "\"runtime/module/embedded.h\"", "\"runtime/module/former_names.h\"");
   if (wider == source || count_errors(first) == 0) return first;

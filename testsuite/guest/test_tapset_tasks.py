@@ -55,8 +55,13 @@ class Tasks(Test):
               t = task_current()
               printdln(" ", ns_pid(), task_ns_tid(t), ns_pgrp(), ns_sid(), pid() > 9)
               printdln(" ", ns_gid(), ns_euid(), task_ns_gid(t), task_ns_euid(t), task_ns_egid(t), is_myproc())
+              # A tick can add to the times between two readings.
+              while (own_times != task_time_string()) {
+                own_times = task_time_string()
+                times_by_id = task_time_string_tid(tid())
+              }
               printdln(" ", proc_mem_shr() == proc_mem_shr(pid()), proc_mem_string() == proc_mem_string(pid()),
-                       task_time_string() == task_time_string_tid(tid()), cpuid())
+                       own_times == times_by_id, cpuid())
             }""")
         command = ("setsid -w sh -c 'taskset -c 1 setpriv --ruid 5 --euid 6 --rgid 7 --egid 8 --clear-groups sync & "
                    "echo $! $! $$ $$ 1 >&2; wait'")
