@@ -21,7 +21,7 @@ class TimedResult(unittest.TextTestResult):
     def stopTest(self, test: unittest.TestCase) -> None:
         super().stopTest(test)
         seconds = time.monotonic() - self._began
-        if seconds >= 5:
+        if self.showAll and seconds >= 5:
             print(f"    took {seconds:.0f} s", file=sys.stderr)
 
 
@@ -31,6 +31,7 @@ def main() -> int:
     parser.add_argument("--build", default=HERE.parents[1] / "build", help="the build folder")
     parser.add_argument("--long", action="store_true", help="run long_*.py, which CI has no time for")
     parser.add_argument("--runtime", choices=["bpf", "kernel"], default="bpf", help="kernel: use modules")
+    parser.add_argument("-q", "--quiet", action="store_true", help="name only the tests that fail")
     parser.add_argument("names", nargs="*", help="a test's file, or part of its FILE.CLASS.METHOD name")
     arguments = parser.parse_args()
     os.environ.update(SPILE_KERNEL=arguments.kernel, SPILE_BUILD=str(arguments.build))
@@ -40,7 +41,7 @@ def main() -> int:
     patterns = [f"{Path(name).stem}.*" if name.endswith(".py") else f"*{name}*" for name in arguments.names]
     loader.testNamePatterns = patterns or None
     tests = loader.discover(str(HERE), "long_*.py" if arguments.long else "test_*.py")
-    result = unittest.TextTestRunner(verbosity=2, resultclass=TimedResult).run(tests)
+    result = unittest.TextTestRunner(verbosity=1 if arguments.quiet else 2, resultclass=TimedResult).run(tests)
     if result.skipped or not result.testsRun:
         print("FAILED: a test was skipped, or none ran", file=sys.stderr)
         return 1

@@ -35,9 +35,12 @@ class Event(NamedTuple):
 
 
 def script_of(events: list[Event]) -> str:
-    """Notes each distinct line, and prints them at the end so that they cannot mix with the workload's."""
+    """Notes each distinct line, and prints them at the end so that they cannot mix with the workload's.
+
+    Most events happen once. The handlers only add, which takes no lock, so that none is skipped for want of it.
+    """
     probes = [
-        f'probe {event.alias} {{ if ({event.condition}) seen[{n}, sprintd(" ", {event.values}, "")] = 1 }}'
+        f'probe {event.alias} {{ if ({event.condition}) seen[{n}, sprintd(" ", {event.values}, "")]++ }}'
         for n, event in enumerate(events)
     ]
     return "\n".join(["global seen", *probes, 'probe end { foreach ([n, text] in seen) printf("%d %s\\n", n, text) }'])
@@ -49,7 +52,7 @@ class EventTest(Test):
         for n, event in enumerate(events):
             with self.subTest(event.alias, values=event.values):
                 seen = re.findall(rf"^{n} (.*) $", result.stdout, re.M)
-                self.assertIn(event.expected.format(**facts), seen)
+                self.assertIn(event.expected.format(**facts), seen, result.stderr)
 
 
 def variables_of_aliases(*options: str) -> dict[str, list[str]]:

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,7 +57,12 @@ static void use_signals(void) {
   MUST(syscall(SYS_tkill, getpid(), SIGUSR1));
 }
 
+// On one CPU, the parent cannot end before the child has been switched out for the last time.
 static void use_child(void) {
+  cpu_set_t here;
+  CPU_ZERO(&here);
+  CPU_SET(MUST(sched_getcpu()), &here);
+  MUST(sched_setaffinity(0, sizeof here, &here));
   const pid_t child = (pid_t)MUST(fork());
   if (child == 0) {
     char path[] = "/no/such/program";  // on the stack, which is resident
