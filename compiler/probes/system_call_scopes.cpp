@@ -13,7 +13,7 @@ using debuginfo::Expression;
 using debuginfo::Term;
 using ir::Register;
 using syscalls::Source;
-using Type = syscalls::Kind::Type;
+using Plain = syscalls::Kind::Type;
 
 constexpr std::array native_registers{Register::di,  Register::si, Register::dx,
                                       Register::r10, Register::r8, Register::r9};
@@ -31,13 +31,13 @@ Expression narrow_register(std::size_t position) {
       .apply(ir::Op::bit_and, Expression::constant(UINT32_MAX));
 }
 
-Expression widened(const Expression& narrow, Type type) {
-  return type == Type::signed_long ? shifted(shifted(narrow, ir::Op::shift_left), ir::Op::shift_right)
-                                   : narrow;
+Expression widened(const Expression& narrow, Plain type) {
+  return type == Plain::signed_long ? shifted(shifted(narrow, ir::Op::shift_left), ir::Op::shift_right)
+                                    : narrow;
 }
 
 // The site chooses between the conventions, so that the two sites of a call get the same code.
-Expression register_argument(std::size_t position, Type type) {
+Expression register_argument(std::size_t position, Plain type) {
   Expression choice = is_32_bit();
   for (const Expression& arm :
        {widened(narrow_register(position), type), Expression::in_register(native_registers.at(position))})
@@ -46,7 +46,7 @@ Expression register_argument(std::size_t position, Type type) {
   return choice;
 }
 
-Expression argument(const Source& source, Type type) {
+Expression argument(const Source& source, Plain type) {
   switch (source.form) {
     case Source::Form::absent: return Expression::constant(0);
     case Source::Form::registers: return register_argument(source.position, type);
@@ -63,7 +63,7 @@ Expression argument(const Source& source, Type type) {
 debuginfo::Scope::Contents contents_of(debuginfo::Binary& kernel, const syscalls::Variant* variant,
                                        bool on_return) {
   const auto variable = [](std::string name, Expression value, bool is_parameter) {
-    return debuginfo::Variable{std::move(name), &plain_type(Type::signed_long),
+    return debuginfo::Variable{std::move(name), &plain_type(Plain::signed_long),
                                debuginfo::Location::of_value(std::move(value)), is_parameter};
   };
   debuginfo::Scope::Contents contents;
@@ -78,7 +78,8 @@ debuginfo::Scope::Contents contents_of(debuginfo::Binary& kernel, const syscalls
          .space = ir::Space::user});
   }
   for (std::size_t n = 0; n < native_registers.size(); ++n)
-    variables.push_back(variable(fmt::format("arg{}", n + 1), register_argument(n, Type::pointer), !variant));
+    variables.push_back(
+        variable(fmt::format("arg{}", n + 1), register_argument(n, Plain::pointer), !variant));
   variables.push_back(variable("syscall", Expression::in_register(Register::orig_ax), false));
   variables.push_back(variable("is_32_bit", is_32_bit(), false));
   if (on_return) contents.result = variable("return", Expression::in_register(Register::ax), false);

@@ -114,7 +114,7 @@ bool contains(const std::string_view (&names)[size], std::string_view name) {
   return std::ranges::find(names, name) != std::end(names);
 }
 
-bool has_wildcard(const std::string& name) { return name.find_first_of("*?[") != std::string::npos; }
+bool is_glob(const std::string& name) { return name.find_first_of("*?[") != std::string::npos; }
 
 std::optional<probes::Point> successor_of_function(probes::Point point, const std::string& pattern) {
   const std::string name = pattern.substr(0, pattern.find('@'));
@@ -122,7 +122,7 @@ std::optional<probes::Point> successor_of_function(probes::Point point, const st
     point[1].argument = std::move(present);
     return point;
   }
-  if (has_wildcard(name)) return std::nullopt;
+  if (is_glob(name)) return std::nullopt;
   for (const std::string_view prefix : {"sys_", "SyS_", "SYSC_"}) {
     if (!name.starts_with(prefix)) continue;
     probes::Point call = {{"syscall"}, {name.substr(prefix.size())}};

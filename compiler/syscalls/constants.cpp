@@ -12,7 +12,7 @@ namespace {
 
 using Style = ConstantSet::Style;
 
-constexpr std::string_view table =
+constexpr std::string_view constants_table =
 #include "constants.inc"
     ;
 
@@ -24,7 +24,7 @@ std::map<std::string_view, ConstantSet> index_sets() {
   };
   add("calls_64", Style::choice_or_decimal, {});
   add("calls_32", Style::choice_or_decimal, {});
-  for (const std::string_view row : rows_of(table)) {
+  for (const std::string_view row : rows_of(constants_table)) {
     const auto [heading, members] = cut(row, ' ');
     const auto [name, style] = cut(heading, ':');
     add(name,

@@ -9,7 +9,7 @@
 namespace spile::debuginfo::dwarf {
 namespace {
 
-constexpr int deepest = 100;  // a damaged file may nest without end
+constexpr int deepest_scope = 100;  // a damaged file may nest without end
 
 // The stored form is these, sorted.
 struct Row {
@@ -26,7 +26,7 @@ struct Walk {
   const NameVisitor& visit;
 
   void children_of(const Die& parent, std::size_t scope, int depth) const {
-    if (depth > deepest) return;
+    if (depth > deepest_scope) return;
     for (const Die& die : parent.children()) {
       const int tag = die.tag();
       if (tag == DW_TAG_imported_unit) {
