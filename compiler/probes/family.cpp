@@ -56,8 +56,6 @@ void fail(std::string message, std::vector<std::string> candidates) {
   throw Unresolved{{std::move(message), std::move(candidates)}};
 }
 
-bool has_wildcard(std::string_view pattern) { return pattern.find_first_of("*?[") != std::string_view::npos; }
-
 bool matches(const std::string& pattern, std::string_view text) {
   if (!has_wildcard(pattern)) return pattern == text;
   return fnmatch(pattern.c_str(), std::string(text).c_str(), 0) == 0;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/debuginfo/catalog.hpp"
+#include "compiler/debuginfo/files.hpp"
 #include "compiler/probes/resolver.hpp"
 
 namespace spile::probes {
@@ -42,7 +43,7 @@ struct Unresolved {
 };
 [[noreturn]] void fail(std::string message, std::vector<std::string> candidates = {});
 
-bool has_wildcard(std::string_view pattern);
+using debuginfo::has_wildcard;
 bool matches(const std::string& pattern, std::string_view text);
 std::vector<std::string> similar(std::string_view name, const std::vector<std::string_view>& known);
 // Replaces the argument of the first component that has this name.

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <utility>
 
+#include "compiler/debuginfo/files.hpp"
 #include "compiler/semantics/target_values.hpp"
 
 namespace spile::semantics {
@@ -114,15 +115,13 @@ bool contains(const std::string_view (&names)[size], std::string_view name) {
   return std::ranges::find(names, name) != std::end(names);
 }
 
-bool is_glob(const std::string& name) { return name.find_first_of("*?[") != std::string::npos; }
-
 std::optional<probes::Point> successor_of_function(probes::Point point, const std::string& pattern) {
   const std::string name = pattern.substr(0, pattern.find('@'));
   if (std::string present = present_name(functions, name); !present.empty()) {
     point[1].argument = std::move(present);
     return point;
   }
-  if (is_glob(name)) return std::nullopt;
+  if (debuginfo::has_wildcard(name)) return std::nullopt;
   for (const std::string_view prefix : {"sys_", "SyS_", "SYSC_"}) {
     if (!name.starts_with(prefix)) continue;
     probes::Point call = {{"syscall"}, {name.substr(prefix.size())}};
