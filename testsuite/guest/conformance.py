@@ -29,7 +29,7 @@ class Script:
     def check(self, test: Test, options: Sequence[Word], launch: Launcher) -> set[str]:
         """Compiles with `options` and runs through `launch`. Returns where the handlers ran."""
         built = self._compile(options)
-        ran = launch(self._staprun_command(built.stdout.splitlines()[-1])) if built.status == 0 else built
+        ran = launch(self._staprun_command(self._bundle(built))) if built.status == 0 else built
         stderr = built.stderr + ran.stderr
 
         # Latin-1 keeps every byte, and lets a failure show the lines that differ.
@@ -42,6 +42,12 @@ class Script:
         places = {place for place, runs in _HANDLER_REPORT.findall(stderr) if not runs.endswith("runs: 0")}
         test.assertEqual(built.status == 0, bool(places), "staprun must report a handler that ran")
         return places
+
+    def build(self, options: Sequence[Word]) -> Path:
+        return self._bundle(self._compile(options).expect(0, str(self.path)))
+
+    def _bundle(self, built: Result) -> Path:
+        return self._folder / built.stdout.splitlines()[-1]
 
     def _values(self, directive: str) -> list[str]:
         return [value for name, value in _DIRECTIVE.findall(self.path.read_text()) if name == directive]
@@ -58,10 +64,10 @@ class Script:
         command: list[Word] = [STAP, "-p4", "-m", "test", *options, *resolved, self.path, *self._words("arguments")]
         return on_host(command, status=None, cwd=self._folder)
 
-    def _staprun_command(self, bundle: str) -> list[Word]:
+    def _staprun_command(self, bundle: Path) -> list[Word]:
         target = [word for command in self._values("command") for word in ("-c", command)]
         settings = [word[2:] for word in self._words("options") if word.startswith("-G")]
-        return [STAPRUN, "-v", *target, self._folder / bundle, *settings]
+        return [STAPRUN, "-v", *target, bundle, *settings]
 
 
 def scripts() -> list[Script]:

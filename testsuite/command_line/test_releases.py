@@ -1,0 +1,32 @@
+#!/usr/bin/python3 -B
+"""The bundles and logs of earlier releases, as far as they need no kernel."""
+
+import re
+import unittest
+
+from harness import BIN, STAPRUN, Test, on_host
+from stored_releases import stored
+
+
+class Releases(Test):
+    def test_interpreted_bundles(self):
+        for path in stored("interpreted/*.ko"):
+            with self.subTest(path=path):
+                self.assertEqual(on_host([STAPRUN, path]).stdout_bytes, path.with_suffix(".out").read_bytes())
+
+    def test_the_log_of_waits_gives_the_sleep_that_its_workload_measured(self):
+        for log in stored("logs/waits.log"):
+            result = on_host([BIN / "stap-critical-path", log])
+            longest = re.search(r"([\d.]+) +[\d.]+% +(\w+)\(\d+\).* in (\w+)\n +holding up (\w+)", result.stdout)
+            self.assertEqual((longest[2], longest[3], longest[4], result.stderr), ("leaf", "clock_nanosleep", "mid", ""))
+            self.assertAlmostEqual(float(longest[1]), int((log.parent / "slept_us").read_text()) / 1000, delta=10)
+
+    def test_both_forms_of_stacks_make_a_flame_graph(self):
+        for log in stored("logs/folded.txt") + stored("logs/report.txt"):
+            result = on_host([BIN / "stap-flame", log])
+            frames = re.findall(r"<title>(main|descend|leaf)\b[^<]*1,000", result.stdout)
+            self.assertEqual((sorted(frames), result.stderr), (["descend"] * 3 + ["leaf", "main"], ""))
+
+
+if __name__ == "__main__":
+    unittest.main()
