@@ -34,6 +34,7 @@ find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
 include(cmake/Spile.cmake)
 
+spile_add_subdirectories(platform)
 spile_add_subdirectories(runtime)
 spile_add_subdirectories(compiler)
 spile_add_subdirectories(tools)

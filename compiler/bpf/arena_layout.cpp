@@ -6,8 +6,8 @@
 
 #include "compiler/ir/effects.hpp"
 #include "compiler/ir/flow.hpp"
-#include "runtime/abi/stacks.h"
-#include "runtime/abi/storage.hpp"
+#include "platform/bundle/stacks.h"
+#include "platform/bundle/storage.hpp"
 
 namespace spile::bpf {
 namespace {

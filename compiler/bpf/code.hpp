@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/bpf/routines.h"
+#include "runtime/library/routines.h"
 
 namespace spile::bpf {
 

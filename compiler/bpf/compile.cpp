@@ -8,7 +8,7 @@
 
 #include "compiler/bpf/emitter.hpp"
 #include "compiler/bpf/objects.hpp"
-#include "runtime/abi/forms.hpp"
+#include "platform/bundle/forms.hpp"
 
 namespace spile::bpf {
 namespace {

@@ -1,7 +1,7 @@
 // The BPF back end.
 #pragma once
 
-#include "runtime/abi/bundle.hpp"
+#include "platform/bundle/bundle.hpp"
 
 namespace spile::bpf {
 

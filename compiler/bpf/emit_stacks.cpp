@@ -1,7 +1,7 @@
 #include <linux/bpf.h>
 
 #include "compiler/bpf/emitter.hpp"
-#include "runtime/abi/stack_query.hpp"
+#include "platform/bundle/stack_query.hpp"
 
 #define WORK_FIELD(name) (plan_.stack_work + offsetof(spile_stack_work, name))
 

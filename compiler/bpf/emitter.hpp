@@ -10,7 +10,7 @@
 #include "compiler/bpf/arena_layout.hpp"
 #include "compiler/bpf/code.hpp"
 #include "compiler/bpf/plan.hpp"
-#include "runtime/abi/storage.hpp"
+#include "platform/bundle/storage.hpp"
 
 #define SLOT_FIELD(name) offsetof(spile_slot, name)
 #define HEADER_FIELD(name) offsetof(spile_header, name)

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/abi/storage.hpp"
+#include "platform/bundle/storage.hpp"
 
 namespace spile::bpf {
 

@@ -1,11 +1,11 @@
-// The constants that routines of runtime/bpf take, for both back ends that call them.
+// The constants that routines of runtime/library take, for both back ends that call them.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
-#include "runtime/abi/arena.h"
-#include "runtime/abi/ir.hpp"
+#include "platform/bundle/arena.h"
+#include "platform/ir/ir.hpp"
 
 namespace spile::bpf {
 

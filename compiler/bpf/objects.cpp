@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "runtime/bpf/routines.h"
+#include "runtime/library/routines.h"
 
 // Each object's size and then its words, up to a size of 0. See runtime/bpf/CMakeLists.txt.
 extern "C" const std::uint64_t spile_bpf_objects[];

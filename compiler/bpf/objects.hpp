@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/abi/bpf_image.hpp"
+#include "platform/bundle/bpf_image.hpp"
 
 namespace spile::bpf {
 

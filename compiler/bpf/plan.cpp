@@ -7,8 +7,8 @@
 #include "compiler/bpf/arena_layout.hpp"
 #include "compiler/bpf/frame.hpp"
 #include "compiler/ir/flow.hpp"
-#include "runtime/abi/stack_query.hpp"
-#include "runtime/abi/storage.hpp"
+#include "platform/bundle/stack_query.hpp"
+#include "platform/bundle/storage.hpp"
 
 namespace spile::bpf {
 namespace {

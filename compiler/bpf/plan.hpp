@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "compiler/ir/effects.hpp"
-#include "runtime/abi/bundle.hpp"
+#include "platform/bundle/bundle.hpp"
 
 namespace spile::bpf {
 

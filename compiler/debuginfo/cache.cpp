@@ -17,13 +17,12 @@
 #include <tuple>
 
 #include "compiler/debuginfo/files.hpp"
-#include "runtime/host/system/descriptor.hpp"
+#include "platform/base/descriptor.hpp"
 
 namespace spile::debuginfo {
 namespace {
 
 namespace fs = std::filesystem;
-using host::Descriptor;
 
 constexpr std::uint64_t most_bytes = std::uint64_t{1} << 30;
 constexpr std::size_t most_of_a_kind = 200;

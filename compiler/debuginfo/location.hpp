@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/abi/ir.hpp"
+#include "platform/ir/ir.hpp"
 
 namespace spile::debuginfo {
 

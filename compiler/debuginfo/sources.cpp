@@ -10,7 +10,7 @@
 #include <cstdlib>
 #include <cstring>
 
-#include "runtime/host/system/progress.hpp"
+#include "platform/base/progress.hpp"
 
 namespace spile::debuginfo {
 namespace {
@@ -25,8 +25,8 @@ std::string download_debug_file(const std::string& build_id) {
       reinterpret_cast<decltype(&debuginfod_find_debuginfo)>(dlsym(library, "debuginfod_find_debuginfo"));
   debuginfod_client* client = begin != nullptr && end != nullptr && find != nullptr ? begin() : nullptr;
   if (client == nullptr) return {};
-  static host::Progress* shown = nullptr;  // for the callback
-  host::Progress progress("downloading the debug file " + build_id);
+  static Progress* shown = nullptr;  // for the callback
+  Progress progress("downloading the debug file " + build_id);
   shown = &progress;
   if (const auto on_progress = reinterpret_cast<decltype(&debuginfod_set_progressfn)>(
           dlsym(library, "debuginfod_set_progressfn"))) {

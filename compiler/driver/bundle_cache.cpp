@@ -7,7 +7,7 @@
 #include <utility>
 
 #include "compiler/bpf/compile.hpp"
-#include "runtime/abi/bundle_file.hpp"
+#include "platform/bundle/bundle_file.hpp"
 
 namespace spile::driver {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "compiler/debuginfo/catalog.hpp"
 #include "compiler/driver/files.hpp"
-#include "runtime/abi/bundle.hpp"
+#include "platform/bundle/bundle.hpp"
 
 namespace spile::driver {
 

@@ -6,8 +6,8 @@
 
 #include "compiler/driver/files.hpp"
 #include "compiler/module/kbuild.hpp"
-#include "runtime/abi/module_name.hpp"
-#include "runtime/host/system/progress.hpp"
+#include "platform/base/progress.hpp"
+#include "platform/bundle/module_name.hpp"
 
 namespace spile::driver {
 namespace {
@@ -72,7 +72,7 @@ bool add_module(abi::Bundle& bundle, const Options& options, debuginfo::Kernel& 
                                    !folder.is_kept() && !includes_own_files(bundle, options.module)};
   module::Built built;
   try {
-    const host::Progress progress("building the kernel module");
+    const Progress progress("building the kernel module");
     built = module::build_module(source.text, build);
   } catch (const module::CompileError& error) {
     fmt::print(stderr, "{}", error.what());

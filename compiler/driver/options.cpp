@@ -13,7 +13,7 @@
 #include <map>
 
 #include "compiler/source/spelling.hpp"
-#include "runtime/host/system/palette.hpp"
+#include "platform/base/palette.hpp"
 
 namespace spile::driver {
 namespace {
@@ -143,7 +143,7 @@ void set_compatible(Reading& options, Value version) {
 
 void set_color(Reading& options, Value when) {
   options.color = when.empty() ? "always" : when;
-  if (!host::Palette::is_choice(options.color))
+  if (!Palette::is_choice(options.color))
     throw UsageError(fmt::format("--color takes 'never', 'always' or 'auto', not '{}'", when));
 }
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-#include "runtime/host/system/descriptor.hpp"
+#include "platform/base/descriptor.hpp"
 
 namespace spile::driver {
 namespace {
@@ -59,7 +59,7 @@ DownloadSettings::~DownloadSettings() {
 
 void limit_resource(int resource, rlim_t amount) {
   const rlimit limit{amount, amount};
-  host::check(setrlimit(resource, &limit), "cannot apply an --rlimit option");
+  check(setrlimit(resource, &limit), "cannot apply an --rlimit option");
 }
 
 }  // namespace spile::driver

@@ -1,1 +1,1 @@
-spile_library(ir spile_abi)
+spile_library(passes spile_bundle)

@@ -3,8 +3,8 @@
 
 #include "compiler/ir/effects.hpp"
 #include "compiler/ir/steps.hpp"
-#include "runtime/abi/stack_query.hpp"
-#include "runtime/abi/storage.hpp"
+#include "platform/bundle/stack_query.hpp"
+#include "platform/bundle/storage.hpp"
 
 namespace spile::ir {
 namespace {

@@ -4,7 +4,7 @@
 #include <numeric>
 #include <unordered_set>
 
-#include "runtime/abi/stack_query.hpp"
+#include "platform/bundle/stack_query.hpp"
 
 namespace spile::ir {
 namespace {

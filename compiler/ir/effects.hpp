@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "runtime/abi/ir.hpp"
+#include "platform/ir/ir.hpp"
 
 namespace spile::ir {
 

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "runtime/abi/ir.hpp"
+#include "platform/ir/ir.hpp"
 
 namespace spile::ir {
 

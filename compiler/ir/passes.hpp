@@ -1,7 +1,7 @@
 // The passes that turn lowered IR into what the executors run.
 #pragma once
 
-#include "runtime/abi/bundle.hpp"
+#include "platform/bundle/bundle.hpp"
 
 namespace spile::ir {
 

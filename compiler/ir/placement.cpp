@@ -4,7 +4,7 @@
 #include "compiler/ir/effects.hpp"
 #include "compiler/ir/flow.hpp"
 #include "compiler/ir/steps.hpp"
-#include "runtime/abi/forms.hpp"
+#include "platform/bundle/forms.hpp"
 
 namespace spile::ir {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "compiler/semantics/inputs.hpp"
 #include "compiler/syntax/tree.hpp"
-#include "runtime/abi/bundle.hpp"
+#include "platform/bundle/bundle.hpp"
 
 namespace spile::lowering {
 

@@ -7,7 +7,7 @@
 #include "compiler/module/c_text.hpp"
 #include "compiler/module/embedded_c.hpp"
 #include "compiler/module/function_writer.hpp"
-#include "runtime/abi/storage.hpp"
+#include "platform/bundle/storage.hpp"
 
 namespace spile::module {
 namespace {

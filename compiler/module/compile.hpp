@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/abi/bundle.hpp"
+#include "platform/bundle/bundle.hpp"
 
 namespace spile::module {
 

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "compiler/ir/flow.hpp"
-#include "runtime/abi/storage.hpp"
+#include "platform/bundle/storage.hpp"
 
 namespace spile::module {
 namespace {

@@ -10,7 +10,7 @@
 #include <optional>
 
 #include "compiler/debuginfo/files.hpp"
-#include "runtime/abi/module.h"
+#include "platform/bundle/module.h"
 #include "runtime/vm/process.hpp"
 
 extern "C" const char spile_module_sources[];
@@ -98,7 +98,7 @@ class Workshop {
                    ? contents
                    : replaced(contents, folder_mark, options_.folder));
       file.close();
-      if (!file) host::throw_errno("cannot write " + (folder_ / path).string());
+      if (!file) throw_errno("cannot write " + (folder_ / path).string());
     }
   }
 
@@ -114,7 +114,7 @@ class Workshop {
 
   // Gives whether it succeeded, and adds what it said to output().
   bool run(const std::vector<std::string>& command) {
-    const host::Descriptor log = vm::memory_file();
+    const Descriptor log = vm::memory_file();
     const bool succeeded = vm::Process({.command = command, .output = log.get()}).wait();
     output_ += replaced(vm::read_file(vm::path_of(log)), options_.folder + "/", "");
     return succeeded;

@@ -7,8 +7,8 @@
 
 #include "compiler/module/c_text.hpp"
 #include "compiler/module/frame.hpp"
-#include "runtime/abi/stacks.h"
-#include "runtime/abi/storage.hpp"
+#include "platform/bundle/stacks.h"
+#include "platform/bundle/storage.hpp"
 
 namespace spile::module {
 namespace {

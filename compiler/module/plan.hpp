@@ -13,7 +13,7 @@
 
 #include "compiler/bpf/arena_layout.hpp"
 #include "compiler/ir/effects.hpp"
-#include "runtime/abi/bundle.hpp"
+#include "platform/bundle/bundle.hpp"
 
 namespace spile::module {
 

@@ -1,5 +1,5 @@
 #include "compiler/module/function_writer.hpp"
-#include "runtime/abi/storage.hpp"
+#include "platform/bundle/storage.hpp"
 
 namespace spile::module {
 

@@ -1,5 +1,5 @@
 #include "compiler/module/function_writer.hpp"
-#include "runtime/abi/stack_query.hpp"
+#include "platform/bundle/stack_query.hpp"
 
 namespace spile::module {
 

@@ -1,1 +1,1 @@
-spile_library(probes spile_abi spile_debuginfo spile_source spile_syscalls)
+spile_library(probes spile_bundle spile_debuginfo spile_source spile_syscalls)

@@ -11,7 +11,7 @@
 
 #include "compiler/debuginfo/scope.hpp"
 #include "compiler/probes/point.hpp"
-#include "runtime/abi/site.hpp"
+#include "platform/bundle/site.hpp"
 
 namespace spile::debuginfo {
 class Catalog;

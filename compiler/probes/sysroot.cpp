@@ -9,15 +9,15 @@
 #include <filesystem>
 #include <sstream>
 
-#include "runtime/host/system/descriptor.hpp"
+#include "platform/base/descriptor.hpp"
 
 namespace spile::probes {
 
 std::string in_sysroot(const Options& options, const std::string& path) {
   if (options.sysroot.empty() || !path.starts_with('/')) return path;
-  const host::Descriptor root(open(options.sysroot.c_str(), O_PATH | O_CLOEXEC));
+  const Descriptor root(open(options.sysroot.c_str(), O_PATH | O_CLOEXEC));
   const open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-  const host::Descriptor file(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how));
+  const Descriptor file(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how));
   return file ? std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", file.get())).string() : path;
 }
 

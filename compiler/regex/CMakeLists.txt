@@ -1,1 +1,1 @@
-spile_library(regex spile_ir)
+spile_library(regex spile_passes)

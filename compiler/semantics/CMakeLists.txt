@@ -1,1 +1,1 @@
-spile_library(semantics spile_source spile_syntax spile_regex spile_probes spile_target spile_ir)
+spile_library(semantics spile_source spile_syntax spile_regex spile_probes spile_target spile_passes)

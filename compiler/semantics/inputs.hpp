@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "compiler/source/diagnostics.hpp"
-#include "runtime/abi/ir.hpp"
+#include "platform/ir/ir.hpp"
 
 namespace spile::syntax {
 class Parser;

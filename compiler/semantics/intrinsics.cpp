@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "runtime/abi/stack_query.hpp"
+#include "platform/bundle/stack_query.hpp"
 
 namespace spile::semantics {
 namespace {

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/abi/ir.hpp"
+#include "platform/ir/ir.hpp"
 
 namespace spile::semantics {
 

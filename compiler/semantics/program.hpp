@@ -15,7 +15,7 @@
 #include "compiler/probes/resolver.hpp"
 #include "compiler/source/diagnostics.hpp"
 #include "compiler/syntax/tree.hpp"
-#include "runtime/abi/ir.hpp"
+#include "platform/ir/ir.hpp"
 
 namespace spile::semantics {
 

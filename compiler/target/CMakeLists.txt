@@ -1,1 +1,1 @@
-spile_library(target spile_debuginfo spile_ir spile_source)
+spile_library(target spile_debuginfo spile_passes spile_source)

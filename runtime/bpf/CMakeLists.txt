@@ -1,7 +1,7 @@
 # The library is compiled to BPF machine code here, and embedded in the compiler as `spile_bpf_objects`:
 # each object's size as a word and then its bytes, ending with a size of 0.
 find_program(BPF_CLANG clang-19 REQUIRED)
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c ../library/*.c)
 set(embedding ".section .rodata\n.globl spile_bpf_objects\n.balign 8\nspile_bpf_objects:\n")
 foreach(source ${sources})
   get_filename_component(name ${source} NAME_WE)

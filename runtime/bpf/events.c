@@ -1,5 +1,5 @@
 // What a handler asks the kernel about perf events and uprobes.
-#include "runtime/bpf/library.h"
+#include "runtime/library/library.h"
 
 extern char spile_perf_events;
 

@@ -1,5 +1,5 @@
 // Reading the kernel's and programs' memory.
-#include "runtime/bpf/library.h"
+#include "runtime/library/library.h"
 
 enum { PAGE_BYTES = 4096 };
 

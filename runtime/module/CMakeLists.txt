@@ -2,7 +2,7 @@
 # text, both ending with a NUL. An empty path ends the list.
 find_program(MODULE_ASSEMBLER clang-19 REQUIRED)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}
-     *.[ch] Kbuild ../abi/*.h ../bpf/*.[ch])
+     *.[ch] Kbuild ../../platform/*.h ../library/*.[ch])
 set(embedding ".section .rodata\n.globl spile_module_sources\nspile_module_sources:\n")
 foreach(source ${sources})
   cmake_path(NORMAL_PATH source)

@@ -1,15 +1,15 @@
 // All of the runtime that needs none of the kernel's headers, as one unit.
 // NOLINTBEGIN(bugprone-suspicious-include)
-#define SPILE_MODULE
+#define SPILE_PORT "runtime/module/port.h"
 
-#include "runtime/bpf/format.c"
-#include "runtime/bpf/handler.c"
-#include "runtime/bpf/mappings.c"
-#include "runtime/bpf/names.c"
-#include "runtime/bpf/sort.c"
-#include "runtime/bpf/stats.c"
-#include "runtime/bpf/strings.c"
-#include "runtime/bpf/table.c"
-#include "runtime/bpf/unwind.c"
+#include "runtime/library/format.c"
+#include "runtime/library/handler.c"
+#include "runtime/library/mappings.c"
+#include "runtime/library/names.c"
+#include "runtime/library/sort.c"
+#include "runtime/library/stats.c"
+#include "runtime/library/strings.c"
+#include "runtime/library/table.c"
+#include "runtime/library/unwind.c"
 #include "runtime/module/calls.c"
 // NOLINTEND(bugprone-suspicious-include)

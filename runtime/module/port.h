@@ -1,4 +1,4 @@
-// Lets the library of runtime/bpf run as plain C in the module. Only its library.h includes this.
+// Lets the library of runtime/library run as plain C in the module. Only its library.h includes this.
 #pragma once
 
 #include "runtime/module/services.h"

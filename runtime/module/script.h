@@ -1,8 +1,8 @@
 // What a script's generated C uses and defines. It needs none of the kernel's headers, which would take
-// longer to compile than the script. A string is a ref; runtime/abi/arena.h explains both.
+// longer to compile than the script. A string is a ref; platform/bundle/arena.h explains both.
 #pragma once
 
-#include "runtime/bpf/routines.h"
+#include "runtime/library/routines.h"
 #include "runtime/module/services.h"
 
 #define SPILE_PARAMETERS_0 void

@@ -1,7 +1,7 @@
 // What the kernel's side of the runtime does for code that is compiled without the kernel's headers.
 #pragma once
 
-#include "runtime/abi/arena.h"
+#include "platform/bundle/arena.h"
 
 #define SPILE_INLINE static inline __attribute__((__always_inline__, __unused__))
 

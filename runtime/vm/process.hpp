@@ -8,12 +8,9 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/host/system/descriptor.hpp"
+#include "platform/base/descriptor.hpp"
 
 namespace spile::vm {
-
-using host::check;
-using host::Descriptor;
 
 // The name by which this process, or a child that inherits the descriptor, opens the file again.
 std::string path_of(const Descriptor& file);

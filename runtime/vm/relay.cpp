@@ -62,7 +62,7 @@ class Relay {
       if (patience == 0) {
         end(End::timed_out);
       } else if (poll(watched, std::size(watched), patience) < 0) {
-        if (errno != EINTR) host::throw_errno("poll");
+        if (errno != EINTR) throw_errno("poll");
       } else if (watched[0].revents != 0) {
         forward_signal(signals_.take());
       } else {

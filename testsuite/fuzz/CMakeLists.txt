@@ -10,5 +10,5 @@ function(spile_fuzzer name)
 endfunction()
 
 spile_fuzzer(script spile_syntax)
-spile_fuzzer(bundle spile_abi)
+spile_fuzzer(bundle spile_bundle)
 spile_fuzzer(marker spile_probes)

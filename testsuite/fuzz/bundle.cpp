@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "runtime/abi/bundle_file.hpp"
+#include "platform/bundle/bundle_file.hpp"
 #include "testsuite/fuzz/require.hpp"
 
 namespace {

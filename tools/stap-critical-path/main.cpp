@@ -9,7 +9,7 @@
 #include <stdexcept>
 
 #include "compiler/source/sources.hpp"
-#include "runtime/host/system/descriptor.hpp"
+#include "platform/base/descriptor.hpp"
 #include "tools/stap-critical-path/report.hpp"
 
 namespace spile::critical_path {
@@ -65,7 +65,7 @@ Options parse_options(int argc, char** argv) {
 
 void write_file(const std::string& path, const std::string& text) {
   std::ofstream file(path);
-  if (!(file << text).flush()) host::throw_errno(fmt::format("cannot write '{}'", path));
+  if (!(file << text).flush()) throw_errno(fmt::format("cannot write '{}'", path));
 }
 
 void run(const Options& options) {
@@ -87,7 +87,7 @@ void run(const Options& options) {
 int main(int argc, char** argv) {
   try {
     spile::critical_path::run(spile::critical_path::parse_options(argc, argv));
-    spile::host::check(std::fflush(stdout), "cannot write the output");
+    spile::check(std::fflush(stdout), "cannot write the output");
     return EXIT_SUCCESS;
   } catch (const std::exception& error) {
     fmt::print(stderr, "ERROR: {}\n", error.what());

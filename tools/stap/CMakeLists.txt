@@ -1,5 +1,7 @@
-add_executable(stap main.cpp)
-target_link_libraries(stap PRIVATE spile_driver)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+add_executable(stap ${sources})
+target_link_libraries(stap PRIVATE spile_driver spile_vm spile_far_side)
+target_precompile_headers(stap REUSE_FROM spile_precompiled_product)
 add_dependencies(stap staprun stap-vm)
 install(TARGETS stap)
 

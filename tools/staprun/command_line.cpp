@@ -13,7 +13,7 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "runtime/host/system/palette.hpp"
+#include "platform/base/palette.hpp"
 
 namespace spile::staprun {
 namespace {
@@ -65,7 +65,7 @@ std::chrono::nanoseconds seconds_option(std::string_view text) {
 }
 
 std::string color_option(const std::string& when) {
-  if (spile::host::Palette::is_choice(when)) return when;
+  if (spile::Palette::is_choice(when)) return when;
   throw std::runtime_error(fmt::format("-C takes 'never', 'always' or 'auto', not '{}'", when));
 }
 

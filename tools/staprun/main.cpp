@@ -8,11 +8,11 @@
 #include <cstdio>
 #include <filesystem>
 
-#include "runtime/abi/bundle_file.hpp"
+#include "platform/base/palette.hpp"
+#include "platform/bundle/bundle_file.hpp"
 #include "runtime/host/recorder/recorder.hpp"
 #include "runtime/host/recorder/service_manager.hpp"
 #include "runtime/host/remote/far_side.hpp"
-#include "runtime/host/system/palette.hpp"
 #include "tools/staprun/command_line.hpp"
 
 namespace spile::staprun {
@@ -71,9 +71,8 @@ int main(int argc, char** argv) {
     }
     return spile::remote::final_status(perform(line));
   } catch (const std::exception& error) {
-    std::fputs(
-        spile::host::Palette(line.session.color).paint(fmt::format("ERROR: {}\n", error.what())).c_str(),
-        stderr);
+    std::fputs(spile::Palette(line.session.color).paint(fmt::format("ERROR: {}\n", error.what())).c_str(),
+               stderr);
     return 1;
   }
 }

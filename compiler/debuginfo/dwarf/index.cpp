@@ -9,7 +9,7 @@
 #include <deque>
 #include <thread>
 
-#include "runtime/host/system/progress.hpp"
+#include "platform/base/progress.hpp"
 
 namespace spile::debuginfo::dwarf {
 namespace {
@@ -237,7 +237,7 @@ class Scanner {
 std::string scan_all(File& file, std::uint64_t size) {
   const std::vector<std::uint32_t>& units = file.units();
   std::atomic<std::size_t> next = 0;
-  host::Progress progress("indexing " + file.elf().path());
+  Progress progress("indexing " + file.elf().path());
   const auto work = [&](File& own, Tables& tables) {
     Scanner scanner(own, tables);
     for (std::size_t i = 0; (i = next++) < units.size(); own.forget_file_names()) {

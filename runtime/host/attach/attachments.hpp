@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/abi/bundle.hpp"
+#include "platform/bundle/bundle.hpp"
 
 namespace spile::host {
 

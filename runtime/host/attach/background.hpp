@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "runtime/host/system/descriptor.hpp"
+#include "platform/base/descriptor.hpp"
 
 namespace spile::host {
 

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <random>
 
-#include "runtime/abi/arena.h"
+#include "platform/bundle/arena.h"
 #include "runtime/host/attach/connector.hpp"
 
 namespace spile::host {

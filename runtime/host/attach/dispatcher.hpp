@@ -6,9 +6,9 @@
 #include <map>
 #include <vector>
 
+#include "platform/base/descriptor.hpp"
 #include "runtime/host/attach/running_kernel.hpp"
 #include "runtime/host/kernel/kernel_side.hpp"
-#include "runtime/host/system/descriptor.hpp"
 
 namespace spile::host {
 

@@ -3,8 +3,8 @@
 
 #include <string>
 
-#include "runtime/abi/site.hpp"
-#include "runtime/host/system/descriptor.hpp"
+#include "platform/base/descriptor.hpp"
+#include "platform/bundle/site.hpp"
 
 namespace spile::host {
 

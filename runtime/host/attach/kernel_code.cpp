@@ -6,7 +6,7 @@
 #include <set>
 #include <span>
 
-#include "runtime/abi/forms.hpp"
+#include "platform/bundle/forms.hpp"
 #include "runtime/host/attach/connector.hpp"
 
 namespace spile::host {

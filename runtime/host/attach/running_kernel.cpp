@@ -15,8 +15,8 @@
 #include <stdexcept>
 #include <unordered_map>
 
+#include "platform/base/descriptor.hpp"
 #include "runtime/host/attach/attachments.hpp"
-#include "runtime/host/system/descriptor.hpp"
 
 namespace spile::host {
 namespace {

@@ -9,7 +9,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "runtime/abi/ir.hpp"
+#include "platform/ir/ir.hpp"
 
 struct btf;
 

@@ -12,8 +12,8 @@
 #include <map>
 #include <utility>
 
+#include "platform/base/descriptor.hpp"
 #include "runtime/host/attach/attachments.hpp"
-#include "runtime/host/system/descriptor.hpp"
 
 namespace spile::host {
 namespace {

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "runtime/host/system/descriptor.hpp"
+#include "platform/base/descriptor.hpp"
 
 namespace spile::host {
 

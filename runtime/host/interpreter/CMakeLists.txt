@@ -1,1 +1,1 @@
-spile_library(interpreter spile_abi)
+spile_library(interpreter spile_bundle)

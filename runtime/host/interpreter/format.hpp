@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "runtime/abi/ir.hpp"
+#include "platform/ir/ir.hpp"
 #include "runtime/host/value.hpp"
 
 namespace spile::host {

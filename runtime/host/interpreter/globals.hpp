@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/abi/ir.hpp"
+#include "platform/ir/ir.hpp"
 #include "runtime/host/interpreter/table.hpp"
 #include "runtime/host/kernel/kernel_side.hpp"
 

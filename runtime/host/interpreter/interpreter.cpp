@@ -4,8 +4,8 @@
 #include <csignal>
 #include <string_view>
 
-#include "runtime/abi/stack_query.hpp"
-#include "runtime/abi/storage.hpp"
+#include "platform/bundle/stack_query.hpp"
+#include "platform/bundle/storage.hpp"
 #include "runtime/host/interpreter/arithmetic.hpp"
 #include "runtime/host/interpreter/format.hpp"
 #include "runtime/host/interpreter/statistics.hpp"

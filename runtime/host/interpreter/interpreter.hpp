@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "runtime/abi/bundle.hpp"
+#include "platform/bundle/bundle.hpp"
 #include "runtime/host/interpreter/globals.hpp"
 
 namespace spile::host {

@@ -1,7 +1,7 @@
 // Aggregates: `<<<`, the extractors and the histograms' buckets.
 #pragma once
 
-#include "runtime/abi/ir.hpp"
+#include "platform/ir/ir.hpp"
 #include "runtime/host/value.hpp"
 
 namespace spile::host {

@@ -9,7 +9,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "runtime/abi/storage.hpp"
+#include "platform/bundle/storage.hpp"
 
 namespace spile::host {
 namespace {

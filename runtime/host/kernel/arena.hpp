@@ -1,4 +1,4 @@
-// The memory that staprun shares with a script's BPF programs. runtime/abi/arena.h draws it.
+// The memory that staprun shares with a script's BPF programs. platform/bundle/arena.h draws it.
 #pragma once
 
 #include <atomic>
@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "runtime/abi/arena.h"
-#include "runtime/abi/bundle.hpp"
+#include "platform/base/descriptor.hpp"
+#include "platform/bundle/arena.h"
+#include "platform/bundle/bundle.hpp"
 #include "runtime/host/kernel/module_channel.hpp"
-#include "runtime/host/system/descriptor.hpp"
 
 namespace spile::host {
 

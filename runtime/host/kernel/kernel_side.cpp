@@ -9,7 +9,7 @@
 #include <cstring>
 #include <exception>
 
-#include "runtime/abi/storage.hpp"
+#include "platform/bundle/storage.hpp"
 #include "runtime/host/kernel/programs.hpp"
 #include "runtime/host/kernel/records.hpp"
 #include "runtime/host/kernel/shared_globals.hpp"

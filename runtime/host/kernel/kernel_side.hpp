@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/abi/bundle.hpp"
+#include "platform/bundle/bundle.hpp"
 #include "runtime/host/kernel/module_channel.hpp"
 #include "runtime/host/value.hpp"
 

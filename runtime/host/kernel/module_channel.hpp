@@ -1,4 +1,4 @@
-// The file through which staprun drives a script's kernel module. runtime/abi/module.h has the protocol.
+// The file through which staprun drives a script's kernel module. platform/bundle/module.h has the protocol.
 #pragma once
 
 #include <cstddef>
@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/abi/module.h"
-#include "runtime/host/system/descriptor.hpp"
+#include "platform/base/descriptor.hpp"
+#include "platform/bundle/module.h"
 
 namespace spile::host {
 

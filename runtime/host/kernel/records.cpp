@@ -6,7 +6,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "runtime/abi/storage.hpp"
+#include "platform/bundle/storage.hpp"
 #include "runtime/host/kernel/arena.hpp"
 
 namespace spile::host {

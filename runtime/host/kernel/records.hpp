@@ -9,8 +9,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "platform/base/descriptor.hpp"
 #include "runtime/host/kernel/kernel_side.hpp"
-#include "runtime/host/system/descriptor.hpp"
 
 struct ring_buffer;
 

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "runtime/abi/storage.hpp"
+#include "platform/bundle/storage.hpp"
 
 namespace spile::host {
 namespace {
@@ -17,7 +17,7 @@ std::string_view bytes_of(const void* object, std::size_t size) {
   return {static_cast<const char*>(object), size};
 }
 
-// One bank of one global, which no handler is using. It does what runtime/bpf/table.c does.
+// One bank of one global, which no handler is using. It does what runtime/library/table.c does.
 class Bank {
  public:
   Bank(Arena& arena, const ir::Global& global, spile_word ref) : arena_(arena), global_(global), ref_(ref) {}

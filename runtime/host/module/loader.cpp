@@ -10,7 +10,7 @@
 #include <optional>
 #include <thread>
 
-#include "runtime/abi/module_name.hpp"
+#include "platform/bundle/module_name.hpp"
 #include "runtime/host/attach/background.hpp"
 #include "runtime/host/attach/running_kernel.hpp"
 

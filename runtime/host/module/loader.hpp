@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "runtime/abi/bundle.hpp"
+#include "platform/bundle/bundle.hpp"
 #include "runtime/host/kernel/module_channel.hpp"
 
 namespace spile::host {

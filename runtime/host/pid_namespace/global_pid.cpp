@@ -8,7 +8,7 @@
 #include <stdexcept>
 #include <string_view>
 
-#include "runtime/host/system/descriptor.hpp"
+#include "platform/base/descriptor.hpp"
 
 namespace spile::host {
 namespace {

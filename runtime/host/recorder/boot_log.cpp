@@ -43,14 +43,14 @@ void set_aside(const fs::path& log) {
 BootLog::BootLog(std::string path, host::Rotation rotation)
     : path_(std::move(path)),
       rotation_(rotation),
-      proc_(host::check(open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC), "cannot open /proc")),
+      proc_(check(open("/proc", O_PATH | O_DIRECTORY | O_CLOEXEC), "cannot open /proc")),
       first_letter_(std::exchange(program_invocation_name[0], '@')) {
-  host::check(stat("/", &first_root_), "cannot examine /");
+  check(stat("/", &first_root_), "cannot examine /");
 }
 
 bool BootLog::enter_real_root() {
   if (!proc_) return true;
-  const host::Descriptor root(openat(proc_.get(), "1/root", O_PATH | O_DIRECTORY | O_CLOEXEC));
+  const Descriptor root(openat(proc_.get(), "1/root", O_PATH | O_DIRECTORY | O_CLOEXEC));
   struct stat status{};
   if (!root || fstat(root.get(), &status) != 0 || status.st_dev == first_root_.st_dev) return false;
   if (fchdir(root.get()) != 0 || chroot(".") != 0) return false;
@@ -75,10 +75,10 @@ void BootLog::try_to_open() {
 
 void BootLog::write_messages(std::string_view text) {
   if (text.empty()) return;
-  const host::Descriptor file(open(messages_path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
+  const Descriptor file(open(messages_path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
   if (file && host::write_fully(file.get(), text) == 0) return;
   constexpr std::size_t longest_kernel_message = 900;
-  const host::Descriptor kernel_log(open("/dev/kmsg", O_WRONLY | O_CLOEXEC));
+  const Descriptor kernel_log(open("/dev/kmsg", O_WRONLY | O_CLOEXEC));
   host::write_fully(kernel_log.get(), "staprun: " + std::string(text.substr(0, longest_kernel_message)));
 }
 

@@ -29,7 +29,7 @@ class BootLog {
 
   std::string path_;
   host::Rotation rotation_;
-  host::Descriptor proc_;  // stays usable while /proc is moved. Closed once in the real root
+  Descriptor proc_;  // stays usable while /proc is moved. Closed once in the real root
   struct stat first_root_{};
   char first_letter_;
   std::string messages_path_;

@@ -15,8 +15,6 @@
 namespace spile::recorder {
 namespace {
 
-using host::check;
-
 constexpr const char* suffix = ".socket";
 
 std::string folder_path() {
@@ -28,7 +26,7 @@ std::string folder_path() {
 // Whoever can enter the folder can read a script's output and end it.
 Descriptor open_private_folder() {
   const std::string path = folder_path();
-  if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) host::throw_errno("cannot make " + path);
+  if (mkdir(path.c_str(), 0700) != 0 && errno != EEXIST) throw_errno("cannot make " + path);
   Descriptor folder(
       check(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), "cannot open " + path));
   struct stat status{};

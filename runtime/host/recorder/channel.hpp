@@ -6,11 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/host/system/descriptor.hpp"
+#include "platform/base/descriptor.hpp"
 
 namespace spile::recorder {
-
-using host::Descriptor;
 
 // A script can outlive an upgrade of staprun, so a visitor's first packet carries this as its text.
 inline constexpr std::string_view protocol_version = "1";

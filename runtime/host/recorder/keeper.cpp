@@ -11,13 +11,11 @@
 #include <csignal>
 #include <cstring>
 
+#include "platform/base/threads.hpp"
 #include "runtime/host/session/signals.hpp"
-#include "runtime/host/system/threads.hpp"
 
 namespace spile::recorder {
 namespace {
-
-using host::check;
 
 constexpr std::size_t usual_limit = 16 << 20;
 constexpr std::size_t least_limit_at_boot = 64 << 20;
@@ -64,7 +62,7 @@ Keeper::Keeper(const std::string& name, Mode mode, const host::SessionOptions& o
   if (mode == Mode::boot) log_.emplace(options.output_path, options.rotation);
   streams_[0].pipe = capture(STDOUT_FILENO);
   streams_[1].pipe = capture(STDERR_FILENO);
-  thread_ = host::thread_without_signals([this] { run(); });
+  thread_ = thread_without_signals([this] { run(); });
 }
 
 void Keeper::probes_are_live() {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "runtime/abi/bundle.hpp"
+#include "platform/bundle/bundle.hpp"
 #include "runtime/host/session/session.hpp"
 
 namespace spile::recorder {

@@ -14,8 +14,6 @@
 namespace spile::recorder {
 namespace {
 
-using host::check;
-
 constexpr int patience_at_boot_seconds = 60;
 
 // The starter's terminal, pipes and locks must not stay held.

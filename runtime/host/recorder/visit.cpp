@@ -67,7 +67,7 @@ int attach(const std::string& name, const host::SessionOptions& options) {
     if (packet.tag == Tag::output && failure == 0) failure = files.write(packet.text);
     if (packet.tag == Tag::live) fmt::print(stderr, "{}", how_to_reconnect(name));
     if (packet.tag != Tag::live && packet.tag != Tag::ended) continue;
-    if (failure != 0 && failure != EPIPE) host::throw_errno("cannot write to " + files.name(), failure);
+    if (failure != 0 && failure != EPIPE) throw_errno("cannot write to " + files.name(), failure);
     return packet.tag == Tag::ended ? std::stoi(packet.text) : EXIT_SUCCESS;
   }
 }

@@ -12,15 +12,12 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "platform/base/threads.hpp"
 #include "runtime/host/files/output_files.hpp"
 #include "runtime/host/remote/protocol.hpp"
-#include "runtime/host/system/threads.hpp"
 
 namespace spile::remote {
 namespace {
-
-using host::check;
-using host::Descriptor;
 
 struct StapLeft {};
 
@@ -68,8 +65,7 @@ void watch_link(int link) {
 
 std::vector<std::string> receive_run(FieldReader& input) {
   const int file = check(memfd_create("bundle", MFD_CLOEXEC), "cannot hold the bundle in memory");
-  if (const int error = host::write_fully(file, input.field()))
-    host::throw_errno("cannot keep the bundle", error);
+  if (const int error = host::write_fully(file, input.field())) throw_errno("cannot keep the bundle", error);
   std::vector<std::string> words;
   for (std::size_t left = input.number(); left > 0; left--) {
     const std::string word = input.field();
@@ -78,7 +74,7 @@ std::vector<std::string> receive_run(FieldReader& input) {
   const int link = check(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "cannot copy a descriptor");
   replace_by_nothing(STDIN_FILENO);
   setpgid(0, 0);
-  host::thread_without_signals([link] { watch_link(link); }).detach();
+  thread_without_signals([link] { watch_link(link); }).detach();
   return words;
 }
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/host/system/descriptor.hpp"
+#include "platform/base/descriptor.hpp"
 
 namespace spile::host {
 

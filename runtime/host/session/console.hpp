@@ -6,11 +6,11 @@
 #include <unordered_set>
 #include <utility>
 
-#include "runtime/abi/bundle.hpp"
+#include "platform/base/palette.hpp"
+#include "platform/bundle/bundle.hpp"
 #include "runtime/host/kernel/kernel_side.hpp"
 #include "runtime/host/session/commands.hpp"
 #include "runtime/host/session/output.hpp"
-#include "runtime/host/system/palette.hpp"
 
 namespace spile::host {
 

@@ -9,11 +9,11 @@
 #include <stop_token>
 #include <thread>
 
+#include "platform/base/descriptor.hpp"
+#include "platform/system/capabilities.hpp"
 #include "runtime/host/attach/attachments.hpp"
 #include "runtime/host/module/loader.hpp"
 #include "runtime/host/session/this_machine.hpp"
-#include "runtime/host/system/capabilities.hpp"
-#include "runtime/host/system/descriptor.hpp"
 
 namespace spile::host {
 namespace {

@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "runtime/abi/storage.hpp"
+#include "platform/bundle/storage.hpp"
 #include "runtime/host/attach/attachments.hpp"
 #include "runtime/host/pid_namespace/global_pid.hpp"
 #include "runtime/host/session/kernel_access.hpp"

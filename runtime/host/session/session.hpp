@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/abi/bundle.hpp"
+#include "platform/bundle/bundle.hpp"
 #include "runtime/host/files/output_files.hpp"
 
 namespace spile::host {

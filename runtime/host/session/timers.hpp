@@ -8,7 +8,7 @@
 #include <set>
 #include <utility>
 
-#include "runtime/abi/bundle.hpp"
+#include "platform/bundle/bundle.hpp"
 
 namespace spile::host {
 

@@ -7,7 +7,7 @@
 #include <stdexcept>
 #include <unordered_map>
 
-#include "runtime/abi/unwind.h"
+#include "platform/bundle/unwind.h"
 
 namespace spile::host {
 namespace {

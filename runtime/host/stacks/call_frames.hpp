@@ -1,4 +1,4 @@
-// Reduces DWARF's call frame information to the rules of runtime/abi/unwind.h.
+// Reduces DWARF's call frame information to the rules of platform/bundle/unwind.h.
 //
 // libdw can answer for one address, but runs a function's whole program each time, and a table needs them
 // all.

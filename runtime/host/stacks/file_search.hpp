@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "runtime/abi/stacks.h"
+#include "platform/bundle/stacks.h"
 #include "runtime/host/stacks/kernel_view.hpp"
 #include "runtime/host/stacks/program_file.hpp"
 

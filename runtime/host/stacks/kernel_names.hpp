@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
+#include "platform/base/descriptor.hpp"
 #include "runtime/host/stacks/source_lines.hpp"
 #include "runtime/host/stacks/styles.hpp"
-#include "runtime/host/system/descriptor.hpp"
 
 namespace spile::host {
 

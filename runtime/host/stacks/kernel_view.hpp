@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "runtime/abi/stacks.h"
+#include "platform/bundle/stacks.h"
 #include "runtime/host/kernel/kernel_side.hpp"
 
 namespace spile::host {

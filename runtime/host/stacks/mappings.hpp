@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "runtime/abi/stacks.h"
+#include "platform/bundle/stacks.h"
 
 namespace spile::host {
 

@@ -1,7 +1,7 @@
 // What a script's kernel handlers need of staprun for their stacks and names.
 #pragma once
 
-#include "runtime/abi/bundle.hpp"
+#include "platform/bundle/bundle.hpp"
 
 namespace spile::host {
 

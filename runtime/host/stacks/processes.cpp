@@ -7,7 +7,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "runtime/abi/unwind.h"
+#include "platform/bundle/unwind.h"
 #include "runtime/host/attach/running_kernel.hpp"
 #include "runtime/host/stacks/file_search.hpp"
 
@@ -121,7 +121,7 @@ void Processes::take_mapping(const spile_mapping_notice& notice) {
   if (!code.map) code.map = open_perf_map(code.pid, code.own_pid);
 }
 
-// As next_frame() in runtime/bpf/unwind.c does.
+// As next_frame() in runtime/library/unwind.c does.
 void Processes::unwind(const std::string& notice) {
   auto head = object_in<spile_stack_notice>(notice);
   std::vector<std::uint64_t>& frames = deferred_[head.ticket];

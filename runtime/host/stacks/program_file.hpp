@@ -7,10 +7,10 @@
 #include <string>
 #include <vector>
 
-#include "runtime/abi/stacks.h"
+#include "platform/base/descriptor.hpp"
+#include "platform/bundle/stacks.h"
 #include "runtime/host/stacks/source_lines.hpp"
 #include "runtime/host/stacks/symbols.hpp"
-#include "runtime/host/system/descriptor.hpp"
 
 namespace spile::host {
 

@@ -8,7 +8,7 @@
 #include <cstring>
 #include <random>
 
-#include "runtime/abi/storage.hpp"
+#include "platform/bundle/storage.hpp"
 
 namespace spile::host {
 namespace {

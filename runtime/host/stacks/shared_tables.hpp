@@ -1,4 +1,5 @@
-// staprun's end of runtime/abi/stacks.h: it writes the tables that handlers read, and empties their queue.
+// staprun's end of platform/bundle/stacks.h: it writes the tables that handlers read, and empties their
+// queue.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "runtime/abi/stacks.h"
+#include "platform/bundle/stacks.h"
 #include "runtime/host/kernel/arena.hpp"
 #include "runtime/host/stacks/symbols.hpp"
 

@@ -7,7 +7,7 @@
 #include <optional>
 #include <set>
 
-#include "runtime/abi/stack_query.hpp"
+#include "platform/bundle/stack_query.hpp"
 #include "runtime/host/stacks/file_search.hpp"
 #include "runtime/host/stacks/kernel_names.hpp"
 #include "runtime/host/stacks/processes.hpp"

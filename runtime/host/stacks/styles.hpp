@@ -1,4 +1,4 @@
-// The text of stacks and names, as SystemTap writes it. runtime/bpf/names.c does the same in handlers.
+// The text of stacks and names, as SystemTap writes it. runtime/library/names.c does the same in handlers.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +6,7 @@
 #include <span>
 #include <string>
 
-#include "runtime/abi/stacks.h"
+#include "platform/bundle/stacks.h"
 #include "runtime/host/stacks/symbols.hpp"
 
 namespace spile::host {

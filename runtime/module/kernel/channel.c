@@ -1,4 +1,5 @@
-// The module's start, and the file through which staprun drives it. runtime/abi/module.h has the protocol.
+// The module's start, and the file through which staprun drives it. platform/bundle/module.h has the
+// protocol.
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
 #include <linux/mm.h>

@@ -5,7 +5,7 @@
 #include <linux/poll.h>
 #include <linux/ptrace.h>
 
-#include "runtime/abi/module.h"
+#include "platform/bundle/module.h"
 #include "runtime/module/script.h"
 
 // The start of what each kind of attachment allocates.

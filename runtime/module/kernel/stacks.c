@@ -1,9 +1,9 @@
-// The frames of the kernel's stack. User stacks and names are the work of runtime/bpf's library.
+// The frames of the kernel's stack. User stacks and names are the work of runtime/library.
 #include <asm/unwind.h>
 #include <linux/module.h>
 #include <linux/sched/task_stack.h>
 
-#include "runtime/abi/stacks.h"
+#include "platform/bundle/stacks.h"
 #include "runtime/module/kernel/parts.h"
 
 spile_word spile_user_registers(void) { return (spile_word)task_pt_regs(current); }

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <random>
 
-#include "runtime/abi/bundle_file.hpp"
+#include "platform/bundle/bundle_file.hpp"
 #include "runtime/host/interpreter/globals.hpp"
 #include "runtime/host/interpreter/statistics.hpp"
 #include "testsuite/unit/catch.hpp"

@@ -6,7 +6,7 @@
 #include "compiler/probes/code_pattern.hpp"
 #include "compiler/probes/family.hpp"
 #include "compiler/probes/marker_operand.hpp"
-#include "runtime/abi/forms.hpp"
+#include "platform/bundle/forms.hpp"
 #include "runtime/host/attach/dispatcher.hpp"
 #include "testsuite/unit/catch.hpp"
 

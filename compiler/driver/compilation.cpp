@@ -1,0 +1,311 @@
+#include "compiler/driver/compilation.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+#include "compiler/debuginfo/catalog.hpp"
+#include "compiler/driver/bundle_cache.hpp"
+#include "compiler/driver/files.hpp"
+#include "compiler/driver/module_build.hpp"
+#include "compiler/driver/options.hpp"
+#include "compiler/driver/resources.hpp"
+#include "compiler/ir/passes.hpp"
+#include "compiler/lowering/translate.hpp"
+#include "compiler/probes/resolver.hpp"
+#include "compiler/semantics/listing.hpp"
+#include "compiler/semantics/program.hpp"
+#include "compiler/syntax/printer.hpp"
+#include "platform/base/palette.hpp"
+#include "platform/bundle/bundle_file.hpp"
+
+namespace spile::driver {
+namespace {
+
+using Warnings = source::Diagnostics::Warnings;
+
+// For -p2: what the script came to.
+void print_outline(const abi::Bundle& bundle) {
+  fmt::print("# globals\n");
+  for (const ir::Global& global : bundle.program.globals) {
+    std::string keys;
+    for (const ir::Type key : global.keys)
+      keys += fmt::format("{}{}", keys.empty() ? " [" : ", ", semantics::type_name(key));
+    fmt::print("{}:{}{}{}\n", global.name, semantics::type_name(global.type), keys, keys.empty() ? "" : "]");
+  }
+  fmt::print("# functions\n");
+  for (const ir::Function& function : bundle.program.functions) {
+    fmt::print("{}:{}\n", function.name, semantics::type_name(function.result));
+  }
+  fmt::print("# probes\n");
+  for (const abi::Site& site : bundle.sites) fmt::print("{}\n", site.point);
+}
+
+std::uint32_t task_name_offset(debuginfo::Binary& kernel) {
+  const debuginfo::Type* task = kernel.has_btf() ? kernel.find_type("struct task_struct") : nullptr;
+  if (task == nullptr) return 0;
+  const std::vector<debuginfo::Member>& members = task->body().members;
+  const auto name = std::ranges::find(members, "comm", &debuginfo::Member::name);
+  return name == members.end() ? 0 : name->bit_offset / 8;
+}
+
+// Passes 1 to 4, and the listings.
+class Compilation {
+ public:
+  Compilation(const Options& options, const std::string& release)
+      : options_(options),
+        files_(find_library_files(options)),
+        diagnostics_(options.task == Task::compile ? options.warnings : Warnings::suppressed,
+                     [this](const source::Diagnostic& diagnostic) { show(diagnostic); }),
+        catalog_({release, options.sysroot}),
+        resolver_(catalog_, {options.analysis.guru, options.run.command.value_or(""), options.run.target_pid,
+                             options.sysroot, options.target_environment, options.callees_match_all}),
+        parser_(sources_, diagnostics_, environment()),
+        analysis_(options.analysis) {
+    analysis_.script_name =
+        options.bundle_name.empty() ? fmt::format("stap_{}", getpid()) : options.bundle_name;
+    analysis_.tapset_files = files_.tapset;
+    analysis_.library_files = files_.user;
+  }
+
+  // Gives the bundle if it is to be run.
+  std::optional<abi::Bundle> compile() {
+    parse();
+    if (options_.last_pass == 1) {
+      for (const syntax::Script& script : scripts_) fmt::print("{}", syntax::to_text(script));
+      return std::nullopt;
+    }
+    BundleCache cache(options_, script_texts_, files_, catalog_.kernel());
+    std::optional<abi::Bundle> bundle = may_use_cache() ? cache.find() : std::nullopt;
+    if (bundle) {
+      bundle->name = analysis_.script_name;
+    } else {
+      bundle = translate();
+      if (!bundle) return std::nullopt;
+      if (may_use_cache() && !uses_module_ && catalog_.has_read_only_the_kernel()) cache.store(*bundle);
+    }
+    save(*bundle);
+    if (options_.last_pass == 4) return std::nullopt;
+    return bundle;
+  }
+
+  // Whether there was anything to list.
+  bool list() {
+    parse();
+    const bool with_internal = options_.verbose(2);
+    std::vector<std::string> lines;
+    if (options_.task == Task::dump_probe_aliases) {
+      lines = semantics::list_aliases(inputs(), with_internal);
+    } else if (options_.task == Task::dump_functions) {
+      lines = semantics::list_functions(inputs(), with_internal);
+    } else {
+      lines = semantics::list_probes(scripts_, inputs(), options_.task == Task::list_probes_and_variables);
+    }
+    for (const std::string& line : lines) fmt::print("{}\n", line);
+    report(2, fmt::format("listed {} names", lines.size()));
+    return !lines.empty();
+  }
+
+ private:
+  // A run from the cache would leave out the messages.
+  [[nodiscard]] bool may_use_cache() const {
+    const bool is_verbose = std::ranges::any_of(options_.verbosity, [](int level) { return level > 0; });
+    return options_.last_pass >= 4 && !has_shown_diagnostics_ && !is_verbose;
+  }
+
+  // Passes 2 to 4. Gives nothing if an earlier one is the last.
+  std::optional<abi::Bundle> translate() {
+    abi::Bundle bundle = analyse();
+    if (options_.last_pass == 2) {
+      print_outline(bundle);
+      return std::nullopt;
+    }
+    bundle.stack_files = options_.stack_files;
+    choose_back_end(bundle);
+    ir::run_passes(
+        bundle,
+        {.force_kernel = options_.force_kernel, .for_module = uses_module_, .timing = options_.timing});
+    uses_module_ = uses_module_ && ir::needs_kernel(bundle);
+    report(3, "optimised the program");
+    if (options_.last_pass == 3) {
+      fmt::print("{}", uses_module_ ? module_source(bundle, options_).text : ir::to_text(bundle));
+      return std::nullopt;
+    }
+    if (ir::needs_kernel(bundle)) {
+      bundle.kernel_release = catalog_.kernel().release();
+      bundle.kernel_build_id = catalog_.kernel().image().build_id();
+    }
+    build(bundle);
+    return bundle;
+  }
+
+  syntax::Environment environment() {
+    syntax::Environment environment = options_.environment;
+    environment.macro_files = files_.macros;
+    environment.kernel_release = [this] { return catalog_.kernel().release(); };
+    environment.kernel_config = [this] {
+      const auto& config = catalog_.kernel().config();
+      if (config.empty()) {
+        throw std::runtime_error(
+            fmt::format("the configuration of kernel {} is not installed", catalog_.kernel().release()));
+      }
+      return std::map<std::string, std::string>(config.begin(), config.end());
+    };
+    return environment;
+  }
+
+  semantics::Inputs inputs() { return {analysis_, sources_, diagnostics_, parser_, catalog_, resolver_}; }
+
+  // A listing that matches nothing says so by its exit status alone, as wrappers expect.
+  void show(const source::Diagnostic& diagnostic) {
+    has_shown_diagnostics_ = true;
+    const bool quiet = options_.task != Task::compile && !options_.verbose(2);
+    if (quiet && diagnostic.severity != source::Severity::parse_error) return;
+    fmt::print(stderr, "{}", Palette(options_.color).paint(source::render(diagnostic, sources_)));
+  }
+
+  void report(int pass, std::string_view outcome) {
+    const std::string cost = stopwatch_.lap();
+    if (options_.verbose(pass)) fmt::print(stderr, "Pass {}: {}, {}.\n", pass, outcome, cost);
+  }
+
+  void stop_if_failed(int pass, std::string_view activity) const {
+    if (!diagnostics_.failed()) return;
+    fmt::print(stderr, "Pass {}: {} failed{}.\n", pass, activity,
+               diagnostics_.error_count() == 0 ? ", as -W makes warnings errors" : "");
+    throw PassFailed{};
+  }
+
+  void add_script(const source::File& file) {
+    script_texts_.push_back(file.text);
+    scripts_.push_back(parser_.parse(file, syntax::Role::user_script));
+    if (options_.check_version && !diagnostics_.failed()) check_version(file);
+  }
+
+  // The language changed after each of these versions.
+  void check_version(const source::File& file) {
+    for (const char* version : {"3.3", "2.9"}) {
+      source::Diagnostics unseen;
+      syntax::Environment older = environment();
+      older.compatible = version;
+      const syntax::Script script =
+          syntax::Parser(sources_, unseen, older).parse(file, syntax::Role::user_script);
+      if (syntax::to_text(script) == syntax::to_text(scripts_.back())) continue;
+      return diagnostics_.warning(
+          "version-specific", {},
+          fmt::format("{} is read differently with --compatible={}", file.name, version));
+    }
+  }
+
+  void parse() {
+    for (const std::string& caution : options_.cautions) diagnostics_.warning("weaker-option", {}, caution);
+    for (const std::string& folder : files_.missing_folders) {
+      diagnostics_.warning("missing-folder", {},
+                           fmt::format("the library folder '{}' does not exist", folder));
+    }
+    for (const std::string& folder : files_.skipped_folders) {
+      diagnostics_.warning("foreign-tapset", {},
+                           fmt::format("SystemTap's own tapset, in '{}', is skipped; copy any other library "
+                                       "from there to a folder of its own",
+                                       folder));
+    }
+    if (options_.script_text) {
+      add_script(sources_.add("<input>", *options_.script_text));
+    } else if (options_.script_path == "-") {
+      add_script(sources_.add("<input>", source::read_standard_input()));
+    } else if (options_.task == Task::compile) {
+      add_script(sources_.load(find_script(options_)));
+    }
+    for (const std::string& text : options_.extra_scripts) add_script(sources_.add("<input>", text));
+    // A bundle that is only built must carry its own time limit.
+    if (options_.run.timeout_ms != 0 && options_.last_pass == 4) {
+      add_script(
+          sources_.add("<timeout>", fmt::format("probe timer.ms({}) {{ exit() }}", options_.run.timeout_ms)));
+    }
+    report(1, fmt::format("parsed user script and found {} library scripts",
+                          files_.tapset.size() + files_.user.size()));
+    stop_if_failed(1, "parse");
+  }
+
+  abi::Bundle analyse() {
+    lowering::Translation translation = lowering::translate(scripts_, inputs());
+    if (options_.verbose(2)) {
+      for (const std::string& note : translation.notes) fmt::print(stderr, "{}\n", note);
+    }
+    stop_if_failed(2, "analysis");
+    for (const std::size_t number : parser_.unused_arguments()) {
+      diagnostics_.warning("unused-argument", {},
+                           fmt::format("unused command line option ${0}/@{0}", number));
+    }
+    abi::Bundle& bundle = translation.bundle;
+    report(2, fmt::format("analyzed script: {} probes, {} functions, {} globals", bundle.sites.size(),
+                          bundle.program.functions.size(), bundle.program.globals.size()));
+    stop_if_failed(2, "analysis");
+    bundle.name = analysis_.script_name;
+    return std::move(bundle);
+  }
+
+  void choose_back_end(const abi::Bundle& bundle) {
+    const std::optional<std::string> reason = module::why_needed(bundle);
+    const semantics::Runtime runtime = options_.analysis.runtime;
+    uses_module_ = reason || runtime == semantics::Runtime::module;
+    if (reason && runtime == semantics::Runtime::bpf) {
+      diagnostics_.error("needs-module", {}, *reason + " needs a kernel module, which --bpf rules out");
+      stop_if_failed(2, "analysis");
+    }
+    if (reason && runtime == semantics::Runtime::automatic && options_.warnings != Warnings::suppressed)
+      fmt::print(stderr, "Using a kernel module, not BPF, because of {}.\n", *reason);
+  }
+
+  void build(abi::Bundle& bundle) {
+    const bool needs_kernel = ir::needs_kernel(bundle);
+    if (uses_module_ && !add_module(bundle, options_, catalog_.kernel())) {
+      fmt::print(stderr, "Pass 4: compilation failed.\n");
+      throw PassFailed{};
+    }
+    if (needs_kernel && !uses_module_) {
+      bundle.bpf = compile_or_recall_bpf(bundle);
+      bundle.task_name_offset = task_name_offset(catalog_.kernel().image());
+    }
+    report(4, uses_module_   ? "compiled to a kernel module"
+              : needs_kernel ? "compiled to BPF"
+                             : "found nothing to compile for the kernel");
+  }
+
+  void save(const abi::Bundle& bundle) const {
+    const bool named = !options_.bundle_name.empty();
+    if (!named && options_.last_pass > 4) return;
+    const std::string path =
+        (named ? "" : make_temporary_folder() + "/") + bundle.name + options_.bundle_suffix;
+    abi::write_bundle(bundle, path);
+    if (options_.last_pass == 4) fmt::print("{}\n", path);
+  }
+
+  const Options& options_;
+  LargeStack stack_;
+  DownloadSettings download_{options_.download};
+  Stopwatch stopwatch_;
+  LibraryFiles files_;
+  source::Sources sources_;
+  source::Diagnostics diagnostics_;
+  debuginfo::Catalog catalog_;
+  probes::Resolver resolver_;
+  syntax::Parser parser_;
+  semantics::Options analysis_;
+  std::vector<syntax::Script> scripts_;
+  std::vector<std::string> script_texts_;
+  bool uses_module_ = false;
+  bool has_shown_diagnostics_ = false;
+};
+
+}  // namespace
+
+std::optional<abi::Bundle> compile(const Options& options, const std::string& release) {
+  return Compilation(options, release).compile();
+}
+
+bool list(const Options& options, const std::string& release) { return Compilation(options, release).list(); }
+
+}  // namespace spile::driver

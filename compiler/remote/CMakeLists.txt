@@ -1,1 +1,0 @@
-spile_library(remote spile_far_side)

@@ -1,0 +1,2 @@
+find_package(ZLIB REQUIRED)
+spile_library(bundle spile_ir ZLIB::ZLIB)

@@ -1,0 +1,180 @@
+// The file is a Header, then the fields of Bundle in order, as cereal's binary archive writes them.
+// Raise `format_version` when a released version's structures change.
+#include "platform/bundle/bundle_file.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include <array>
+#include <boost/pfr/core.hpp>
+#include <cereal/archives/binary.hpp>
+#include <cereal/types/optional.hpp>
+#include <cereal/types/string.hpp>
+#include <cereal/types/variant.hpp>
+#include <cereal/types/vector.hpp>
+#include <cstdio>
+#include <cstring>
+#include <fstream>
+#include <sstream>
+#include <system_error>
+
+#include "platform/bundle/validate.hpp"
+
+namespace cereal {
+
+template <typename Archive, typename Struct>
+  requires std::is_aggregate_v<Struct>
+void serialize(Archive& archive, Struct& value) {
+  boost::pfr::for_each_field(value, [&archive](auto& field) { archive(field); });
+}
+
+// Reads what BinaryOutputArchive writes. Unlike BinaryInputArchive it distrusts sizes and truth values, so
+// a hostile file cannot make it allocate more than a multiple of the file's length.
+class CheckedInputArchive : public InputArchive<CheckedInputArchive, AllowEmptyClassElision> {
+ public:
+  explicit CheckedInputArchive(std::string_view bytes) : InputArchive(this), rest_(bytes) {}
+
+  [[nodiscard]] std::size_t left() const { return rest_.size(); }
+
+  void take(void* into, std::size_t size) {
+    if (size > left()) throw Exception("the data ends early");
+    rest_.remove_prefix(rest_.copy(static_cast<char*>(into), size));
+  }
+
+ private:
+  std::string_view rest_;
+};
+
+template <typename Number>
+  requires std::is_arithmetic_v<Number>
+void load(CheckedInputArchive& archive, Number& number) {
+  if constexpr (std::is_same_v<Number, bool>) {
+    std::uint8_t byte = 0;
+    archive(byte);
+    if (byte > 1) throw Exception("a truth value is neither 0 nor 1");
+    number = byte != 0;
+  } else {
+    archive.take(&number, sizeof number);
+  }
+}
+
+template <typename Value>
+void load(CheckedInputArchive& archive, BinaryData<Value>& data) {
+  archive.take(data.data, data.size);
+}
+
+template <typename Value>
+void serialize(CheckedInputArchive& archive, NameValuePair<Value>& pair) {
+  archive(pair.value);
+}
+
+template <typename Size>
+void serialize(CheckedInputArchive& archive, SizeTag<Size>& tag) {
+  archive(tag.size);
+  if (tag.size > archive.left()) throw Exception("a list is longer than the data");
+}
+
+template <>
+struct traits::detail::get_output_from_input<CheckedInputArchive> {
+  using type = BinaryOutputArchive;
+};
+
+}  // namespace cereal
+
+namespace spile::abi {
+namespace {
+
+constexpr std::array<char, 8> magic = {'\x7f', 'S', 'P', 'I', 'L', 'E', '\r', '\n'};
+constexpr std::uint32_t format_version = 1;
+
+struct Header {
+  std::array<char, 8> magic;
+  std::uint32_t version;
+  std::uint32_t checksum;  // CRC-32 of the body
+  std::uint64_t body_size;
+};
+
+std::uint32_t checksum(std::string_view body) {
+  return crc32_z(0, reinterpret_cast<const Bytef*>(body.data()), body.size());
+}
+
+bool has_magic(std::string_view bytes) { return bytes.starts_with({magic.data(), magic.size()}); }
+
+std::string_view checked_body(std::string_view bytes) {
+  if (!has_magic(bytes)) throw std::runtime_error("it is not a Spile bundle, such as `stap -p4` makes");
+  Header header{};
+  if (bytes.size() < sizeof header) throw std::runtime_error("it is cut short within its header");
+  std::memcpy(&header, bytes.data(), sizeof header);
+  if (header.version != format_version)
+    throw std::runtime_error(
+        fmt::format("it has format version {}, and this Spile reads version {}; compile the script again",
+                    header.version, format_version));
+  const std::string_view body = bytes.substr(sizeof header);
+  if (body.size() < header.body_size)
+    throw std::runtime_error(fmt::format("it is cut short by {} bytes", header.body_size - body.size()));
+  if (body.size() > header.body_size || checksum(body) != header.checksum)
+    throw std::runtime_error("it is damaged: its checksum does not match");
+  return body;
+}
+
+bool parse(std::string_view body, Bundle& bundle) {
+  cereal::CheckedInputArchive archive(body);
+  try {
+    archive(bundle);
+  } catch (const std::exception&) {
+    return false;
+  }
+  return archive.left() == 0;
+}
+
+}  // namespace
+
+std::string encode_bundle(const Bundle& bundle) {
+  std::ostringstream stream;
+  cereal::BinaryOutputArchive archive(stream);
+  archive(bundle);
+  const std::string body = std::move(stream).str();
+  const Header header{magic, format_version, checksum(body), body.size()};
+  return std::string(reinterpret_cast<const char*>(&header), sizeof header) + body;
+}
+
+Bundle decode_bundle(std::string_view bytes) {
+  Bundle bundle;
+  if (!parse(checked_body(bytes), bundle))
+    throw std::runtime_error("another build of Spile made it; compile the script again");
+  validate(bundle);
+  return bundle;
+}
+
+void write_bundle(const Bundle& bundle, const std::string& path) {
+  const std::string bytes = encode_bundle(bundle);
+  const std::string draft = fmt::format("{}.{}.part", path, getpid());
+  std::ofstream file(draft, std::ios::binary);
+  file << bytes;
+  file.close();
+  if (file && std::rename(draft.c_str(), path.c_str()) == 0) return;
+  const int error = errno;
+  unlink(draft.c_str());
+  throw std::system_error(error, std::generic_category(), "cannot write " + path);
+}
+
+Bundle read_bundle(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  std::string bytes;
+  std::array<char, 65536> block{};
+  while (file) {
+    file.read(block.data(), block.size());
+    bytes.append(block.data(), file.gcount());
+    if (!has_magic(bytes)) break;
+  }
+  if (file.fail() && !file.eof())
+    throw std::system_error(errno, std::generic_category(), "cannot read " + path);
+  try {
+    return decode_bundle(bytes);
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(fmt::format("cannot use {}: {}", path, error.what()));
+  }
+}
+
+}  // namespace spile::abi

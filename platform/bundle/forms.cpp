@@ -1,0 +1,35 @@
+#include "platform/bundle/forms.hpp"
+
+#include <array>
+
+namespace spile::abi {
+namespace {
+
+using ir::Register;
+
+constexpr std::uint32_t bit(Register which) { return 1U << static_cast<unsigned>(which); }
+
+// The registers whose values a trampoline has, exactly as a kprobe at the same place would see them.
+std::uint32_t trampoline_registers(const KernelCodeEvent& code) {
+  if (code.on_return) return code.returns_value ? bit(Register::ax) : 0;
+  constexpr std::array arguments{Register::di, Register::si, Register::dx,
+                                 Register::cx, Register::r8, Register::r9};
+  std::uint32_t known = 0;
+  for (std::size_t i = 0; i < code.argument_count && i < arguments.size(); ++i) known |= bit(arguments[i]);
+  return known;
+}
+
+}  // namespace
+
+std::vector<Form> kernel_forms(const Site& site, std::uint32_t registers_read) {
+  const Event& event = site.event;
+  if (std::holds_alternative<LifecycleEvent>(event) || std::holds_alternative<FileEvent>(event)) return {};
+  if (std::holds_alternative<TracepointEvent>(event)) return {Form::arguments};
+  if (std::holds_alternative<SystemCallEvent>(event)) return {Form::system_call};
+  const auto* code = std::get_if<KernelCodeEvent>(&event);
+  if (code && code->at_entry && code->btf_id != 0 && (registers_read & ~trampoline_registers(*code)) == 0)
+    return {Form::trampoline, Form::registers};
+  return {Form::registers};
+}
+
+}  // namespace spile::abi

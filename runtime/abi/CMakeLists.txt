@@ -1,2 +1,0 @@
-find_package(ZLIB REQUIRED)
-spile_library(abi ZLIB::ZLIB)

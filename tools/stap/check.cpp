@@ -1,0 +1,207 @@
+#include "tools/stap/check.hpp"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <fstream>
+#include <initializer_list>
+#include <stdexcept>
+
+#include "compiler/debuginfo/catalog.hpp"
+#include "compiler/debuginfo/files.hpp"
+#include "compiler/driver/files.hpp"
+#include "platform/system/capabilities.hpp"
+#include "runtime/vm/guest.hpp"
+
+namespace spile::driver {
+namespace {
+
+using debuginfo::file_exists;
+
+constexpr const char* oldest_kernel = "6.1";
+
+struct Lack {
+  std::string problem, remedy;
+};
+using Lacks = std::vector<Lack>;
+
+std::string text_of(const std::string& path) {
+  std::string text;
+  std::getline(std::ifstream(path), text, '\0');
+  return text;
+}
+
+int setting(const std::string& name) { return std::atoi(text_of("/proc/sys/kernel/" + name).c_str()); }
+
+bool is_on_path(std::string_view program) {
+  const char* path = std::getenv("PATH");
+  for (const std::string_view folder : debuginfo::split(path != nullptr ? path : "", ':'))
+    if (access(fmt::format("{}/{}", folder, program).c_str(), X_OK) == 0) return true;
+  return false;
+}
+
+bool is_locked_down(std::string_view level) {
+  return text_of("/sys/kernel/security/lockdown").find(fmt::format("[{}]", level)) != std::string::npos;
+}
+
+std::string install(std::string_view debian, std::string_view fedora) {
+  return file_exists("/etc/redhat-release") ? fmt::format("sudo dnf install {}", fedora)
+                                            : fmt::format("sudo apt-get install {}", debian);
+}
+
+// Capabilities in any other user namespace count for nothing with BPF.
+bool is_in_first_user_namespace() {
+  return text_of("/proc/self/uid_map").find("4294967295") != std::string::npos ||
+         !file_exists("/proc/self/uid_map");
+}
+
+class Checker {
+ public:
+  explicit Checker(debuginfo::Kernel& kernel) : kernel_(kernel) {}
+
+  bool run() {
+    fmt::print("Linux {}{}\n", kernel_.release(), kernel_.is_running() ? "" : ", which is not running here");
+    report("begin, end and timer probes", {});
+    const Lacks for_bpf = lacks_for_bpf();
+    report("BPF, which probes of events need", for_bpf);
+    report("tracepoints and system calls", lacks_options({"CONFIG_TRACEPOINTS", "CONFIG_BPF_EVENTS"}));
+    report("kernel functions", lacks_for_kernel_functions());
+    report("kernel lines, locals and inlined functions", lacks_for_dwarf());
+    report("programs, libraries and markers", lacks_for_programs());
+    report("profiling and perf counters", lacks_for_perf({"CONFIG_PERF_EVENTS"}));
+    report("embedded C and other guru scripts", lacks_for_modules());
+    if (kernel_.is_running()) report("a guest for --vm", lacks_for_guest());
+    return for_bpf.empty();
+  }
+
+ private:
+  static void report(std::string_view ability, const Lacks& lacks) {
+    fmt::print("{:<8}{}\n", lacks.empty() ? "ok" : "missing", ability);
+    for (const Lack& lack : lacks)
+      fmt::print("          {}\n            fix: {}\n", lack.problem, lack.remedy);
+  }
+
+  [[nodiscard]] static std::string another_kernel() {
+    return install("linux-image-amd64", "kernel") + ", and boot it; or use stap --vm";
+  }
+
+  Lacks lacks_options(std::initializer_list<const char*> names) {
+    const auto& config = kernel_.config();
+    if (config.empty())
+      return {{"the kernel's configuration is not installed, so this is unknown", install_headers()}};
+    Lacks lacks;
+    for (const char* name : names)
+      if (!config.contains(name))
+        lacks.push_back({fmt::format("the kernel was built without {}", name), another_kernel()});
+    return lacks;
+  }
+
+  [[nodiscard]] std::string install_headers() const {
+    return install("linux-headers-" + kernel_.release(), "kernel-devel-" + kernel_.release());
+  }
+
+  Lacks lacks_for_bpf() {
+    Lacks lacks;
+    if (strverscmp(kernel_.release().c_str(), oldest_kernel) < 0)
+      lacks.push_back({fmt::format("the kernel is older than {}", oldest_kernel), another_kernel()});
+    if (!kernel_.image().has_btf())
+      lacks.push_back({"the kernel has no BTF (CONFIG_DEBUG_INFO_BTF)", another_kernel()});
+    if (!kernel_.is_running()) return lacks;
+    if (access(staprun_path().c_str(), X_OK) != 0)
+      lacks.push_back({staprun_path() + " cannot be run", "install the package spile-runtime"});
+    if (!is_in_first_user_namespace()) {
+      lacks.push_back({"this is a container with a user namespace of its own", "run stap on its host"});
+    } else if (!may_trace()) {
+      lacks.push_back({"this process lacks CAP_BPF and CAP_PERFMON",
+                       geteuid() == 0 ? "start this container with --privileged" : "sudo stap ..."});
+    }
+    if (is_locked_down("confidentiality"))
+      lacks.push_back({"lockdown forbids reading the kernel's memory", "boot with lockdown=integrity"});
+    return lacks;
+  }
+
+  Lacks lacks_for_perf(std::initializer_list<const char*> options) {
+    Lacks lacks = lacks_options(options);
+    // Debian's kernels add this level, which CAP_PERFMON does not lift.
+    constexpr int administrators_only = 3;
+    if (kernel_.is_running() && setting("perf_event_paranoid") >= administrators_only &&
+        !has_capability(CAP_SYS_ADMIN) && may_trace()) {
+      lacks.push_back({"kernel.perf_event_paranoid keeps perf events for CAP_SYS_ADMIN",
+                       "sudo sysctl kernel.perf_event_paranoid=2"});
+    }
+    return lacks;
+  }
+
+  Lacks lacks_for_kernel_functions() {
+    Lacks lacks = lacks_for_perf({"CONFIG_KPROBE_EVENTS"});
+    if (!kernel_.is_running()) return lacks;
+    if (setting("kptr_restrict") >= 2) {
+      lacks.push_back(
+          {"kernel.kptr_restrict hides the kernel's addresses", "sudo sysctl kernel.kptr_restrict=1"});
+    } else if (may_trace() && !has_capability(CAP_SYSLOG)) {
+      lacks.push_back({"this process lacks CAP_SYSLOG, which shows the kernel's addresses", "sudo stap ..."});
+    }
+    if (text_of("/sys/kernel/debug/kprobes/enabled").starts_with('0'))
+      lacks.push_back({"kprobes are switched off", "echo 1 | sudo tee /sys/kernel/debug/kprobes/enabled"});
+    return lacks;
+  }
+
+  Lacks lacks_for_programs() {
+    Lacks lacks = lacks_options({"CONFIG_UPROBE_EVENTS"});
+    if (kernel_.is_running() && may_trace() &&
+        !(has_capability(CAP_SYS_ADMIN) && has_capability(CAP_DAC_OVERRIDE))) {
+      lacks.push_back({"this process lacks CAP_SYS_ADMIN or CAP_DAC_OVERRIDE, for tracefs", "sudo stap ..."});
+    }
+    return lacks;
+  }
+
+  Lacks lacks_for_dwarf() {
+    if (kernel_.image().has_dwarf()) return {};
+    const bool is_ubuntu = text_of("/etc/os-release").find("ubuntu") != std::string::npos;
+    return {{"the kernel's DWARF is not installed",
+             install(fmt::format("linux-image-{}-{}", kernel_.release(), is_ubuntu ? "dbgsym" : "dbg"),
+                     "--enablerepo='*debug*' kernel-debuginfo-" + kernel_.release())}};
+  }
+
+  Lacks lacks_for_modules() {
+    Lacks lacks = kernel_.config().empty() ? Lacks() : lacks_options({"CONFIG_MODULES"});
+    if (!file_exists(kernel_.build_tree() + "/Makefile"))
+      lacks.push_back({"there are no kernel headers in " + kernel_.build_tree(), install_headers()});
+    for (const char* tool : {"make", "gcc"})
+      if (!is_on_path(tool)) lacks.push_back({fmt::format("{} is not installed", tool), install(tool, tool)});
+    if (!kernel_.is_running()) return lacks;
+    if (!has_capability(CAP_SYS_MODULE))
+      lacks.push_back({"this process lacks CAP_SYS_MODULE", "sudo stap ..."});
+    if (setting("modules_disabled") != 0)
+      lacks.push_back({"kernel.modules_disabled is set", "reboot without it"});
+    if (is_locked_down("integrity") || text_of("/sys/module/module/parameters/sig_enforce").starts_with('Y'))
+      lacks.push_back(
+          {"the kernel loads only signed modules", "sudo mokutil --disable-validation, and reboot"});
+    return lacks;
+  }
+
+  static Lacks lacks_for_guest() {
+    Lacks lacks;
+    if (!is_on_path("qemu-system-x86_64"))
+      lacks.push_back({"QEMU is not installed", install("qemu-system-x86", "qemu-system-x86-core")});
+    try {
+      vm::resolve_release("");
+    } catch (const std::runtime_error& error) {
+      lacks.push_back({error.what(), install("linux-image-cloud-amd64", "kernel")});
+    }
+    return lacks;
+  }
+
+  debuginfo::Kernel& kernel_;
+};
+
+}  // namespace
+
+bool check_machine(const std::string& release, const std::string& sysroot) {
+  debuginfo::Catalog catalog({release, sysroot});
+  return Checker(catalog.kernel()).run();
+}
+
+}  // namespace spile::driver

@@ -1,0 +1,94 @@
+#include "tools/stap/launch.hpp"
+
+#include <fmt/core.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "compiler/driver/files.hpp"
+#include "platform/base/descriptor.hpp"
+#include "platform/bundle/bundle_file.hpp"
+#include "runtime/host/files/output_files.hpp"
+#include "runtime/vm/guest.hpp"
+
+namespace spile::driver {
+namespace {
+
+std::vector<std::string> staprun_command(const Options& options, const std::string& bundle_path) {
+  std::vector<std::string> words = staprun_arguments(options, bundle_path);
+  words.insert(words.begin(), staprun_path());
+  return words;
+}
+
+class TemporaryBundle {
+ public:
+  TemporaryBundle() = default;
+  TemporaryBundle(const TemporaryBundle&) = delete;
+  TemporaryBundle& operator=(const TemporaryBundle&) = delete;
+  ~TemporaryBundle() {
+    unlink(path().c_str());
+    rmdir(folder_.c_str());
+  }
+
+  [[nodiscard]] std::string path() const { return folder_ + "/script.spile"; }
+
+ private:
+  std::string folder_ = make_temporary_folder();
+};
+
+}  // namespace
+
+std::vector<std::string> staprun_arguments(const Options& options, const std::string& bundle_path) {
+  const RunOptions& run = options.run;
+  std::vector<std::string> words;
+  const auto add = [&](const char* option, const std::string& value) {
+    words.insert(words.end(), {option, value});
+  };
+  if (options.verbose(pass_count)) words.emplace_back("-v");
+  if (options.warnings == source::Diagnostics::Warnings::suppressed) words.emplace_back("-w");
+  if (run.command) add("-c", *run.command);
+  if (run.target_pid != 0) add("-x", std::to_string(run.target_pid));
+  if (run.namespaces_pid != 0) add("-N", std::to_string(run.namespaces_pid));
+  if (options.color != "auto") add("-C", options.color);
+  if (run.timeout_ms != 0)
+    add("--time-limit", fmt::format("{}.{:03}", run.timeout_ms / 1000, run.timeout_ms % 1000));
+  if (run.buffer_mib != 0) add("-b", std::to_string(run.buffer_mib));
+  if (!run.output_path.empty()) add("-o", run.vm_series ? "/proc/self/fd/3" : run.output_path);
+  if (!run.rotation.empty()) add("-S", run.rotation);
+  if (run.background) words.emplace_back(run.output_path.empty() ? "-L" : "-D");
+  words.push_back(bundle_path);
+  words.insert(words.end(), run.assignments.begin(), run.assignments.end());
+  return words;
+}
+
+void run_here(const abi::Bundle& bundle, const Options& options) {
+  const Descriptor file(check(memfd_create("bundle", 0), "cannot hold the bundle in memory"));
+  const std::string bytes = abi::encode_bundle(bundle);
+  for (std::size_t done = 0; done < bytes.size();) {
+    done += check(write(file.get(), bytes.data() + done, bytes.size() - done), "cannot write the bundle");
+  }
+
+  std::vector<std::string> words = staprun_command(options, fmt::format("/proc/self/fd/{}", file.get()));
+  std::vector<char*> argv(words.size() + 1);
+  std::transform(words.begin(), words.end(), argv.begin(), [](std::string& word) { return word.data(); });
+  execv(argv[0], argv.data());
+  const int error = errno;
+  throw_errno("cannot run " + words[0], error);
+}
+
+int run_in_guest(const abi::Bundle& bundle, const Options& options, const std::string& release) {
+  const TemporaryBundle file;
+  abi::write_bundle(bundle, file.path());
+  const vm::Options guest{.release = release,
+                          .writable = options.run.vm_writable,
+                          .stdout_path = host::with_time(options.run.output_path),
+                          .verbose = options.verbose(pass_count)};
+  std::vector<std::string> command = staprun_command(options, file.path());
+  // The guest's standard output goes to the file, which must get the script's output alone.
+  if (!guest.stdout_path.empty())
+    command.insert(command.begin(), {"/bin/sh", "-c", R"(exec "$@" 3>&1 >&2)", "sh"});
+  return vm::run(guest, command);
+}
+
+}  // namespace spile::driver

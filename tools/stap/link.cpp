@@ -1,0 +1,187 @@
+#include "tools/stap/link.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <stdexcept>
+
+namespace spile::remote {
+namespace {
+
+constexpr std::string_view direct_url = "direct://";
+constexpr int status_not_found = 127;
+constexpr std::size_t longest_held_line = 1 << 20;
+
+std::string variable_or(const char* name, const char* usual) {
+  const char* value = std::getenv(name);
+  return value != nullptr && *value != '\0' ? value : usual;
+}
+
+// Gives the end that the child writes.
+Descriptor make_pipe(Descriptor& ours) {
+  std::array<int, 2> ends{};
+  check(pipe2(ends.data(), O_CLOEXEC), "cannot make a pipe");
+  ours.reset(ends[0]);
+  fcntl(ours.get(), F_SETFL, O_NONBLOCK);
+  return Descriptor(ends[1]);
+}
+
+// ssh stays in the terminal's process group, to ask for passwords. It must outlast Ctrl-C, to bring back
+// what the end probes print, but not stap.
+void shield_ssh() {
+  for (const int signal : {SIGINT, SIGTERM, SIGHUP, SIGQUIT}) std::signal(signal, SIG_IGN);
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+}
+
+}  // namespace
+
+std::vector<std::string> command_for(const std::string& url, const std::string& local_staprun) {
+  if (url == direct_url) return {local_staprun, "--serve"};
+  const bool has_other_scheme = url.find("://") != std::string::npos && !url.starts_with("ssh://");
+  if (url.empty() || url.starts_with('-') || url.starts_with("unix:") || has_other_scheme) {
+    throw std::runtime_error(
+        fmt::format("--remote takes [USER@]HOST, ssh://[USER@]HOST[:PORT] or direct://, not '{}'", url));
+  }
+  // ssh takes the first value of an option, so the user's own come first.
+  return {"/bin/sh",
+          "-c",
+          fmt::format(R"(exec {} -T -o ServerAliveInterval=15 -- "$@")", variable_or("SPILE_SSH", "ssh")),
+          "stap",
+          url,
+          variable_or("SPILE_REMOTE_STAPRUN", "staprun") + " --serve"};
+}
+
+Link::Link(std::string url, const std::vector<std::string>& command, std::string prefix, bool whole_lines)
+    : url_(std::move(url)),
+      prefix_(std::move(prefix)),
+      whole_lines_(whole_lines),
+      answers_([this](char* buffer, std::size_t size) { return read_answer(buffer, size); }) {
+  std::array<int, 2> ends{};
+  check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "cannot make a socket");
+  requests_.reset(ends[0]);
+  const std::array<Descriptor, 3> streams = {Descriptor(ends[1]), make_pipe(output_.pipe),
+                                             make_pipe(messages_.pipe)};
+  std::vector<char*> argv(command.size() + 1);
+  for (std::size_t i = 0; i < command.size(); i++) argv[i] = const_cast<char*>(command[i].c_str());
+  pid_ = check(fork(), "cannot start ssh");
+  if (pid_ == 0) {
+    for (int stream = 0; stream < std::ssize(streams); stream++) dup2(streams[stream].get(), stream);
+    if (url_ != direct_url) shield_ssh();
+    execv(argv[0], argv.data());
+    std::perror(argv[0]);
+    _exit(status_not_found);
+  }
+  process_.reset(check(syscall(SYS_pidfd_open, pid_, 0), "cannot watch ssh"));
+}
+
+Link::~Link() {
+  if (status_) return;
+  kill(pid_, SIGKILL);
+  waitpid(pid_, nullptr, 0);
+}
+
+void Link::await_greeting() {
+  std::string line;
+  while (!line.starts_with(greeting)) line = answers_.line();  // a login script may print
+  if (const std::string version = line.substr(greeting.size()); version != protocol_version) {
+    throw std::runtime_error(fmt::format("staprun on {} speaks version {} of the protocol, and this stap {}",
+                                         url_, version, protocol_version));
+  }
+  release_ = answers_.field();
+  if (release_.empty() || release_.find('/') != std::string::npos)
+    throw std::runtime_error(fmt::format("{} gives '{}' as its kernel's release", url_, release_));
+  if (const std::string machine = answers_.field(); machine != "x86_64")
+    throw std::runtime_error(fmt::format("{} is {}, and only x86_64 is supported", url_, machine));
+}
+
+const std::string& Link::read_file(const std::string& path) {
+  if (!files_.contains(path)) {
+    send(field("read") + field(path));
+    files_.emplace(path, answers_.field());
+  }
+  return files_.at(path);
+}
+
+void Link::start(const std::string& bundle, const std::vector<std::string>& arguments) {
+  std::string request = fmt::format("{}{}{}\n", field("run"), field(bundle), arguments.size());
+  for (const std::string& argument : arguments) request += field(argument);
+  send(request);
+}
+
+void Link::signal(char byte) const { ::send(requests_.get(), &byte, 1, MSG_NOSIGNAL | MSG_DONTWAIT); }
+
+void Link::send(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t sent =
+        TEMP_FAILURE_RETRY(::send(requests_.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL));
+    if (sent < 0) fail();
+    bytes.remove_prefix(sent);
+  }
+}
+
+std::size_t Link::read_answer(char* buffer, std::size_t size) {
+  for (;;) {
+    const ssize_t count = read(output_.pipe.get(), buffer, size);
+    if (count > 0) return count;
+    if (count == 0 || (errno != EAGAIN && errno != EINTR)) fail();
+    std::array<pollfd, 2> watched = {{{output_.pipe.get(), POLLIN}, {messages_.pipe.get(), POLLIN}}};
+    poll(watched.data(), watched.size(), -1);
+    host::write_fully(STDERR_FILENO, take(messages_, false));
+  }
+}
+
+void Link::fail() {
+  shutdown(requests_.get(), SHUT_WR);
+  for (take_output(); !status_; take_output()) {
+    std::vector<pollfd> watched;
+    for (const int fd : poll_fds()) watched.push_back({fd, POLLIN});
+    poll(watched.data(), watched.size(), -1);
+  }
+  if (!release_.empty()) throw std::runtime_error(fmt::format("lost the connection to {}", url_));
+  if (status_ == status_link_failed) throw std::runtime_error(fmt::format("cannot connect to {}", url_));
+  throw std::runtime_error(fmt::format(
+      "cannot start Spile's staprun on {}; if it is not on the PATH there, name it in SPILE_REMOTE_STAPRUN",
+      url_));
+}
+
+std::array<int, 3> Link::poll_fds() const {
+  return {output_.pipe.get(), messages_.pipe.get(), process_.get()};
+}
+
+// The end is that of the process, not of its pipes, which a process that it started may keep open.
+std::string Link::take_output() {
+  if (int state = 0; !status_ && waitpid(pid_, &state, WNOHANG) == pid_)
+    status_ = WIFEXITED(state) ? WEXITSTATUS(state) : status_link_failed;
+  std::string output = take(output_, status_.has_value());
+  host::write_fully(STDERR_FILENO, take(messages_, status_.has_value()));
+  return output;
+}
+
+std::string Link::take(Stream& stream, bool is_last) {
+  std::array<char, 64 << 10> buffer;  // all that a pipe holds
+  const ssize_t count = stream.pipe ? read(stream.pipe.get(), buffer.data(), buffer.size()) : -1;
+  if (count == 0) stream.pipe.reset();
+  if (count > 0) stream.waiting.append(buffer.data(), count);
+  if (is_last && whole_lines_ && !stream.waiting.empty() && stream.waiting.back() != '\n')
+    stream.waiting += '\n';
+
+  const bool holds_back = whole_lines_ && stream.waiting.size() < longest_held_line;
+  const std::size_t ready = holds_back ? stream.waiting.rfind('\n') + 1 : stream.waiting.size();
+  std::string text;
+  for (const char letter : std::string_view(stream.waiting).substr(0, ready)) {
+    if (std::exchange(stream.at_line_start, letter == '\n')) text += prefix_;
+    text += letter;
+  }
+  stream.waiting.erase(0, ready);
+  return text;
+}
+
+}  // namespace spile::remote
