@@ -1,6 +1,3 @@
 # libdw is opened only when a script asks for source lines, so just its headers are needed here.
 pkg_check_modules(STACK_LIBRARIES REQUIRED IMPORTED_TARGET libelf zlib)
 spile_library(stacks spile_attach spile_kernel PkgConfig::STACK_LIBRARIES ${CMAKE_DL_LIBS})
-
-# These go over every symbol or instruction of a program, which is too slow without optimization.
-set_source_files_properties(call_frames.cpp symbols.cpp PROPERTIES COMPILE_OPTIONS -O2)
