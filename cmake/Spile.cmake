@@ -22,7 +22,28 @@ function(spile_library name)
   add_library(spile_${name} STATIC ${sources})
   target_include_directories(spile_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(spile_${name} PUBLIC fmt::fmt ${ARGN})
+  if(NOT name STREQUAL base)
+    target_link_libraries(spile_${name} PUBLIC spile_base)
+  endif()
   target_precompile_headers(spile_${name} REUSE_FROM spile_precompiled_product)
+endfunction()
+
+# Makes the library NAME, which holds FILES as the array NAME of platform/base/embedded.hpp. Each file is given
+# and named by its path from FOLDER. The command after CHECK, if any, runs whenever one of them has changed.
+function(spile_embed name)
+  cmake_parse_arguments(PARSE_ARGV 1 given "" FOLDER "FILES;DEPENDS;CHECK")
+  set(text ".section .data.rel.ro\n.balign 8\n.globl ${name}\n${name}:\n")
+  foreach(file ${given_FILES})
+    list(APPEND paths ${given_FOLDER}/${file})
+    string(APPEND text ".quad 1f, 2f, 3f - 2f\n.pushsection .rodata\n1: .asciz \"${file}\"\n"
+                       ".balign 8\n2: .incbin \"${given_FOLDER}/${file}\"\n3: .popsection\n")
+  endforeach()
+  file(CONFIGURE OUTPUT ${name}.s CONTENT "${text}.quad 0, 0, 0\n.section .note.GNU-stack\n")
+  # A command of its own keeps this from compiler caches, which cannot see an embedded file change.
+  add_custom_command(OUTPUT ${name}.o DEPENDS ${paths} ${given_DEPENDS} ${CMAKE_CURRENT_BINARY_DIR}/${name}.s
+                     COMMAND ${given_CHECK} COMMAND ${CMAKE_C_COMPILER} -c ${name}.s -o ${name}.o)
+  add_library(${name} STATIC ${name}.o)
+  set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C)
 endfunction()
 
 # Makes the Catch2 program unit_NAME from the C++ files in the current folder.

@@ -8,5 +8,5 @@ pkg_check_modules(BPF_OBJECT_LIBRARIES REQUIRED IMPORTED_TARGET libelf zlib libz
 
 spile_library(bpf spile_passes)
 target_include_directories(spile_bpf SYSTEM PRIVATE ${llvm_headers})
-target_link_libraries(spile_bpf PRIVATE spile_bpf_library ${llvm_libraries} PkgConfig::BPF_OBJECT_LIBRARIES)
+target_link_libraries(spile_bpf PRIVATE spile_bpf_objects ${llvm_libraries} PkgConfig::BPF_OBJECT_LIBRARIES)
 target_link_options(spile_bpf INTERFACE LINKER:--gc-sections)

@@ -8,10 +8,10 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "platform/base/embedded.hpp"
 #include "runtime/library/routines.h"
 
-// Each object's size and then its words, up to a size of 0. See runtime/bpf/CMakeLists.txt.
-extern "C" const std::uint64_t spile_bpf_objects[];
+extern "C" const spile::EmbeddedFile spile_bpf_objects[];
 
 namespace spile::bpf {
 namespace {
@@ -106,8 +106,8 @@ class ObjectReader {
 
 std::map<std::string, abi::BpfRoutine> library_routines() {
   std::map<std::string, abi::BpfRoutine> library;
-  for (const std::uint64_t* size = spile_bpf_objects; *size != 0; size += *size / sizeof *size + 1) {
-    std::string object(reinterpret_cast<const char*>(size + 1), *size);
+  for (const EmbeddedFile* file = spile_bpf_objects; file->name != nullptr; ++file) {
+    std::string object(file->bytes());
     for (abi::BpfRoutine& routine : ObjectReader(object).read()) library[routine.name] = routine;
   }
   return library;

@@ -1,4 +1,4 @@
-pkg_check_modules(DEBUGINFO REQUIRED IMPORTED_TARGET libdw libelf zlib liblzma libzstd liblz4)
+pkg_check_modules(DEBUGINFO REQUIRED IMPORTED_TARGET libdw libelf zlib)
 find_package(Threads REQUIRED)
 spile_library(debuginfo spile_bundle PkgConfig::DEBUGINFO Threads::Threads ${CMAKE_DL_LIBS})
 

@@ -7,6 +7,8 @@
 #include <stdexcept>
 
 #include "compiler/debuginfo/parts.hpp"
+#include "platform/base/files.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::debuginfo {
 namespace {
@@ -249,7 +251,7 @@ std::vector<std::string> Binary::library_paths() {
   if (lists.empty()) lists = parts_->sources->file()->dynamic_strings(DT_RPATH);
   std::vector<std::string> paths;
   for (const std::string& list : lists) {
-    for (const std::string_view entry : split(list, ':')) {
+    for (const std::string_view entry : split(list, ":")) {
       std::string& path = paths.emplace_back(entry);
       for (const std::string_view origin : {"$ORIGIN", "${ORIGIN}"}) {
         if (path.starts_with(origin)) path.replace(0, origin.size(), folder_of(name()));

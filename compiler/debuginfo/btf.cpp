@@ -4,6 +4,7 @@
 
 #include <cstring>
 #include <stdexcept>
+#include "platform/base/files.hpp"
 
 namespace spile::debuginfo {
 namespace {

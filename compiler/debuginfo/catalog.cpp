@@ -1,78 +1,25 @@
 #include "compiler/debuginfo/catalog.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <cerrno>
-#include <cstdlib>
 #include <cstring>
-#include <filesystem>
-#include <fstream>
 #include <stdexcept>
-#include <system_error>
 
 #include "compiler/debuginfo/sources.hpp"
+#include "platform/base/cache.hpp"
+#include "platform/base/files.hpp"
+#include "platform/base/process.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::debuginfo {
 namespace {
 
 constexpr std::string_view kernel_word = "kernel";
 
-class TemporaryFolder {
- public:
-  TemporaryFolder() : path_(std::filesystem::temp_directory_path() / "spile-XXXXXX") {
-    if (mkdtemp(path_.data()) == nullptr) {
-      throw std::system_error(errno, std::generic_category(), "cannot make the folder " + path_);
-    }
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    std::filesystem::remove_all(path_, ignored);
-  }
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-
- private:
-  std::string path_;
-};
-
-// Throws the command's first error message if it fails.
-void run(std::vector<std::string> command, const std::string& log, const std::string& purpose) {
-  std::vector<char*> arguments;
-  arguments.reserve(command.size() + 1);
-  for (std::string& word : command) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT,
-                                   S_IRUSR | S_IWUSR);
-  posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
-  pid_t child = 0;
-  const int error = posix_spawnp(&child, arguments[0], &actions, nullptr, arguments.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) {
-    throw std::system_error(error, std::generic_category(),
-                            fmt::format("cannot run {} to {}", command[0], purpose));
-  }
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {
-  }
-  if (status == 0) return;
-  const Bytes output = Bytes::of_file(log).value_or(Bytes());
-  std::string_view message = output.view();
-  if (const std::size_t at = message.find("error: "); at != std::string_view::npos) message.remove_prefix(at);
-  throw std::runtime_error(fmt::format("cannot {}: {}", purpose, message.substr(0, message.find('\n'))));
-}
-
 // "<a.h><b.h>" as #include lines.
 std::string include_lines(std::string_view headers) {
   std::string lines;
-  for (const std::string_view header : split(headers, '>')) {
+  for (const std::string_view header : split(headers, ">")) {
     if (!header.starts_with('<') || !headers.ends_with('>') ||
         header.find_first_of("<\n\r\\", 1) != std::string_view::npos) {
       throw std::runtime_error(fmt::format("'{}' is not a list of headers such as <a.h><b.h>", headers));
@@ -106,17 +53,12 @@ Binary& Catalog::named(const std::string& module) {
     if (Binary* found = kernel_.module(module)) return *found;
   }
   if (is_path) return program(module.starts_with('/') ? settings_.sysroot + module : module);
-  const char* search_path = std::getenv("PATH");
-  for (const std::string_view folder : split(search_path != nullptr ? search_path : "", ':')) {
-    const std::string path = fmt::format("{}{}/{}", settings_.sysroot, folder, module);
-    if (file_exists(path)) return program(path);
-  }
+  if (const std::string path = find_on_path(module, settings_.sysroot); !path.empty()) return program(path);
   if (file_exists(module)) return program(module);
   // A script cannot know that this kernel has the module built in.
-  const Bytes built_in =
-      Bytes::of_file(fmt::format("{}/lib/modules/{}/modules.builtin", settings_.sysroot, kernel_.release()))
-          .value_or(Bytes());
-  if (built_in.view().find("/" + module + ".ko") != std::string_view::npos) return kernel_.image();
+  const std::string built_in = read_file_or_empty(
+      fmt::format("{}/lib/modules/{}/modules.builtin", settings_.sysroot, kernel_.release()));
+  if (contains(built_in, "/" + module + ".ko")) return kernel_.image();
   throw std::runtime_error("there is no kernel module or program named '" + module + "'");
 }
 
@@ -130,30 +72,29 @@ Binary& Catalog::compiled(const std::string& headers, const std::string& code) {
   const bool for_kernel = headers.starts_with(kernel_word);
   const std::string source = include_lines(headers.substr(for_kernel ? kernel_word.size() : 0)) + code;
   // Kernel headers change only with the kernel, and kbuild takes seconds.
-  const std::string cache_name = for_kernel ? fmt::format("headers-1-{}-{:x}", kernel_.image().build_id(),
-                                                          std::hash<std::string>()(source))
-                                            : "";
-  std::optional<Bytes> object = for_kernel ? read_cache(cache_name) : std::nullopt;
+  const CacheEntry entry("headers", for_kernel ? kernel_.image().build_id() + source : "");
+  std::optional<Bytes> object = for_kernel ? entry.read() : std::nullopt;
   if (!object) {
     const TemporaryFolder folder;
     const std::string stem = folder.path() + "/types";
-    std::ofstream(stem + ".c") << source;
+    write_file(stem + ".c", source);
     std::vector<std::string> command = {
         "cc", "-g", "-fno-eliminate-unused-debug-types", "-c", stem + ".c", "-o", stem + ".o"};
     if (!settings_.sysroot.empty()) command.push_back("--sysroot=" + settings_.sysroot);
     if (for_kernel) {
-      std::ofstream(folder.path() + "/Kbuild") << "obj-m := types.o\n"
-                                                  "ccflags-y := -g -fno-eliminate-unused-debug-types -w\n";
+      write_file(folder.path() + "/Kbuild",
+                 "obj-m := types.o\n"
+                 "ccflags-y := -g -fno-eliminate-unused-debug-types -w\n");
       command = {"make", "-s", "-C", kernel_.build_tree(), "M=" + folder.path(), "types.o"};
     }
-    try {
-      run(command, stem + ".log", "compile " + headers);
-    } catch (const std::runtime_error& error) {
-      failures_[key] = error.what();
-      throw;
+    if (const CommandResult result = run_command(command); !result.succeeded) {
+      std::string_view message = result.output;
+      if (contains(message, "error: ")) message.remove_prefix(message.find("error: "));
+      throw std::runtime_error(failures_[key] =
+                                   fmt::format("cannot compile {}: {}", headers, cut(message, '\n').first));
     }
     object = Bytes::of_file(stem + ".o").value_or(Bytes());
-    if (for_kernel) write_cache(cache_name, object->view());
+    if (for_kernel) entry.write(object->view());
   }
   return *(programs_[key] = make_program(std::make_unique<ElfFile>(headers, *object), settings_.sysroot));
 }

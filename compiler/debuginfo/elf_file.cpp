@@ -9,6 +9,9 @@
 #include <map>
 #include <stdexcept>
 #include <system_error>
+#include "platform/base/compression.hpp"
+#include "platform/base/files.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::debuginfo {
 namespace {
@@ -58,7 +61,7 @@ bool is_function(const Symbol& symbol) {
 
 ElfFile::ElfFile(std::string path, Bytes bytes)
     : path_(std::move(path)), bytes_(std::move(bytes)), elf_(nullptr, elf_end) {
-  if (std::optional<std::string> unpacked = unpack(image())) bytes_ = Bytes(std::move(*unpacked));
+  if (std::optional<std::string> unpacked = decompress(image())) bytes_ = Bytes(std::move(*unpacked));
   elf_version(EV_CURRENT);
   if (image().starts_with(ELFMAG)) elf_.reset(elf_memory(bytes_.data(), image().size()));
   GElf_Ehdr header;
@@ -283,7 +286,7 @@ std::string build_id_in(std::string_view notes) {
 
 SymbolTable SymbolTable::parse(std::string_view text) {
   std::vector<Symbol> symbols;
-  for (const std::string_view line : split(text, '\n')) {
+  for (const std::string_view line : split(text, "\n")) {
     Address address = 0;
     const char* end = std::from_chars(line.data(), line.data() + line.size(), address, 16).ptr;
     const std::string_view rest = line.substr(end - line.data());  // " T name"

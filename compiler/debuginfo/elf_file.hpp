@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "compiler/debuginfo/binary.hpp"
-#include "compiler/debuginfo/files.hpp"
+#include "platform/base/files.hpp"
 
 struct Elf;
 

@@ -7,6 +7,7 @@
 
 #include "compiler/debuginfo/names.hpp"
 #include "compiler/debuginfo/parts.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::debuginfo {
 namespace {
@@ -17,7 +18,7 @@ using dwarf::Index;
 // Compilers name what they derive from a function by adding suffixes, as in "f.part.0.constprop.0".
 void classify_by_suffix(Function& function) {
   const std::string_view suffixes = function.symbol.substr(source_name(function.symbol).size());
-  for (const std::string_view suffix : split(suffixes, '.')) {
+  for (const std::string_view suffix : split(suffixes, ".")) {
     if (suffix == "part" || suffix == "cold") function.is_fragment = true;
     const bool only_renames = suffix == "llvm" || suffix == "lto_priv" || suffix == "localalias" ||
                               suffix == "__uniq" || (suffix[0] >= '0' && suffix[0] <= '9');

@@ -10,6 +10,10 @@
 #include "compiler/debuginfo/catalog.hpp"
 #include "compiler/debuginfo/remote_kernel.hpp"
 #include "compiler/debuginfo/sources.hpp"
+#include "platform/base/cache.hpp"
+#include "platform/base/compression.hpp"
+#include "platform/base/files.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::debuginfo {
 namespace {
@@ -17,12 +21,12 @@ namespace {
 std::string text_of(const std::string& path) {
   const std::optional<Bytes> bytes = Bytes::of_file(path);
   if (!bytes) return {};
-  return unpack(bytes->view()).value_or(std::string(bytes->view()));
+  return decompress(bytes->view()).value_or(std::string(bytes->view()));
 }
 
 std::string remote_text(const std::string& path) {
   const std::string bytes = RemoteKernel::file(path);
-  return unpack(bytes).value_or(bytes);
+  return decompress(bytes).value_or(bytes);
 }
 
 std::string package_advice(const std::string& release) {
@@ -40,7 +44,12 @@ std::string_view boot_payload(std::string_view image) {
   std::memcpy(offset_and_length, image.data() + payload_at, sizeof offset_and_length);
   const std::size_t start =
       (static_cast<unsigned char>(image[setup_sectors_at]) + 1) * sector_size + offset_and_length[0];
-  return image.substr(std::min(start, image.size()), offset_and_length[1]);
+  std::string_view payload = image.substr(std::min(start, image.size()), offset_and_length[1]);
+  // The build appends the unpacked size, which gzip alone has as a part of its format.
+  constexpr std::string_view gzip_magic = "\x1f\x8b";
+  if (!payload.starts_with(gzip_magic))
+    payload.remove_suffix(std::min(payload.size(), sizeof(std::uint32_t)));
+  return payload;
 }
 
 class ImageSources : public Sources {
@@ -143,9 +152,8 @@ class ImageSources : public Sources {
     const std::string path = boot_path();
     struct stat status{};
     if (stat(path.c_str(), &status) != 0) return {};
-    const std::string key = fmt::format("boot-1-{:x}-{:x}-{:x}", std::hash<std::string>()(path),
-                                        status.st_size, status.st_ctim.tv_sec);
-    std::optional<Bytes> facts = read_cache(key);
+    const CacheEntry entry("boot", fmt::format("{} {} {}", path, status.st_size, status.st_ctim.tv_sec));
+    std::optional<Bytes> facts = entry.read();
     if (!facts || facts->view().size() < id_size) {
       const std::optional<Bytes> image = Bytes::of_file(path);
       if (!image) return {};
@@ -153,7 +161,7 @@ class ImageSources : public Sources {
       std::string made = vmlinux.build_id();
       made.resize(id_size);
       made += vmlinux.contents(".BTF");
-      write_cache(key, made);
+      entry.write(made);
       facts = Bytes(std::move(made));
     }
     return {std::string(facts->data(), strnlen(facts->data(), id_size)), facts->from(id_size)};
@@ -248,7 +256,7 @@ const std::map<std::string, std::string, std::less<>>& Kernel::config() {
   if (text.empty()) text = text_of(sysroot_ + "/boot/config-" + release_);
   if (text.empty() && is_running_) text = text_of("/proc/config.gz");
   config_.emplace();
-  for (const std::string_view line : split(text, '\n')) {
+  for (const std::string_view line : split(text, "\n")) {
     const std::size_t equals = line.find('=');
     if (line.starts_with("CONFIG_") && equals != std::string_view::npos) {
       config_->emplace(line.substr(0, equals), line.substr(equals + 1));
@@ -261,8 +269,8 @@ bool Kernel::is_exported(std::string_view symbol) {
   if (!exports_) {
     exports_.emplace();
     const std::string text = text_of(build_tree_ + "/Module.symvers");
-    for (const std::string_view line : split(text, '\n')) {
-      if (const auto columns = split(line, '\t'); columns.size() > 1) exports_->emplace(columns[1]);
+    for (const std::string_view line : split(text, "\n")) {
+      if (const auto columns = split(line, "\t"); columns.size() > 1) exports_->emplace(columns[1]);
     }
     constexpr std::string_view prefix = "__ksymtab_";
     if (text.empty()) {
@@ -290,7 +298,7 @@ const std::map<std::string, std::string>& Kernel::module_paths() {
   module_paths_.emplace();
   const std::string folder = sysroot_ + "/lib/modules/" + release_ + "/";
   const std::string text = text_of(folder + "modules.dep");
-  for (const std::string_view line : split(text, '\n')) {
+  for (const std::string_view line : split(text, "\n")) {
     const std::string path(line.substr(0, line.find(':')));
     module_paths_->emplace(module_name(path), path.starts_with('/') ? sysroot_ + path : folder + path);
   }

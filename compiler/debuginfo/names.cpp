@@ -6,6 +6,7 @@
 #include <memory>
 
 #include "compiler/debuginfo/elf_file.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::debuginfo {
 

@@ -7,6 +7,7 @@
 #include "compiler/debuginfo/convention.hpp"
 #include "compiler/debuginfo/names.hpp"
 #include "compiler/debuginfo/parts.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::debuginfo {
 namespace {

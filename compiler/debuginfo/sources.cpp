@@ -10,7 +10,9 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "platform/base/files.hpp"
 #include "platform/base/progress.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::debuginfo {
 namespace {
@@ -85,7 +87,7 @@ class ProgramSources : public Sources {
 std::vector<std::string> DebugFileSearch::roots() const {
   std::vector<std::string> roots;
   if (const char* path = std::getenv("SYSTEMTAP_DEBUGINFO_PATH")) {
-    for (std::string_view root : split(path, ':')) {
+    for (std::string_view root : split(path, ":")) {
       if (root.starts_with('+') || root.starts_with('-')) root.remove_prefix(1);
       if (!root.empty()) roots.emplace_back(root);
     }
@@ -123,7 +125,7 @@ std::unique_ptr<ElfFile> DebugFileSearch::by_build_id(const std::string& build_i
 
 std::unique_ptr<ElfFile> DebugFileSearch::from_server(const std::string& build_id) {
   const char* servers = std::getenv("DEBUGINFOD_URLS");
-  if (build_id.empty() || servers == nullptr || split(servers, ' ').empty()) return nullptr;
+  if (build_id.empty() || servers == nullptr || split(servers, " ").empty()) return nullptr;
   const std::string path = download_debug_file(build_id);
   if (!path.empty()) return at(path, build_id);
   tried_.emplace_back("the servers in DEBUGINFOD_URLS");

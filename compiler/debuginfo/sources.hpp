@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compiler/debuginfo/elf_file.hpp"
+#include "platform/base/files.hpp"
 
 namespace spile::debuginfo {
 

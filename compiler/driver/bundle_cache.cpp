@@ -7,6 +7,8 @@
 #include <utility>
 
 #include "compiler/bpf/compile.hpp"
+#include "platform/base/cache.hpp"
+#include "platform/base/files.hpp"
 #include "platform/bundle/bundle_file.hpp"
 
 namespace spile::driver {
@@ -36,19 +38,15 @@ BundleCache::BundleCache(const Options& options, const std::vector<std::string>&
     for (const std::string& path : *paths) inputs_ += version_of(path);
 }
 
-std::string BundleCache::entry_name() const {
-  return fmt::format("bundle-{:x}", std::hash<std::string>()(inputs_));
-}
-
-// The kernel is not in the entry's name, so that a script which needs none never opens it.
+// The kernel is not among the entry's inputs, so that a script which needs none never opens it.
 std::string BundleCache::heading(bool depends_on_dwarf) const {
   debuginfo::Binary& image = kernel_.image();
-  return fmt::format("{}{} {}\n", inputs_, image.build_id(),
+  return fmt::format("{} {}\n", image.build_id(),
                      depends_on_dwarf ? std::to_string(int{image.has_dwarf()}) : "-");
 }
 
 std::optional<abi::Bundle> BundleCache::find() {
-  const std::optional<debuginfo::Bytes> entry = debuginfo::read_cache(entry_name());
+  const std::optional<Bytes> entry = CacheEntry("bundle", inputs_).read();
   if (!entry) return std::nullopt;
   // Looking for DWARF may start a download, so that comes second.
   for (const bool depends_on_dwarf : {false, true}) {
@@ -63,17 +61,15 @@ void BundleCache::store(abi::Bundle bundle) {
   const std::string bytes = abi::encode_bundle(bundle);
   // The name differs from run to run, and module_name() puts it in the code.
   if (bundle.kernel_build_id.empty() || bytes.find(name) != std::string::npos) return;
-  debuginfo::write_cache(entry_name(), heading(kernel_.image().has_sought_dwarf()) + bytes);
+  CacheEntry("bundle", inputs_).write(heading(kernel_.image().has_sought_dwarf()) + bytes);
 }
 
 abi::BpfImage compile_or_recall_bpf(abi::Bundle bundle) {
   bundle.name = "cached";
-  const std::string inputs = version_of("/proc/self/exe") + abi::encode_bundle(bundle);
-  const std::string name = fmt::format("code-{:x}", std::hash<std::string>()(inputs));
-  if (const auto entry = debuginfo::read_cache(name); entry && entry->view().starts_with(inputs))
-    return abi::decode_bundle(entry->view().substr(inputs.size())).bpf;
+  const CacheEntry entry("code", version_of("/proc/self/exe") + abi::encode_bundle(bundle));
+  if (const std::optional<Bytes> bytes = entry.read()) return abi::decode_bundle(bytes->view()).bpf;
   bundle.bpf = bpf::compile(bundle);
-  debuginfo::write_cache(name, inputs + abi::encode_bundle(bundle));
+  entry.write(abi::encode_bundle(bundle));
   return std::move(bundle.bpf);
 }
 

@@ -21,7 +21,6 @@ class BundleCache {
   void store(abi::Bundle bundle);
 
  private:
-  [[nodiscard]] std::string entry_name() const;
   [[nodiscard]] std::string heading(bool depends_on_dwarf) const;
 
   debuginfo::Kernel& kernel_;

@@ -18,6 +18,7 @@
 #include "compiler/semantics/listing.hpp"
 #include "compiler/semantics/program.hpp"
 #include "compiler/syntax/printer.hpp"
+#include "platform/base/files.hpp"
 #include "platform/base/palette.hpp"
 #include "platform/bundle/bundle_file.hpp"
 
@@ -278,7 +279,7 @@ class Compilation {
     const bool named = !options_.bundle_name.empty();
     if (!named && options_.last_pass > 4) return;
     const std::string path =
-        (named ? "" : make_temporary_folder() + "/") + bundle.name + options_.bundle_suffix;
+        (named ? "" : TemporaryFolder().keep() + "/") + bundle.name + options_.bundle_suffix;
     abi::write_bundle(bundle, path);
     if (options_.last_pass == 4) fmt::print("{}\n", path);
   }

@@ -3,13 +3,14 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdlib>
 #include <filesystem>
-#include <sstream>
 
 #include "compiler/source/sources.hpp"
 #include "compiler/source/spelling.hpp"
+#include "platform/base/files.hpp"
+#include "platform/base/process.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::driver {
 namespace {
@@ -24,11 +25,6 @@ fs::path program_folder() { return fs::read_symlink("/proc/self/exe").parent_pat
 
 // The build tree links this folder's contents to the source, so that it looks like an installation.
 fs::path shared_folder() { return program_folder().parent_path() / "share" / "spile"; }
-
-bool is_file(const fs::path& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
-}
 
 std::vector<fs::path> files_under(const fs::path& folder) {
   std::vector<fs::path> files;
@@ -50,16 +46,16 @@ std::vector<fs::path> files_under(const fs::path& folder) {
 // Its functions are C for SystemTap's runtime, and would hide Spile's.
 bool is_in_systemtaps_tapset(const fs::path& real_file) {
   for (fs::path folder = real_file.parent_path(); folder.has_relative_path(); folder = folder.parent_path())
-    if (is_file(folder / "linux/context.stp") && is_file(folder / "linux/task.stp")) return true;
+    if (spile::is_regular_file(folder / "linux/context.stp") &&
+        spile::is_regular_file(folder / "linux/task.stp"))
+      return true;
   return false;
 }
 
 std::vector<std::string> library_folders(const Options& options) {
   std::vector<std::string> folders = options.library_folders;
-  const char* list = std::getenv("SYSTEMTAP_TAPSET");
-  std::istringstream names(list ? list : "");
-  for (std::string name; std::getline(names, name, ':');)
-    if (!name.empty()) folders.push_back(name);
+  const std::string list = environment("SYSTEMTAP_TAPSET");
+  for (const std::string_view name : split(list, ":")) folders.emplace_back(name);
   return folders;
 }
 
@@ -76,10 +72,10 @@ void append_words(std::string_view text, std::vector<std::string>& words) {
 bool came_from_first_line(std::string_view word, const char* script) {
   // With CRLF line ends, a space after the program's name makes a word of the CR.
   if ((!word.starts_with('-') && word != "\r") || word.find_first_of(" \t\r") == std::string_view::npos ||
-      !is_file(script)) {
+      !spile::is_regular_file(script)) {
     return false;
   }
-  const std::string text = source::read_file(script);
+  const std::string text = read_file(script, source::most_file_bytes);
   return text.starts_with("#!") && text.find(word) < text.find('\n');
 }
 
@@ -87,12 +83,8 @@ bool came_from_first_line(std::string_view word, const char* script) {
 
 std::vector<std::string> command_words(int argc, char** argv) {
   std::vector<std::string> words;
-  const char* folder = std::getenv("SYSTEMTAP_DIR");
-  const char* home = std::getenv("HOME");
-  if (folder || home) {
-    const fs::path rc = (folder ? fs::path(folder) : fs::path(home) / ".systemtap") / "rc";
-    if (is_file(rc)) append_words(source::Sources().load(rc).text, words);
-  }
+  const std::string rc = environment("SYSTEMTAP_DIR", environment("HOME") + "/.systemtap") + "/rc";
+  if (spile::is_regular_file(rc)) append_words(source::Sources().load(rc).text, words);
   int next = 1;
   if (argc > 2 && came_from_first_line(argv[1], argv[2])) append_words(argv[next++], words);
   if (next < argc) words.insert(words.end(), argv + next, argv + argc);
@@ -103,7 +95,8 @@ LibraryFiles find_library_files(const Options& options) {
   LibraryFiles found;
   std::vector<fs::path> seen;
   std::error_code ignored;
-  if (is_file(options.script_path)) seen.push_back(fs::canonical(options.script_path, ignored));
+  if (spile::is_regular_file(options.script_path))
+    seen.push_back(fs::canonical(options.script_path, ignored));
 
   // The script may lie in a folder of -I, and the same folder may be named twice.
   for (const std::string& folder : library_folders(options)) {
@@ -124,8 +117,7 @@ LibraryFiles find_library_files(const Options& options) {
     }
   }
 
-  const char* chosen = std::getenv("SPILE_TAPSET");
-  const fs::path tapset = chosen && *chosen ? fs::path(chosen) : shared_folder() / "tapset";
+  const fs::path tapset = environment("SPILE_TAPSET", shared_folder() / "tapset");
   if (!fs::is_directory(tapset, ignored)) {
     throw std::runtime_error(fmt::format("the tapset folder {} is missing", tapset.string()));
   }
@@ -153,13 +145,5 @@ std::string find_script(const Options& options) {
 }
 
 std::string staprun_path() { return program_folder() / "staprun"; }
-
-std::string make_temporary_folder() {
-  const char* chosen = std::getenv("TMPDIR");
-  std::string path = fs::absolute(chosen && *chosen ? chosen : "/tmp") / "stapXXXXXX";
-  if (mkdtemp(path.data())) return path;
-  const int error = errno;
-  throw std::system_error(error, std::generic_category(), "cannot make the folder " + path);
-}
 
 }  // namespace spile::driver

@@ -27,7 +27,4 @@ std::string find_script(const Options& options);
 
 std::string staprun_path();
 
-// A new folder under $TMPDIR that only this user can enter.
-std::string make_temporary_folder();
-
 }  // namespace spile::driver

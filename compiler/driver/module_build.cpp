@@ -4,8 +4,8 @@
 
 #include <filesystem>
 
-#include "compiler/driver/files.hpp"
 #include "compiler/module/kbuild.hpp"
+#include "platform/base/files.hpp"
 #include "platform/base/progress.hpp"
 #include "platform/bundle/module_name.hpp"
 
@@ -14,34 +14,15 @@ namespace {
 
 namespace fs = std::filesystem;
 
-class BuildFolder {
- public:
-  explicit BuildFolder(const ModuleOptions& options)
-      : path_(fs::absolute(options.folder.empty() ? make_temporary_folder() : options.folder + "/module")),
-        is_kept_(options.keeps_files || !options.folder.empty()) {
-    fs::remove_all(path_);
-    fs::create_directories(path_);
-    fs::permissions(path_, fs::perms::owner_all);
-  }
-  BuildFolder(const BuildFolder&) = delete;
-  BuildFolder& operator=(const BuildFolder&) = delete;
-
-  ~BuildFolder() {
-    std::error_code ignored;
-    if (is_kept_) {
-      std::fprintf(stderr, "Keeping temporary directory \"%s\"\n", path_.c_str());
-    } else {
-      fs::remove_all(path_, ignored);
-    }
-  }
-
-  [[nodiscard]] const std::string& path() const { return path_; }
-  [[nodiscard]] bool is_kept() const { return is_kept_; }
-
- private:
-  std::string path_;
-  bool is_kept_;
-};
+// A folder that stays for the user to look into, or "" if none was asked for.
+std::string make_kept_folder(const ModuleOptions& options) {
+  if (options.folder.empty()) return options.keeps_files ? TemporaryFolder().keep() : "";
+  const fs::path path = fs::absolute(options.folder + "/module");
+  fs::remove_all(path);
+  fs::create_directories(path);
+  fs::permissions(path, fs::perms::owner_all);
+  return path;
+}
 
 // The cache cannot tell when a header that is not the kernel's has changed.
 bool includes_own_files(const abi::Bundle& bundle, const ModuleOptions& options) {
@@ -66,10 +47,13 @@ bool add_module(abi::Bundle& bundle, const Options& options, debuginfo::Kernel& 
         kernel.release()));
   }
   const module::Source source = module_source(bundle, options);
-  const BuildFolder folder(options.module);
+  const std::string kept = make_kept_folder(options.module);
+  std::optional<TemporaryFolder> temporary;
+  if (!kept.empty()) fmt::print(stderr, "Keeping temporary directory \"{}\"\n", kept);
   const module::BuildOptions build{kernel.release(), fs::absolute(kernel.build_tree()),
-                                   options.module.make_arguments, folder.path(),
-                                   !folder.is_kept() && !includes_own_files(bundle, options.module)};
+                                   options.module.make_arguments,
+                                   kept.empty() ? temporary.emplace().path() : kept,
+                                   kept.empty() && !includes_own_files(bundle, options.module)};
   module::Built built;
   try {
     const Progress progress("building the kernel module");

@@ -13,7 +13,9 @@
 #include <map>
 
 #include "compiler/source/spelling.hpp"
+#include "platform/base/cache.hpp"
 #include "platform/base/palette.hpp"
+#include "platform/base/process.hpp"
 
 namespace spile::driver {
 namespace {
@@ -238,8 +240,8 @@ constexpr Rule rules[] = {
     {"sysroot", needed, set_sysroot},
     {"sysenv", needed, add_target_variable},
     {"download-debuginfo", optional, set_download},
-    {"disable-cache", flag, [](Reading& o, Value) { o.cache_use = debuginfo::CacheUse::none; }},
-    {"poison-cache", flag, [](Reading& o, Value) { o.cache_use = debuginfo::CacheUse::write_only; }},
+    {"disable-cache", flag, [](Reading& o, Value) { o.cache_use = CacheUse::none; }},
+    {"poison-cache", flag, [](Reading& o, Value) { o.cache_use = CacheUse::write_only; }},
     {"check-version", flag, [](Reading& o, Value) { o.check_version = true; }},
     {"color", optional, set_color},
     {"colour", optional, set_color},
@@ -335,10 +337,9 @@ struct GetoptTables {
 // Applies the options, and returns the other words.
 std::vector<std::string> apply_options(std::vector<std::string>& words, Reading& options) {
   std::string program = "stap";
-  std::vector<char*> argv{program.data()};
-  for (std::string& word : words) argv.push_back(word.data());
+  std::vector<char*> argv = argument_vector(words);
   const int argc = static_cast<int>(argv.size());
-  argv.push_back(nullptr);
+  argv.insert(argv.begin(), program.data());
 
   const GetoptTables tables;
   std::vector<std::string> others;

@@ -10,11 +10,11 @@
 #include <utility>
 #include <vector>
 
-#include "compiler/debuginfo/files.hpp"
 #include "compiler/module/kbuild.hpp"
 #include "compiler/semantics/inputs.hpp"
 #include "compiler/source/diagnostics.hpp"
 #include "compiler/syntax/parser.hpp"
+#include "platform/base/cache.hpp"
 
 namespace spile::driver {
 
@@ -81,7 +81,7 @@ struct Options {
   std::string release, sysroot;
   std::map<std::string, std::string> target_environment;  // of --sysenv
   std::string download;                                   // of --download-debuginfo: yes, no or seconds
-  debuginfo::CacheUse cache_use = debuginfo::CacheUse::read_and_write;
+  CacheUse cache_use = CacheUse::read_and_write;
   bool check_version = false;
   std::string bundle_name;            // of -m
   std::string bundle_suffix = ".ko";  // which wrappers written for SystemTap look for

@@ -1,6 +1,7 @@
 // The print family. Every argument is evaluated before anything is printed.
 #include "compiler/lowering/routine.hpp"
 #include "compiler/semantics/format.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::lowering {
 

@@ -1,1 +1,1 @@
-spile_library(module spile_bpf spile_debuginfo spile_vm spile_module_sources)
+spile_library(module spile_bpf spile_module_sources)

@@ -3,17 +3,18 @@
 #include <fmt/core.h>
 #include <fmt/format.h>
 
-#include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <map>
 #include <optional>
 
-#include "compiler/debuginfo/files.hpp"
+#include "platform/base/cache.hpp"
+#include "platform/base/embedded.hpp"
+#include "platform/base/files.hpp"
+#include "platform/base/process.hpp"
+#include "platform/base/text.hpp"
 #include "platform/bundle/module.h"
-#include "runtime/vm/process.hpp"
 
-extern "C" const char spile_module_sources[];
+extern "C" const spile::EmbeddedFile spile_module_sources[];
 
 namespace spile::module {
 namespace {
@@ -26,19 +27,10 @@ constexpr std::string_view folder_mark = "@SPILE_FOLDER@";
 constexpr const char* empty_script =
     "#include \"runtime/module/script.h\"\nconst struct spile_script spile_script;\n";
 
-std::string replaced(std::string text, std::string_view old_part, std::string_view new_part) {
-  for (std::size_t at = 0; (at = text.find(old_part, at)) != std::string::npos; at += new_part.size())
-    text.replace(at, old_part.size(), new_part);
-  return text;
-}
-
 Files runtime_sources() {
   Files files;
-  for (const char* next = spile_module_sources; *next != '\0';) {
-    const char* text = next + std::strlen(next) + 1;
-    files[next] = text;
-    next = text + std::strlen(text) + 1;
-  }
+  for (const EmbeddedFile* file = spile_module_sources; file->name != nullptr; ++file)
+    files[file->name] = file->bytes();
   files["Kbuild"] = fmt::format("NAME := {}\n{}", name, files.at("runtime/module/Kbuild"));
   return files;
 }
@@ -61,25 +53,6 @@ Files unpack(std::string_view bytes) {
   return files;
 }
 
-// An entry holds all that it was made from, so a clash of names does no harm.
-class CacheEntry {
- public:
-  CacheEntry(std::string_view kind, const std::string& inputs)
-      : inputs_(pack({{"inputs", inputs}})),
-        name_(fmt::format("{}-{:016x}", kind, std::hash<std::string>()(inputs))) {}
-
-  [[nodiscard]] const std::string& name() const { return name_; }
-  void write(const Files& files) const { debuginfo::write_cache(name_, inputs_ + pack(files)); }
-  [[nodiscard]] std::optional<Files> read() const {
-    const std::optional<debuginfo::Bytes> bytes = debuginfo::read_cache(name_);
-    if (!bytes || !bytes->view().starts_with(inputs_)) return std::nullopt;
-    return unpack(bytes->view().substr(inputs_.size()));
-  }
-
- private:
-  std::string inputs_, name_;
-};
-
 class Workshop {
  public:
   explicit Workshop(const BuildOptions& options) : options_(options), folder_(options.folder) {
@@ -88,17 +61,13 @@ class Workshop {
       throw std::runtime_error("kbuild cannot work in '" + options.folder + "'; choose another TMPDIR");
   }
 
-  [[nodiscard]] std::string read(const std::string& path) const { return vm::read_file(folder_ / path); }
+  [[nodiscard]] std::string read(const std::string& path) const { return read_file(folder_ / path); }
 
   void write(const Files& files) const {
     for (const auto& [path, contents] : files) {
       fs::create_directories((folder_ / path).parent_path());
-      std::ofstream file(folder_ / path, std::ios::binary);
-      file << (path.ends_with(".o") || path.ends_with(".ko") || path == "script.c"
-                   ? contents
-                   : replaced(contents, folder_mark, options_.folder));
-      file.close();
-      if (!file) throw_errno("cannot write " + (folder_ / path).string());
+      const bool is_verbatim = path.ends_with(".o") || path.ends_with(".ko") || path == "script.c";
+      write_file(folder_ / path, is_verbatim ? contents : replaced(contents, folder_mark, options_.folder));
     }
   }
 
@@ -114,10 +83,9 @@ class Workshop {
 
   // Gives whether it succeeded, and adds what it said to output().
   bool run(const std::vector<std::string>& command) {
-    const Descriptor log = vm::memory_file();
-    const bool succeeded = vm::Process({.command = command, .output = log.get()}).wait();
-    output_ += replaced(vm::read_file(vm::path_of(log)), options_.folder + "/", "");
-    return succeeded;
+    const CommandResult result = run_command(command);
+    output_ += replaced(result.output, options_.folder + "/", "");
+    return result.succeeded;
   }
 
   bool make() {
@@ -173,7 +141,7 @@ std::string describe_kernel(const BuildOptions& options) {
 }
 
 void prepare_runtime(Workshop& workshop, const CacheEntry& entry, const BuildOptions& options) {
-  if (const std::optional<Files> cached = entry.read()) return workshop.write(*cached);
+  if (const std::optional<Bytes> cached = entry.read()) return workshop.write(unpack(cached->view()));
   workshop.write(runtime_sources());
   workshop.write({{"script.c", empty_script}});
   if (!workshop.make()) {
@@ -181,7 +149,7 @@ void prepare_runtime(Workshop& workshop, const CacheEntry& entry, const BuildOpt
                                          options.release, workshop.take_output()));
   }
   workshop.take_output();
-  entry.write(workshop.collect());
+  entry.write(pack(workshop.collect()));
 }
 
 // modpost lists the kernel's symbols that the module uses in a C file, which is slow to compile.
@@ -191,12 +159,12 @@ bool remake_symbol_list(Workshop& workshop, const std::string& runtime) {
   if (!workshop.remake("Module.symvers")) return false;
   if (workshop.read(list) == before) return true;
   const CacheEntry entry("module-symbols", runtime + workshop.read(list));
-  if (const std::optional<Files> cached = entry.read()) {
-    workshop.write(*cached);
+  if (const std::optional<Bytes> cached = entry.read()) {
+    workshop.write(unpack(cached->view()));
     return true;
   }
   if (!workshop.remake(object)) return false;
-  entry.write({{object, workshop.read(object)}});
+  entry.write(pack({{object, workshop.read(object)}}));
   return true;
 }
 
@@ -242,15 +210,17 @@ std::string explained(std::string output) {
 Built build_module(const std::string& source, const BuildOptions& options) {
   const CacheEntry runtime("module-runtime", describe_kernel(options) + pack(runtime_sources()));
   const CacheEntry finished("module", runtime.name() + source);
-  if (const std::optional<Files> cached = options.uses_cached_module ? finished.read() : std::nullopt)
-    return {cached->at("code"), cached->at("warnings")};
+  if (const std::optional<Bytes> cached = options.uses_cached_module ? finished.read() : std::nullopt) {
+    Files files = unpack(cached->view());
+    return {files["code"], files["warnings"]};
+  }
 
   Workshop workshop(options);
   prepare_runtime(workshop, runtime, options);
   if (const auto failure = build_either_way(workshop, runtime.name(), source))
     throw CompileError(explained(*failure));
   Built built{workshop.read(fmt::format("{}.ko", name)), explained(workshop.take_output())};
-  if (options.uses_cached_module) finished.write({{"code", built.code}, {"warnings", built.warnings}});
+  if (options.uses_cached_module) finished.write(pack({{"code", built.code}, {"warnings", built.warnings}}));
   return built;
 }
 

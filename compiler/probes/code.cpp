@@ -9,6 +9,7 @@
 
 #include "compiler/debuginfo/names.hpp"
 #include "compiler/probes/code_pattern.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::probes {
 namespace {

@@ -7,6 +7,7 @@
 #include <climits>
 
 #include "compiler/probes/family.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::probes {
 namespace {

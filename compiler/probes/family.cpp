@@ -1,7 +1,6 @@
 #include "compiler/probes/family.hpp"
 
 #include <fmt/core.h>
-#include <fnmatch.h>
 
 #include "compiler/source/spelling.hpp"
 
@@ -54,11 +53,6 @@ Match& Request::add(abi::Event event) const {
 
 void fail(std::string message, std::vector<std::string> candidates) {
   throw Unresolved{{std::move(message), std::move(candidates)}};
-}
-
-bool matches(const std::string& pattern, std::string_view text) {
-  if (!has_wildcard(pattern)) return pattern == text;
-  return fnmatch(pattern.c_str(), std::string(text).c_str(), 0) == 0;
 }
 
 std::vector<std::string> similar(std::string_view name, const std::vector<std::string_view>& known) {

@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "compiler/debuginfo/catalog.hpp"
-#include "compiler/debuginfo/files.hpp"
 #include "compiler/probes/resolver.hpp"
 
 namespace spile::probes {
@@ -43,8 +42,6 @@ struct Unresolved {
 };
 [[noreturn]] void fail(std::string message, std::vector<std::string> candidates = {});
 
-using debuginfo::has_wildcard;
-bool matches(const std::string& pattern, std::string_view text);
 std::vector<std::string> similar(std::string_view name, const std::vector<std::string_view>& known);
 // Replaces the argument of the first component that has this name.
 Point with_argument(Point point, std::string_view name, Argument argument);

@@ -9,6 +9,7 @@
 
 #include "compiler/probes/blocklist.hpp"
 #include "compiler/probes/code.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::probes {
 namespace {

@@ -5,6 +5,7 @@
 
 #include "compiler/probes/marker_operand.hpp"
 #include "compiler/probes/programs.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::probes {
 namespace {

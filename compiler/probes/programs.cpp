@@ -14,16 +14,13 @@
 #include <sstream>
 
 #include "compiler/probes/sysroot.hpp"
+#include "platform/base/files.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::probes {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool is_file(const std::string& path) {
-  std::error_code ignored;
-  return fs::is_regular_file(path, ignored);
-}
 
 std::string first_line(const std::string& path) {
   std::string line(256, '\0');
@@ -31,7 +28,9 @@ std::string first_line(const std::string& path) {
   return line.substr(0, line.find('\0'));
 }
 
-bool is_elf(const std::string& path) { return is_file(path) && first_line(path).starts_with("\177ELF"); }
+bool is_elf(const std::string& path) {
+  return is_regular_file(path) && first_line(path).starts_with("\177ELF");
+}
 
 std::vector<std::string> expand_glob(const std::string& pattern) {
   glob_t found{};
@@ -46,11 +45,11 @@ std::string search_path(const Options& options, const std::string& name) {
   if (name.find('/') == std::string::npos) {
     for (const std::string& folder : folders_in(options, "PATH")) {
       const std::string path = in_sysroot(options, folder + '/' + name);
-      if (is_file(path) && access(path.c_str(), X_OK) == 0) return path;
+      if (is_regular_file(path) && access(path.c_str(), X_OK) == 0) return path;
     }
   }
   std::string path = in_sysroot(options, name);
-  if (!is_file(path)) fail(fmt::format("cannot find executable \"{}\"", name));
+  if (!is_regular_file(path)) fail(fmt::format("cannot find executable \"{}\"", name));
   return path;
 }
 
@@ -139,7 +138,7 @@ std::set<std::string> find_libraries(const Request& request, debuginfo::Binary& 
   const std::string& pattern = *request.text("library");
   std::set<std::string> paths;
   const std::string whole = in_sysroot(request.options, pattern);
-  if (!has_wildcard(pattern) && pattern.find('/') != std::string::npos && is_file(whole))
+  if (!has_wildcard(pattern) && pattern.find('/') != std::string::npos && is_regular_file(whole))
     return {fs::canonical(whole)};
 
   std::vector<std::string> system;
@@ -155,7 +154,7 @@ std::set<std::string> find_libraries(const Request& request, debuginfo::Binary& 
     if (matches(pattern, name) || matches(pattern, path) || matches(pattern, real)) paths.insert(real);
     names.push_back(name);
   }
-  if (paths.empty() && is_file(pattern)) paths.insert(fs::canonical(pattern));
+  if (paths.empty() && is_regular_file(pattern)) paths.insert(fs::canonical(pattern));
   if (paths.empty()) fail(fmt::format("{} uses no library \"{}\"", program.name(), pattern), names);
   return paths;
 }
@@ -170,7 +169,7 @@ std::vector<std::string> find_programs(const Request& request) {
     if (request.options.target_pid != 0) return {program_of_process(request.options.target_pid)};
     fail("unspecified process probe is invalid without a -c COMMAND or -x PID");
   }
-  if (!has_wildcard(*name) || is_file(*name)) return {find_program(request.options, *name)};
+  if (!has_wildcard(*name) || is_regular_file(*name)) return {find_program(request.options, *name)};
   std::set<std::string> paths;
   for (const std::string& path : expand_glob((name->starts_with('/') ? request.options.sysroot : "") + *name))
     if (is_elf(path)) paths.insert(fs::canonical(path));

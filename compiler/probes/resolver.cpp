@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include "compiler/probes/family.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::probes {
 namespace {

@@ -10,6 +10,7 @@
 #include <sstream>
 
 #include "platform/base/descriptor.hpp"
+#include "platform/base/files.hpp"
 
 namespace spile::probes {
 
@@ -18,7 +19,7 @@ std::string in_sysroot(const Options& options, const std::string& path) {
   const Descriptor root(open(options.sysroot.c_str(), O_PATH | O_CLOEXEC));
   const open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
   const Descriptor file(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how));
-  return file ? std::filesystem::read_symlink(fmt::format("/proc/self/fd/{}", file.get())).string() : path;
+  return file ? std::filesystem::read_symlink(path_of(file)).string() : path;
 }
 
 std::string on_target(const Options& options, const std::string& path) {

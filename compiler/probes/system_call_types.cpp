@@ -1,8 +1,7 @@
 #include "compiler/probes/system_call_types.hpp"
 
 #include <map>
-
-#include "compiler/syscalls/text.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::probes {
 namespace {
@@ -48,9 +47,9 @@ const Type& pointer_to(const Type& target) {
 const std::map<std::string_view, std::string_view>& pointee_names() {
   static const auto names = [] {
     std::map<std::string_view, std::string_view> found;
-    for (const std::string_view row : syscalls::split(pointees, "\n")) {
-      const auto [type, pointers] = syscalls::cut(row, ' ');
-      for (const std::string_view pointer : syscalls::split(pointers)) found[pointer] = type;
+    for (const std::string_view row : split(pointees, "\n")) {
+      const auto [type, pointers] = cut(row, ' ');
+      for (const std::string_view pointer : split(pointers)) found[pointer] = type;
     }
     return found;
   }();

@@ -9,6 +9,7 @@
 #include "compiler/probes/system_call_scopes.hpp"
 #include "compiler/syscalls/layout.hpp"
 #include "compiler/syscalls/numbers.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::probes {
 namespace {

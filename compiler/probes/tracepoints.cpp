@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compiler/probes/kernel_code.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::probes {
 namespace {

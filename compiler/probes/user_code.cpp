@@ -5,6 +5,7 @@
 #include <fstream>
 
 #include "compiler/probes/programs.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::probes {
 namespace {

@@ -7,8 +7,8 @@
 #include <string_view>
 #include <utility>
 
-#include "compiler/debuginfo/files.hpp"
 #include "compiler/semantics/target_values.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::semantics {
 namespace {
@@ -121,7 +121,7 @@ std::optional<probes::Point> successor_of_function(probes::Point point, const st
     point[1].argument = std::move(present);
     return point;
   }
-  if (debuginfo::has_wildcard(name)) return std::nullopt;
+  if (spile::has_wildcard(name)) return std::nullopt;
   for (const std::string_view prefix : {"sys_", "SyS_", "SYSC_"}) {
     if (!name.starts_with(prefix)) continue;
     probes::Point call = {{"syscall"}, {name.substr(prefix.size())}};

@@ -9,6 +9,7 @@
 #include "compiler/semantics/intrinsics.hpp"
 #include "compiler/semantics/system_calls.hpp"
 #include "compiler/source/spelling.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::semantics {
 namespace {

@@ -4,15 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <cerrno>
-#include <cstdio>
-#include <memory>
-#include <system_error>
+#include "platform/base/files.hpp"
 
 namespace spile::source {
 namespace {
-
-constexpr std::size_t max_file_size = std::size_t{64} << 20;
 
 void append_utf8(std::string& text, std::uint32_t code) {
   const int continuations = (code >= 0x80) + (code >= 0x800) + (code >= 0x10000);
@@ -57,33 +52,9 @@ std::string normalised(std::string text) {
   return text;
 }
 
-[[noreturn]] void fail_to_read(std::string_view name, int code) {
-  throw std::system_error(code, std::generic_category(), fmt::format("cannot read '{}'", name));
-}
-
-std::string read_stream(FILE* stream, std::string_view name) {
-  std::string text;
-  std::array<char, 16384> chunk;
-  while (const std::size_t count = std::fread(chunk.data(), 1, chunk.size(), stream)) {
-    text.append(chunk.data(), count);
-    if (text.size() > max_file_size) {
-      throw std::system_error(EFBIG, std::generic_category(),
-                              fmt::format("'{}' holds over {} MiB", name, max_file_size >> 20));
-    }
-  }
-  if (std::ferror(stream)) fail_to_read(name, errno);
-  return text;
-}
-
 }  // namespace
 
-std::string read_file(const std::string& path) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> file(std::fopen(path.c_str(), "rbe"), std::fclose);
-  if (!file) fail_to_read(path, errno);
-  return read_stream(file.get(), path);
-}
-
-std::string read_standard_input() { return read_stream(stdin, "standard input"); }
+std::string read_standard_input() { return read_to_end(STDIN_FILENO, "standard input", most_file_bytes); }
 
 const File& Sources::add(std::string name, std::string text) {
   const Location start{static_cast<std::uint32_t>(views_.size() + 1), 0};
@@ -92,7 +63,7 @@ const File& Sources::add(std::string name, std::string text) {
   return entries_.back().file;
 }
 
-const File& Sources::load(const std::string& path) { return add(path, read_file(path)); }
+const File& Sources::load(const std::string& path) { return add(path, read_file(path, most_file_bytes)); }
 
 std::uint32_t Sources::add_expansion(Location body, Expansion expansion) {
   views_.push_back({views_.at(body.view - 1).entry, std::move(expansion)});

@@ -73,8 +73,8 @@ class Sources {
   std::deque<View> views_;  // Location::view - 1
 };
 
-// The whole content of a file or pipe. Throws std::system_error, naming the path.
-std::string read_file(const std::string& path);
+// A larger script is refused, so that naming a device by mistake does not fill all memory.
+constexpr std::size_t most_file_bytes = std::size_t{64} << 20;
 std::string read_standard_input();
 
 }  // namespace spile::source

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "compiler/debuginfo/files.hpp"
 #include "compiler/target/entry_values.hpp"
 #include "compiler/target/walker.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::target {
 namespace {
@@ -52,7 +52,7 @@ auto search(const Context& context, const std::string& modules, const std::strin
 const Type* plain_integer(std::string_view name) {
   unsigned size = 4;
   bool is_signed = true;
-  const std::vector<std::string_view> words = debuginfo::split(name, ' ');
+  const std::vector<std::string_view> words = split(name, " ");
   for (const std::string_view word : words) {
     if (word == "unsigned") {
       is_signed = false;

@@ -3,7 +3,6 @@
 #include "platform/bundle/bundle_file.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 #include <zlib.h>
 
 #include <array>
@@ -13,12 +12,10 @@
 #include <cereal/types/string.hpp>
 #include <cereal/types/variant.hpp>
 #include <cereal/types/vector.hpp>
-#include <cstdio>
 #include <cstring>
-#include <fstream>
 #include <sstream>
-#include <system_error>
 
+#include "platform/base/files.hpp"
 #include "platform/bundle/validate.hpp"
 
 namespace cereal {
@@ -148,28 +145,12 @@ Bundle decode_bundle(std::string_view bytes) {
 }
 
 void write_bundle(const Bundle& bundle, const std::string& path) {
-  const std::string bytes = encode_bundle(bundle);
-  const std::string draft = fmt::format("{}.{}.part", path, getpid());
-  std::ofstream file(draft, std::ios::binary);
-  file << bytes;
-  file.close();
-  if (file && std::rename(draft.c_str(), path.c_str()) == 0) return;
-  const int error = errno;
-  unlink(draft.c_str());
-  throw std::system_error(error, std::generic_category(), "cannot write " + path);
+  replace_file(path, encode_bundle(bundle));
 }
 
 Bundle read_bundle(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  std::string bytes;
-  std::array<char, 65536> block{};
-  while (file) {
-    file.read(block.data(), block.size());
-    bytes.append(block.data(), file.gcount());
-    if (!has_magic(bytes)) break;
-  }
-  if (file.fail() && !file.eof())
-    throw std::system_error(errno, std::generic_category(), "cannot read " + path);
+  constexpr std::size_t most_bytes = std::size_t{256} << 20;
+  const std::string bytes = read_file(path, most_bytes);
   try {
     return decode_bundle(bytes);
   } catch (const std::runtime_error& error) {

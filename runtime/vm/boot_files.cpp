@@ -10,11 +10,14 @@
 #include <filesystem>
 #include <sstream>
 
+#include "platform/base/compression.hpp"
+#include "platform/base/embedded.hpp"
+#include "platform/base/files.hpp"
+#include "platform/base/process.hpp"
 #include "runtime/vm/guest.hpp"
-#include "runtime/vm/process.hpp"
 #include "runtime/vm/protocol.h"
 
-extern "C" const char spile_guest_init_begin[], spile_guest_init_end[];
+extern "C" const spile::EmbeddedFile spile_guest_files[];
 
 namespace spile::vm {
 namespace {
@@ -66,12 +69,8 @@ Strings needed_modules(const std::string& release) {
 }
 
 std::string read_module(const std::string& path) {
-  if (path.ends_with(".ko")) return read_file(path);
-  const char* tool = path.ends_with(".xz") ? "xz" : path.ends_with(".zst") ? "zstd" : "gzip";
-  Descriptor contents = memory_file();
-  if (!Process({.command = {tool, "-dc", path}, .output = contents.get()}).wait())
-    throw std::runtime_error(fmt::format("{} cannot unpack {}", tool, path));
-  return read_file(path_of(contents));
+  const std::string bytes = read_file(path);
+  return decompress(bytes).value_or(bytes);
 }
 
 // The format is that of Documentation/driver-api/early-userspace/buffer-format.rst.
@@ -98,8 +97,7 @@ Strings guest_environment() {
   Strings variables;
   for (char** variable = environ; *variable != nullptr; ++variable)
     if (!std::string_view(*variable).starts_with("PATH=")) variables.emplace_back(*variable);
-  const char* path = std::getenv("PATH");
-  variables.push_back(fmt::format("PATH={}:/usr/sbin:/sbin", path != nullptr ? path : "/usr/bin:/bin"));
+  variables.push_back(fmt::format("PATH={}:/usr/sbin:/sbin", environment("PATH", "/usr/bin:/bin")));
   return variables;
 }
 
@@ -124,7 +122,7 @@ std::string resolve_release(const std::string& series) {
 
 std::string make_initramfs(const std::string& release, const Strings& writable, const Strings& command) {
   std::string archive;
-  add_file(archive, "/init", {spile_guest_init_begin, spile_guest_init_end});
+  add_file(archive, "/init", spile_guest_files[0].bytes());
   Strings modules;
   for (const std::string& file : needed_modules(release)) {
     modules.push_back(file.substr(file.rfind('/')));

@@ -7,8 +7,9 @@
 
 #include <filesystem>
 
+#include "platform/base/files.hpp"
+#include "platform/base/process.hpp"
 #include "runtime/vm/boot_files.hpp"
-#include "runtime/vm/process.hpp"
 #include "runtime/vm/protocol.h"
 #include "runtime/vm/relay.hpp"
 #include "runtime/vm/share.hpp"

@@ -11,7 +11,7 @@
 #include <csignal>
 #include <stdexcept>
 
-#include "runtime/vm/process.hpp"
+#include "platform/base/descriptor.hpp"
 #include "runtime/vm/protocol.h"
 
 namespace spile::vm {

@@ -14,6 +14,7 @@
 
 #include <cstddef>
 #include <stdexcept>
+#include "platform/base/files.hpp"
 
 namespace spile::vm {
 namespace {
@@ -25,11 +26,6 @@ std::string server_program() {
   const char* path = "/usr/lib/qemu/virtiofsd";
   check(access(path, X_OK), std::string("cannot run ") + path + " (package qemu-system-common)");
   return path;
-}
-
-void write_setting(const std::string& path, const std::string& text) {
-  Descriptor file(check(open(path.c_str(), O_WRONLY | O_CLOEXEC), path));
-  check(write(file.get(), text.data(), text.size()), path);
 }
 
 // virtiofsd gives up unless it can drop its supplementary groups, which a user namespace forbids.
@@ -50,9 +46,9 @@ void enter_mount_namespace() {
     std::string user = std::to_string(geteuid());
     std::string group = std::to_string(getegid());
     check(unshare(CLONE_NEWUSER | CLONE_NEWNS), "sharing files with a guest needs root or user namespaces");
-    write_setting("/proc/self/setgroups", "deny");
-    write_setting("/proc/self/uid_map", "0 " + user + " 1");
-    write_setting("/proc/self/gid_map", "0 " + group + " 1");
+    write_file("/proc/self/setgroups", "deny");
+    write_file("/proc/self/uid_map", "0 " + user + " 1");
+    write_file("/proc/self/gid_map", "0 " + group + " 1");
     keep_supplementary_groups();
   }
   check(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "cannot make the mounts private");

@@ -2,8 +2,7 @@
 #pragma once
 
 #include <optional>
-
-#include "runtime/vm/process.hpp"
+#include "platform/base/process.hpp"
 
 namespace spile::vm {
 

@@ -18,7 +18,8 @@ constexpr std::int64_t largest_number = std::int64_t{1} << 56;  // keeps sums fa
 
 using Fields = std::vector<std::string_view>;
 
-Fields split(std::string_view text, std::string_view separators) {
+// An empty field counts, as it keeps the others in their places.
+Fields fields_of(std::string_view text, std::string_view separators) {
   Fields pieces;
   for (std::size_t at = 0; at < text.size();) {
     const std::size_t end = std::min(text.find_first_of(separators, at), text.size());
@@ -68,7 +69,7 @@ std::optional<Record> to_record(std::string_view text, std::size_t line) {
   static const std::map<std::string_view, std::string_view> shapes = {
       {"sleep", "nttt"}, {"wake", "nnt"}, {"fork", "nt"}, {"exec", "tt"}};  // numbers and text
   constexpr std::size_t common = 5;
-  const Fields fields = split(text, " \r");
+  const Fields fields = fields_of(text, " \r");
   if (fields.size() < common) return {};
   const auto time = to_number(fields[0]), id = to_number(fields[1]), queued = to_number(fields[3]);
   if (!time || !id || !queued) return {};
@@ -83,7 +84,7 @@ std::optional<Record> to_record(std::string_view text, std::size_t line) {
 }
 
 std::int64_t target_in(std::string_view header) {
-  const Fields fields = split(header, " \r");
+  const Fields fields = fields_of(header, " \r");
   const auto version = fields.size() > 1 ? to_number(fields[1]) : std::nullopt;
   if (version > newest_version) {
     throw std::runtime_error(fmt::format("the log has format version {}, and this program reads up to {}",
@@ -204,7 +205,7 @@ Log parse_log(std::string_view text) {
   bool has_header = false;
   std::vector<Record> records;
   std::size_t number = 0;
-  for (const std::string_view line : split(text, "\n")) {
+  for (const std::string_view line : fields_of(text, "\n")) {
     ++number;
     if (line.starts_with(signature)) {
       if (has_header)

@@ -5,11 +5,10 @@
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
-#include <fstream>
 #include <stdexcept>
 
-#include "compiler/source/sources.hpp"
 #include "platform/base/descriptor.hpp"
+#include "platform/base/files.hpp"
 #include "tools/stap-critical-path/report.hpp"
 
 namespace spile::critical_path {
@@ -63,15 +62,11 @@ Options parse_options(int argc, char** argv) {
   return options;
 }
 
-void write_file(const std::string& path, const std::string& text) {
-  std::ofstream file(path);
-  if (!(file << text).flush()) throw_errno(fmt::format("cannot write '{}'", path));
-}
-
 void run(const Options& options) {
   if (options.help) return fmt::print("{}", usage);
-  const Log log =
-      parse_log(options.log == "-" ? source::read_standard_input() : source::read_file(options.log));
+  constexpr std::size_t most_bytes = std::size_t{64} << 20;
+  const Log log = parse_log(options.log == "-" ? read_to_end(STDIN_FILENO, "standard input", most_bytes)
+                                               : read_file(options.log, most_bytes));
   if (!log.unreadable_lines.empty()) {
     fmt::print(stderr, "WARNING: lines that are not records: {}, the first at line {}\n",
                log.unreadable_lines.size(), log.unreadable_lines.front());

@@ -5,20 +5,18 @@
 
 #include <cstdlib>
 #include <cstring>
-#include <fstream>
 #include <initializer_list>
 #include <stdexcept>
 
 #include "compiler/debuginfo/catalog.hpp"
-#include "compiler/debuginfo/files.hpp"
 #include "compiler/driver/files.hpp"
+#include "platform/base/files.hpp"
+#include "platform/base/process.hpp"
 #include "platform/system/capabilities.hpp"
 #include "runtime/vm/guest.hpp"
 
 namespace spile::driver {
 namespace {
-
-using debuginfo::file_exists;
 
 constexpr const char* oldest_kernel = "6.1";
 
@@ -27,23 +25,13 @@ struct Lack {
 };
 using Lacks = std::vector<Lack>;
 
-std::string text_of(const std::string& path) {
-  std::string text;
-  std::getline(std::ifstream(path), text, '\0');
-  return text;
-}
-
-int setting(const std::string& name) { return std::atoi(text_of("/proc/sys/kernel/" + name).c_str()); }
-
-bool is_on_path(std::string_view program) {
-  const char* path = std::getenv("PATH");
-  for (const std::string_view folder : debuginfo::split(path != nullptr ? path : "", ':'))
-    if (access(fmt::format("{}/{}", folder, program).c_str(), X_OK) == 0) return true;
-  return false;
+int setting(const std::string& name) {
+  return std::atoi(read_file_or_empty("/proc/sys/kernel/" + name).c_str());
 }
 
 bool is_locked_down(std::string_view level) {
-  return text_of("/sys/kernel/security/lockdown").find(fmt::format("[{}]", level)) != std::string::npos;
+  return read_file_or_empty("/sys/kernel/security/lockdown").find(fmt::format("[{}]", level)) !=
+         std::string::npos;
 }
 
 std::string install(std::string_view debian, std::string_view fedora) {
@@ -53,7 +41,7 @@ std::string install(std::string_view debian, std::string_view fedora) {
 
 // Capabilities in any other user namespace count for nothing with BPF.
 bool is_in_first_user_namespace() {
-  return text_of("/proc/self/uid_map").find("4294967295") != std::string::npos ||
+  return read_file_or_empty("/proc/self/uid_map").find("4294967295") != std::string::npos ||
          !file_exists("/proc/self/uid_map");
 }
 
@@ -143,7 +131,7 @@ class Checker {
     } else if (may_trace() && !has_capability(CAP_SYSLOG)) {
       lacks.push_back({"this process lacks CAP_SYSLOG, which shows the kernel's addresses", "sudo stap ..."});
     }
-    if (text_of("/sys/kernel/debug/kprobes/enabled").starts_with('0'))
+    if (read_file_or_empty("/sys/kernel/debug/kprobes/enabled").starts_with('0'))
       lacks.push_back({"kprobes are switched off", "echo 1 | sudo tee /sys/kernel/debug/kprobes/enabled"});
     return lacks;
   }
@@ -159,7 +147,7 @@ class Checker {
 
   Lacks lacks_for_dwarf() {
     if (kernel_.image().has_dwarf()) return {};
-    const bool is_ubuntu = text_of("/etc/os-release").find("ubuntu") != std::string::npos;
+    const bool is_ubuntu = read_file_or_empty("/etc/os-release").find("ubuntu") != std::string::npos;
     return {{"the kernel's DWARF is not installed",
              install(fmt::format("linux-image-{}-{}", kernel_.release(), is_ubuntu ? "dbgsym" : "dbg"),
                      "--enablerepo='*debug*' kernel-debuginfo-" + kernel_.release())}};
@@ -170,13 +158,15 @@ class Checker {
     if (!file_exists(kernel_.build_tree() + "/Makefile"))
       lacks.push_back({"there are no kernel headers in " + kernel_.build_tree(), install_headers()});
     for (const char* tool : {"make", "gcc"})
-      if (!is_on_path(tool)) lacks.push_back({fmt::format("{} is not installed", tool), install(tool, tool)});
+      if (find_on_path(tool).empty())
+        lacks.push_back({fmt::format("{} is not installed", tool), install(tool, tool)});
     if (!kernel_.is_running()) return lacks;
     if (!has_capability(CAP_SYS_MODULE))
       lacks.push_back({"this process lacks CAP_SYS_MODULE", "sudo stap ..."});
     if (setting("modules_disabled") != 0)
       lacks.push_back({"kernel.modules_disabled is set", "reboot without it"});
-    if (is_locked_down("integrity") || text_of("/sys/module/module/parameters/sig_enforce").starts_with('Y'))
+    if (is_locked_down("integrity") ||
+        read_file_or_empty("/sys/module/module/parameters/sig_enforce").starts_with('Y'))
       lacks.push_back(
           {"the kernel loads only signed modules", "sudo mokutil --disable-validation, and reboot"});
     return lacks;
@@ -184,7 +174,7 @@ class Checker {
 
   static Lacks lacks_for_guest() {
     Lacks lacks;
-    if (!is_on_path("qemu-system-x86_64"))
+    if (find_on_path("qemu-system-x86_64").empty())
       lacks.push_back({"QEMU is not installed", install("qemu-system-x86", "qemu-system-x86-core")});
     try {
       vm::resolve_release("");

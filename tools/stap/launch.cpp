@@ -1,13 +1,14 @@
 #include "tools/stap/launch.hpp"
 
 #include <fmt/core.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "compiler/driver/files.hpp"
 #include "platform/base/descriptor.hpp"
+#include "platform/base/files.hpp"
+#include "platform/base/process.hpp"
 #include "platform/bundle/bundle_file.hpp"
 #include "runtime/host/files/output_files.hpp"
 #include "runtime/vm/guest.hpp"
@@ -20,22 +21,6 @@ std::vector<std::string> staprun_command(const Options& options, const std::stri
   words.insert(words.begin(), staprun_path());
   return words;
 }
-
-class TemporaryBundle {
- public:
-  TemporaryBundle() = default;
-  TemporaryBundle(const TemporaryBundle&) = delete;
-  TemporaryBundle& operator=(const TemporaryBundle&) = delete;
-  ~TemporaryBundle() {
-    unlink(path().c_str());
-    rmdir(folder_.c_str());
-  }
-
-  [[nodiscard]] std::string path() const { return folder_ + "/script.spile"; }
-
- private:
-  std::string folder_ = make_temporary_folder();
-};
 
 }  // namespace
 
@@ -63,28 +48,20 @@ std::vector<std::string> staprun_arguments(const Options& options, const std::st
 }
 
 void run_here(const abi::Bundle& bundle, const Options& options) {
-  const Descriptor file(check(memfd_create("bundle", 0), "cannot hold the bundle in memory"));
-  const std::string bytes = abi::encode_bundle(bundle);
-  for (std::size_t done = 0; done < bytes.size();) {
-    done += check(write(file.get(), bytes.data() + done, bytes.size() - done), "cannot write the bundle");
-  }
-
-  std::vector<std::string> words = staprun_command(options, fmt::format("/proc/self/fd/{}", file.get()));
-  std::vector<char*> argv(words.size() + 1);
-  std::transform(words.begin(), words.end(), argv.begin(), [](std::string& word) { return word.data(); });
-  execv(argv[0], argv.data());
-  const int error = errno;
-  throw_errno("cannot run " + words[0], error);
+  const Descriptor file = memory_file(abi::encode_bundle(bundle));
+  check(fcntl(file.get(), F_SETFD, 0), "cannot pass the bundle to staprun");
+  execute(staprun_command(options, path_of(file)));
 }
 
 int run_in_guest(const abi::Bundle& bundle, const Options& options, const std::string& release) {
-  const TemporaryBundle file;
-  abi::write_bundle(bundle, file.path());
+  const TemporaryFolder folder;
+  const std::string path = folder.path() + "/script.spile";
+  abi::write_bundle(bundle, path);
   const vm::Options guest{.release = release,
                           .writable = options.run.vm_writable,
                           .stdout_path = host::with_time(options.run.output_path),
                           .verbose = options.verbose(pass_count)};
-  std::vector<std::string> command = staprun_command(options, file.path());
+  std::vector<std::string> command = staprun_command(options, path);
   // The guest's standard output goes to the file, which must get the script's output alone.
   if (!guest.stdout_path.empty())
     command.insert(command.begin(), {"/bin/sh", "-c", R"(exec "$@" 3>&1 >&2)", "sh"});

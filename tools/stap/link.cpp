@@ -12,18 +12,14 @@
 #include <cstdio>
 #include <cstdlib>
 #include <stdexcept>
+#include "platform/base/files.hpp"
+#include "platform/base/process.hpp"
 
 namespace spile::remote {
 namespace {
 
 constexpr std::string_view direct_url = "direct://";
-constexpr int status_not_found = 127;
 constexpr std::size_t longest_held_line = 1 << 20;
-
-std::string variable_or(const char* name, const char* usual) {
-  const char* value = std::getenv(name);
-  return value != nullptr && *value != '\0' ? value : usual;
-}
 
 // Gives the end that the child writes.
 Descriptor make_pipe(Descriptor& ours) {
@@ -53,10 +49,10 @@ std::vector<std::string> command_for(const std::string& url, const std::string& 
   // ssh takes the first value of an option, so the user's own come first.
   return {"/bin/sh",
           "-c",
-          fmt::format(R"(exec {} -T -o ServerAliveInterval=15 -- "$@")", variable_or("SPILE_SSH", "ssh")),
+          fmt::format(R"(exec {} -T -o ServerAliveInterval=15 -- "$@")", environment("SPILE_SSH", "ssh")),
           "stap",
           url,
-          variable_or("SPILE_REMOTE_STAPRUN", "staprun") + " --serve"};
+          environment("SPILE_REMOTE_STAPRUN", "staprun") + " --serve"};
 }
 
 Link::Link(std::string url, const std::vector<std::string>& command, std::string prefix, bool whole_lines)
@@ -69,23 +65,13 @@ Link::Link(std::string url, const std::vector<std::string>& command, std::string
   requests_.reset(ends[0]);
   const std::array<Descriptor, 3> streams = {Descriptor(ends[1]), make_pipe(output_.pipe),
                                              make_pipe(messages_.pipe)};
-  std::vector<char*> argv(command.size() + 1);
-  for (std::size_t i = 0; i < command.size(); i++) argv[i] = const_cast<char*>(command[i].c_str());
-  pid_ = check(fork(), "cannot start ssh");
-  if (pid_ == 0) {
-    for (int stream = 0; stream < std::ssize(streams); stream++) dup2(streams[stream].get(), stream);
-    if (url_ != direct_url) shield_ssh();
-    execv(argv[0], argv.data());
-    std::perror(argv[0]);
-    _exit(status_not_found);
-  }
-  process_.reset(check(syscall(SYS_pidfd_open, pid_, 0), "cannot watch ssh"));
-}
-
-Link::~Link() {
-  if (status_) return;
-  kill(pid_, SIGKILL);
-  waitpid(pid_, nullptr, 0);
+  child_.emplace(Launch{.command = command,
+                        .input = streams[0].get(),
+                        .output = streams[1].get(),
+                        .errors = streams[2].get(),
+                        .is_isolated = false,
+                        .prepare = url_ != direct_url ? shield_ssh : nullptr});
+  process_.reset(check(syscall(SYS_pidfd_open, child_->pid(), 0), "cannot watch ssh"));
 }
 
 void Link::await_greeting() {
@@ -134,7 +120,7 @@ std::size_t Link::read_answer(char* buffer, std::size_t size) {
     if (count == 0 || (errno != EAGAIN && errno != EINTR)) fail();
     std::array<pollfd, 2> watched = {{{output_.pipe.get(), POLLIN}, {messages_.pipe.get(), POLLIN}}};
     poll(watched.data(), watched.size(), -1);
-    host::write_fully(STDERR_FILENO, take(messages_, false));
+    write_fully(STDERR_FILENO, take(messages_, false));
   }
 }
 
@@ -158,10 +144,10 @@ std::array<int, 3> Link::poll_fds() const {
 
 // The end is that of the process, not of its pipes, which a process that it started may keep open.
 std::string Link::take_output() {
-  if (int state = 0; !status_ && waitpid(pid_, &state, WNOHANG) == pid_)
-    status_ = WIFEXITED(state) ? WEXITSTATUS(state) : status_link_failed;
+  if (const std::optional<int> state = child_->status())
+    status_ = WIFEXITED(*state) ? WEXITSTATUS(*state) : status_link_failed;
   std::string output = take(output_, status_.has_value());
-  host::write_fully(STDERR_FILENO, take(messages_, status_.has_value()));
+  write_fully(STDERR_FILENO, take(messages_, status_.has_value()));
   return output;
 }
 

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "platform/base/process.hpp"
 #include "runtime/host/files/output_files.hpp"
 #include "runtime/host/remote/protocol.hpp"
 
@@ -24,7 +25,6 @@ class Link {
   Link(std::string url, const std::vector<std::string>& command, std::string prefix, bool whole_lines);
   Link(const Link&) = delete;
   Link& operator=(const Link&) = delete;
-  ~Link();
 
   void await_greeting();
   [[nodiscard]] const std::string& url() const { return url_; }
@@ -57,7 +57,7 @@ class Link {
 
   std::string url_, prefix_, release_;
   bool whole_lines_;
-  pid_t pid_ = -1;
+  std::optional<Process> child_;
   Descriptor process_, requests_;
   Stream output_, messages_;
   FieldReader answers_;

@@ -5,11 +5,11 @@
 #include <cstdio>
 #include <cstdlib>
 
-#include "compiler/debuginfo/files.hpp"
 #include "compiler/driver/compilation.hpp"
 #include "compiler/driver/files.hpp"
 #include "compiler/driver/resources.hpp"
 #include "compiler/probes/resolver.hpp"
+#include "platform/base/cache.hpp"
 #include "platform/base/descriptor.hpp"
 #include "platform/base/palette.hpp"
 #include "runtime/vm/guest.hpp"
@@ -49,7 +49,7 @@ int compile_and_run(const Options& options) {
 
 int perform(const Options& options) {
   for (const auto& [resource, amount] : options.resource_limits) limit_resource(resource, amount);
-  debuginfo::set_cache_use(options.cache_use);
+  set_cache_use(options.cache_use);
   switch (options.task) {
     case Task::compile: return compile_and_run(options);
     case Task::list_probes:
@@ -63,7 +63,7 @@ int perform(const Options& options) {
     case Task::show_version: fmt::print("{}", version_text()); break;
     case Task::check_machine:
       return check_machine(choose_release(options), options.sysroot) ? EXIT_SUCCESS : EXIT_FAILURE;
-    case Task::clean_cache: debuginfo::empty_cache(); break;
+    case Task::clean_cache: empty_cache(); break;
   }
   return EXIT_SUCCESS;
 }

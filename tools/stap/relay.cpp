@@ -11,6 +11,7 @@
 #include <cstdlib>
 #include <stop_token>
 
+#include "platform/base/files.hpp"
 #include "platform/base/threads.hpp"
 
 namespace spile::remote {
@@ -59,8 +60,7 @@ class Pulse {
       if (watched[0].revents == 0 || read(signals_.get(), &signal, sizeof signal) <= 0) continue;
       if (!interrupted_at) interrupted_at = Clock::now();
       if (Clock::now() - *interrupted_at > echo) {
-        host::write_fully(STDERR_FILENO,
-                          "ERROR: interrupted again; quitting without waiting for the hosts\n");
+        write_fully(STDERR_FILENO, "ERROR: interrupted again; quitting without waiting for the hosts\n");
         _exit(EXIT_FAILURE);
       }
       stop_scripts();

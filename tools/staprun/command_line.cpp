@@ -14,6 +14,7 @@
 #include <string_view>
 
 #include "platform/base/palette.hpp"
+#include "platform/base/process.hpp"
 
 namespace spile::staprun {
 namespace {
@@ -169,8 +170,7 @@ CommandLine parse_command_line(std::vector<std::string> words) {
                                      {}};
   words.insert(words.begin(), "staprun");
   const int argc = static_cast<int>(words.size());
-  std::vector<char*> argv(argc + 1);
-  std::transform(words.begin(), words.end(), argv.begin(), [](std::string& word) { return word.data(); });
+  std::vector<char*> argv = argument_vector(words);
 
   CommandLine line;
   optind = 0;  // makes glibc start afresh

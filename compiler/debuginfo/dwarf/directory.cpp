@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <span>
 #include <unordered_set>
+#include "platform/base/hash.hpp"
 
 namespace spile::debuginfo::dwarf {
 namespace {
@@ -17,7 +18,6 @@ struct Row {
   auto operator<=>(const Row&) const = default;
 };
 
-std::size_t hash_of(std::string_view name) { return std::hash<std::string_view>()(name); }
 std::size_t mixed(std::size_t hash, std::size_t more) { return hash * 0x9e3779b97f4a7c15 + more; }
 
 struct Walk {
@@ -41,7 +41,7 @@ struct Walk {
       const std::string_view name = die.name();
       if (is_wanted && !name.empty()) visit(die, name, scope);
       if (tag == DW_TAG_enumeration_type || tag == DW_TAG_namespace || (has_scopes && is_record))
-        children_of(die, mixed(scope, hash_of(name)), depth + 1);
+        children_of(die, mixed(scope, stable_hash(name)), depth + 1);
     }
   }
 };
@@ -54,7 +54,7 @@ std::string scan(File& file) {
     const Die root = file.unit_entry(unit);
     if (!root || root.tag() == DW_TAG_partial_unit) continue;  // reached through those that import it
     visit_names(root, imported, [&](const Die& die, std::string_view name, std::size_t scope) {
-      const std::size_t hash = hash_of(name);
+      const std::size_t hash = stable_hash(name);
       const std::size_t kind = die.tag() * 2 + (die.has_own(DW_AT_declaration) ? 1 : 0);
       if (seen.insert(mixed(mixed(scope, hash), kind)).second)
         rows.push_back({static_cast<std::uint32_t>(hash), unit});
@@ -75,7 +75,7 @@ Directory::Directory(File& file) : bytes_(file.cached("names-1", [&] { return sc
 
 std::vector<std::uint32_t> Directory::units_with(std::string_view name) const {
   const std::span rows(reinterpret_cast<const Row*>(bytes_.data()), bytes_.view().size() / sizeof(Row));
-  const auto hash = static_cast<std::uint32_t>(hash_of(name));
+  const auto hash = static_cast<std::uint32_t>(stable_hash(name));
   std::vector<std::uint32_t> units;
   for (auto row = std::lower_bound(rows.begin(), rows.end(), Row{hash});
        row != rows.end() && row->name_hash == hash; ++row)

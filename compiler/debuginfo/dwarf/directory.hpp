@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "compiler/debuginfo/dwarf/entries.hpp"
+#include "platform/base/files.hpp"
 
 namespace spile::debuginfo::dwarf {
 

@@ -7,6 +7,8 @@
 #include <cstring>
 #include <stdexcept>
 #include <utility>
+#include "platform/base/cache.hpp"
+#include "platform/base/files.hpp"
 
 namespace spile::debuginfo::dwarf {
 namespace {
@@ -304,16 +306,16 @@ Bytes File::cached(std::string_view format, const std::function<std::string()>& 
   const std::uint64_t size = elf_.contents(".debug_info").size();
   const std::string build_id = elf_.build_id();
   if (build_id.empty() || size < bytes_worth_caching) return Bytes(scan());
-  // dwz rewrites DWARF and keeps the build id, so the size is part of the name.
-  const std::string name = fmt::format("{}-{}-{:x}", format, build_id, size);
-  if (std::optional<Bytes> bytes = read_cache(name)) return *bytes;
+  // dwz rewrites DWARF and keeps the build id, so the size tells the two apart.
+  const CacheEntry entry(format, fmt::format("{} {}", build_id, size));
+  if (std::optional<Bytes> bytes = entry.read()) return *bytes;
   std::string bytes = scan();
   const auto lacks_its_dwo = [&](std::uint32_t unit) {
     const Die root = unit_entry(unit);
     return root && (root.has_own(DW_AT_dwo_name) || root.has_own(DW_AT_GNU_dwo_name)) &&
            dwarf_cu_getdwarf(root.raw()->cu) == handle();
   };
-  if (std::none_of(units().begin(), units().end(), lacks_its_dwo)) write_cache(name, bytes);
+  if (std::none_of(units().begin(), units().end(), lacks_its_dwo)) entry.write(bytes);
   return Bytes(std::move(bytes));
 }
 

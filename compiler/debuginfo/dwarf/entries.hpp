@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "compiler/debuginfo/elf_file.hpp"
+#include "platform/base/files.hpp"
 
 namespace spile::debuginfo::dwarf {
 

@@ -9,7 +9,9 @@
 #include <deque>
 #include <thread>
 
+#include "platform/base/files.hpp"
 #include "platform/base/progress.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::debuginfo::dwarf {
 namespace {

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "compiler/debuginfo/dwarf/entries.hpp"
+#include "platform/base/files.hpp"
 
 namespace spile::debuginfo::dwarf {
 

@@ -11,6 +11,7 @@
 #include <filesystem>
 #include <sstream>
 
+#include "platform/base/files.hpp"
 #include "runtime/host/attach/background.hpp"
 
 namespace spile::host {
@@ -43,7 +44,7 @@ void list_threads(int pid, std::vector<int>& threads) {
   std::error_code gone;
   for (const auto& task : std::filesystem::directory_iterator(fmt::format("/proc/{}/task", pid), gone)) {
     threads.push_back(std::stoi(task.path().filename()));
-    std::istringstream children(read_whole_file(task.path() / "children"));
+    std::istringstream children(read_file_or_empty(task.path() / "children"));
     for (int child = 0; children >> child;)
       if (child != getpid()) list_threads(child, threads);
   }
@@ -192,7 +193,7 @@ Descriptor open_perf_event(perf_event_attr attributes, int pid, int cpu) {
 }
 
 perf_event_attr probe_attributes(const std::string& source, bool on_return) {
-  const std::string type = read_whole_file("/sys/bus/event_source/devices/" + source + "/type");
+  const std::string type = read_file_or_empty("/sys/bus/event_source/devices/" + source + "/type");
   if (type.empty()) throw_errno("this kernel has no " + source + " events", ENOTSUP);
   perf_event_attr attributes{};
   attributes.type = std::stoul(type);

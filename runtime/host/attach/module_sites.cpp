@@ -10,6 +10,7 @@
 #include <set>
 #include <sstream>
 
+#include "platform/base/files.hpp"
 #include "runtime/host/attach/connector.hpp"
 
 namespace spile::host {
@@ -64,7 +65,7 @@ class ModuleSites {
 
   void name_symbols() const {
     std::map<spile_word, spile_word> addresses;  // by hash; as in the kernel, the first of a name wins
-    std::istringstream lines(read_whole_file("/proc/kallsyms"));
+    std::istringstream lines(read_file_or_empty("/proc/kallsyms"));
     for (std::string line; std::getline(lines, line);) {
       const std::size_t start = line.find(' ') + 3;
       const std::string name = line.substr(start, line.find('\t') - start);

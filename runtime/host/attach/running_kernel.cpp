@@ -16,6 +16,7 @@
 #include <unordered_map>
 
 #include "platform/base/descriptor.hpp"
+#include "platform/base/files.hpp"
 #include "runtime/host/attach/attachments.hpp"
 
 namespace spile::host {
@@ -65,17 +66,6 @@ utsname system_names() {
 
 }  // namespace
 
-std::string read_whole_file(const std::string& path, int folder) {
-  const Descriptor file(openat(folder, path.c_str(), O_RDONLY | O_CLOEXEC));
-  std::string text;
-  std::array<char, 16384> buffer;
-  for (ssize_t count = 0; file && (count = read(file.get(), buffer.data(), buffer.size())) > 0;)
-    text.append(buffer.data(), count);
-  return text;
-}
-
-std::string read_whole_file(const std::string& path) { return read_whole_file(path, AT_FDCWD); }
-
 std::string build_id_in_notes(std::string_view notes) {
   const auto padded = [](std::size_t size) { return (size + 3) & ~std::size_t{3}; };
   while (notes.size() >= sizeof(Elf64_Nhdr)) {
@@ -95,11 +85,11 @@ std::string build_id_in_notes(std::string_view notes) {
 }
 
 std::string module_build_id(const std::string& module) {
-  return build_id_in_notes(read_whole_file("/sys/module/" + module + "/notes/.note.gnu.build-id"));
+  return build_id_in_notes(read_file_or_empty("/sys/module/" + module + "/notes/.note.gnu.build-id"));
 }
 
 static const std::string& running_build_id() {
-  static const std::string id = build_id_in_notes(read_whole_file("/sys/kernel/notes"));
+  static const std::string id = build_id_in_notes(read_file_or_empty("/sys/kernel/notes"));
   return id;
 }
 
@@ -112,7 +102,7 @@ bool is_loaded(const std::string& module) {
 }
 
 std::vector<int> online_cpus() {
-  std::istringstream list(read_whole_file("/sys/devices/system/cpu/online"));
+  std::istringstream list(read_file_or_empty("/sys/devices/system/cpu/online"));
   std::vector<int> cpus;
   for (std::string range; std::getline(list, range, ',');) {
     const int last = std::stoi(range.substr(range.find('-') + 1));
@@ -126,12 +116,12 @@ bool is_fully_preemptible() {
   const auto holds = [](const std::string& text, const char* part) { return text.find(part) != text.npos; };
   const utsname names = system_names();
   if (!holds(names.version, "PREEMPT_DYNAMIC")) return holds(names.version, "PREEMPT");
-  if (const std::string mode = read_whole_file("/sys/kernel/debug/sched/preempt"); !mode.empty())
+  if (const std::string mode = read_file_or_empty("/sys/kernel/debug/sched/preempt"); !mode.empty())
     return !holds(mode, "(none)") && !holds(mode, "(voluntary)");
-  if (const std::string boot = read_whole_file("/proc/cmdline"); holds(boot, "preempt="))
+  if (const std::string boot = read_file_or_empty("/proc/cmdline"); holds(boot, "preempt="))
     return !holds(boot, "preempt=none") && !holds(boot, "preempt=voluntary");
   // When in doubt, take the way that loses nothing.
-  const std::string config = read_whole_file(std::string("/boot/config-") + names.release);
+  const std::string config = read_file_or_empty(std::string("/boot/config-") + names.release);
   return !holds(config, "\nCONFIG_PREEMPT_NONE=y") && !holds(config, "\nCONFIG_PREEMPT_VOLUNTARY=y");
 }
 
@@ -144,7 +134,7 @@ std::vector<std::uint64_t> run_time_addresses(const ir::Address& address) {
     bases = symbols.find(address.module, address.base);
   } else if (is_loaded(address.module)) {
     const std::string section =
-        read_whole_file(fmt::format("/sys/module/{}/sections/{}", address.module, address.base));
+        read_file_or_empty(fmt::format("/sys/module/{}/sections/{}", address.module, address.base));
     if (section.empty()) bases = symbols.find(address.module, address.base);
     if (const std::uint64_t start = std::strtoull(section.c_str(), nullptr, 16)) bases.push_back(start);
   }

@@ -15,10 +15,6 @@ struct btf;
 
 namespace spile::host {
 
-// Empty if it cannot be read.
-std::string read_whole_file(const std::string& path, int folder);
-std::string read_whole_file(const std::string& path);
-
 // In hex; empty if there is none.
 std::string build_id_in_notes(std::string_view notes);
 std::string module_build_id(const std::string& module);

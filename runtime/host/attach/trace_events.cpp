@@ -10,6 +10,7 @@
 #include <set>
 #include <sstream>
 
+#include "platform/base/files.hpp"
 #include "runtime/host/attach/background.hpp"
 #include "runtime/host/attach/running_kernel.hpp"
 
@@ -48,7 +49,7 @@ std::string group_prefix() {
 bool remove_groups(int root, const std::function<bool(const std::string&)>& is_chosen) {
   bool busy = false;
   for (const auto space : {TraceEvents::Space::kernel, TraceEvents::Space::user}) {
-    std::istringstream lines(read_whole_file(list_of(space), root));
+    std::istringstream lines(read_file_or_empty(list_of(space), root));
     std::set<std::string> events;
     for (std::string line; std::getline(lines, line);) {
       const std::size_t start = line.find(':') + 1;
@@ -104,7 +105,7 @@ void TraceEvents::add(Space space, const std::string& event, const std::string& 
 }
 
 std::uint64_t TraceEvents::id(const std::string& event) {
-  const std::string text = read_whole_file(fmt::format("events/{}/{}/id", group_, event), root_.get());
+  const std::string text = read_file_or_empty(fmt::format("events/{}/{}/id", group_, event), root_.get());
   if (text.empty()) throw_errno("cannot find its event in tracefs", ENOENT);
   return std::stoull(text);
 }
@@ -112,7 +113,7 @@ std::uint64_t TraceEvents::id(const std::string& event) {
 std::map<std::string, std::vector<std::uint64_t>> TraceEvents::missed() {
   std::map<std::string, std::vector<std::uint64_t>> counts;
   if (sites_ == 0) return counts;
-  std::istringstream rows(read_whole_file("kprobe_profile", root_.get()));
+  std::istringstream rows(read_file_or_empty("kprobe_profile", root_.get()));
   std::string event;
   for (std::uint64_t hits = 0, misses = 0; rows >> event >> hits >> misses;) counts[event].push_back(misses);
   return counts;
@@ -121,7 +122,7 @@ std::map<std::string, std::vector<std::uint64_t>> TraceEvents::missed() {
 std::unordered_set<std::uint64_t> TraceEvents::traceable_addresses() {
   std::unordered_set<std::uint64_t> addresses;
   if (!available()) return addresses;
-  std::istringstream lines(read_whole_file("available_filter_functions_addrs", root_.get()));
+  std::istringstream lines(read_file_or_empty("available_filter_functions_addrs", root_.get()));
   for (std::string line; std::getline(lines, line);)
     addresses.insert(std::strtoull(line.c_str(), nullptr, 16));
   return addresses;

@@ -11,6 +11,7 @@
 #include <memory>
 #include <optional>
 
+#include "platform/base/files.hpp"
 #include "runtime/host/attach/connector.hpp"
 
 namespace spile::host {
@@ -56,7 +57,7 @@ class SiteGroup {
         common_(event(sites_[0])),
         file_(open_probed_file(common_)),
         // This names the very file that was checked, and has no spaces to confuse tracefs.
-        path_(fmt::format("/proc/self/fd/{}", file_.get())) {}
+        path_(path_of(file_)) {}
 
   void attach() {
     if (!follows_target() && sites_.size() > 1 && attach_by_multi_link()) return;

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <poll.h>
 
 #include <array>
 #include <atomic>
@@ -11,6 +10,7 @@
 #include <csignal>
 #include <ctime>
 #include <stdexcept>
+#include "platform/base/files.hpp"
 
 namespace spile::host {
 namespace {
@@ -42,21 +42,6 @@ std::string with_time(const std::string& pattern) {
   const std::size_t size =
       std::strftime(name.data(), name.size(), pattern.c_str(), localtime_r(&now, &local));
   return size == 0 ? pattern : std::string(name.data(), size);
-}
-
-int write_fully(int fd, std::string_view text) {
-  while (!text.empty()) {
-    const ssize_t written = write(fd, text.data(), text.size());
-    if (written >= 0) {
-      text.remove_prefix(written);
-    } else if (errno == EAGAIN) {
-      pollfd room{fd, POLLOUT};
-      poll(&room, 1, -1);
-    } else if (errno != EINTR) {
-      return errno;
-    }
-  }
-  return 0;
 }
 
 OutputFiles::OutputFiles(std::string pattern, Rotation rotation)

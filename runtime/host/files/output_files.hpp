@@ -22,9 +22,6 @@ Rotation parse_rotation(std::string_view text);
 // Expands strftime(3) conversions for the present time.
 std::string with_time(const std::string& pattern);
 
-// Waits for a slow reader. Gives 0 or an errno.
-int write_fully(int fd, std::string_view text);
-
 class OutputFiles {
  public:
   // The pattern may hold strftime(3) conversions, and an empty one means standard output. From now on,

@@ -10,6 +10,7 @@
 #include <optional>
 #include <thread>
 
+#include "platform/base/files.hpp"
 #include "platform/bundle/module_name.hpp"
 #include "runtime/host/attach/background.hpp"
 #include "runtime/host/attach/running_kernel.hpp"
@@ -69,7 +70,7 @@ std::string needed_modules(const std::string& code) {
 
 std::string explain_refusal(int error, const std::string& code) {
   const std::string sign = "build it with stap --sign-module, and a key that is enrolled with mokutil(1)";
-  const std::string lockdown = read_whole_file("/sys/kernel/security/lockdown");
+  const std::string lockdown = read_file_or_empty("/sys/kernel/security/lockdown");
   if (error == ENOSYS)
     return "this kernel was built without modules (CONFIG_MODULES); use another, as stap --vm does";
   if (error == EKEYREJECTED || error == ENOKEY || error == EBADMSG)
@@ -78,7 +79,7 @@ std::string explain_refusal(int error, const std::string& code) {
   if (error == ENOENT && !needed_modules(code).empty())
     return "its embedded C uses other modules; load " + needed_modules(code) + " with modprobe(8)";
   if (error != EPERM) return fmt::format("{}; the kernel's log may say more", std::strerror(error));
-  if (read_whole_file("/proc/sys/kernel/modules_disabled").starts_with('1'))
+  if (read_file_or_empty("/proc/sys/kernel/modules_disabled").starts_with('1'))
     return "kernel.modules_disabled is set, which only a reboot undoes";
   if (geteuid() == 0 && !lockdown.empty() && lockdown.find("[none]") == std::string::npos)
     return "the kernel is locked down, as Secure Boot does; " + sign;

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 #include <vector>
+#include "platform/base/files.hpp"
 
 namespace spile::recorder {
 namespace {
@@ -76,10 +77,10 @@ void BootLog::try_to_open() {
 void BootLog::write_messages(std::string_view text) {
   if (text.empty()) return;
   const Descriptor file(open(messages_path_.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
-  if (file && host::write_fully(file.get(), text) == 0) return;
+  if (file && write_fully(file.get(), text) == 0) return;
   constexpr std::size_t longest_kernel_message = 900;
   const Descriptor kernel_log(open("/dev/kmsg", O_WRONLY | O_CLOEXEC));
-  host::write_fully(kernel_log.get(), "staprun: " + std::string(text.substr(0, longest_kernel_message)));
+  write_fully(kernel_log.get(), "staprun: " + std::string(text.substr(0, longest_kernel_message)));
 }
 
 }  // namespace spile::recorder

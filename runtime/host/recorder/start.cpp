@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <stdexcept>
 
+#include "platform/base/files.hpp"
 #include "runtime/host/recorder/keeper.hpp"
 
 namespace spile::recorder {
@@ -62,7 +63,7 @@ int await_start(const std::string& name, Mode mode, const Descriptor& script) {
   while (const std::optional<Packet> packet = receive_packet(script)) {
     if (packet->tag == Tag::live) return EXIT_SUCCESS;
     if (packet->tag == Tag::ended) return std::stoi(packet->text);
-    host::write_fully(packet->tag == Tag::output ? STDOUT_FILENO : STDERR_FILENO, packet->text);
+    write_fully(packet->tag == Tag::output ? STDOUT_FILENO : STDERR_FILENO, packet->text);
   }
   throw std::runtime_error(fmt::format("{} was killed while it started", name));
 }

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <stdexcept>
 
+#include "platform/base/files.hpp"
 #include "runtime/host/files/output_files.hpp"
 #include "runtime/host/recorder/channel.hpp"
 #include "runtime/host/recorder/recorder.hpp"
@@ -32,7 +33,7 @@ Descriptor find_script(const std::string& name) {
 Packet next_packet(const std::string& name, const Descriptor& script) {
   std::optional<Packet> packet = receive_packet(script);
   if (!packet) throw std::runtime_error(fmt::format("{} was killed", name));
-  if (packet->tag == Tag::message) host::write_fully(STDERR_FILENO, packet->text);
+  if (packet->tag == Tag::message) write_fully(STDERR_FILENO, packet->text);
   return std::move(*packet);
 }
 

@@ -3,17 +3,14 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
-#include <sys/mman.h>
 #include <sys/utsname.h>
 
 #include <atomic>
 #include <csignal>
-#include <fstream>
-#include <sstream>
 #include <stdexcept>
 
+#include "platform/base/files.hpp"
 #include "platform/base/threads.hpp"
-#include "runtime/host/files/output_files.hpp"
 #include "runtime/host/remote/protocol.hpp"
 
 namespace spile::remote {
@@ -30,7 +27,7 @@ std::size_t read_input(char* buffer, std::size_t size) {
 }
 
 void answer(std::string_view bytes) {
-  if (host::write_fully(STDOUT_FILENO, bytes) != 0) throw StapLeft{};
+  if (write_fully(STDOUT_FILENO, bytes) != 0) throw StapLeft{};
 }
 
 // Only the files that describe the kernel are given out.
@@ -38,9 +35,7 @@ std::string kernel_file(const std::string& path, const std::string& release) {
   const bool is_offered = path == "/sys/kernel/notes" || path == "/sys/kernel/btf/vmlinux" ||
                           path == "/proc/kallsyms" || path == "/proc/config.gz" ||
                           path == "/boot/config-" + release;
-  std::ostringstream contents;
-  if (is_offered) contents << std::ifstream(path).rdbuf();
-  return contents.str();
+  return is_offered ? read_file_or_empty(path) : "";
 }
 
 void replace_by_nothing(int stream) {
@@ -64,12 +59,11 @@ void watch_link(int link) {
 }
 
 std::vector<std::string> receive_run(FieldReader& input) {
-  const int file = check(memfd_create("bundle", MFD_CLOEXEC), "cannot hold the bundle in memory");
-  if (const int error = host::write_fully(file, input.field())) throw_errno("cannot keep the bundle", error);
+  static const Descriptor file = memory_file(input.field());  // It must stay open until staprun has read it.
   std::vector<std::string> words;
   for (std::size_t left = input.number(); left > 0; left--) {
     const std::string word = input.field();
-    words.push_back(word == bundle_word ? fmt::format("/proc/self/fd/{}", file) : word);
+    words.push_back(word == bundle_word ? path_of(file) : word);
   }
   const int link = check(fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0), "cannot copy a descriptor");
   replace_by_nothing(STDIN_FILENO);

@@ -1,15 +1,14 @@
 #include "runtime/host/session/commands.hpp"
 
 #include <fmt/core.h>
-#include <spawn.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <wordexp.h>
 
 #include <array>
 #include <cstdio>
-#include <cstring>
 #include <stdexcept>
+#include "platform/base/process.hpp"
 
 namespace spile::host {
 namespace {
@@ -29,19 +28,11 @@ std::vector<std::string> split_command(const std::string& line) {
   return words;
 }
 
-std::vector<char*> argument_vector(std::vector<std::string>& words) {
-  std::vector<char*> pointers;
-  pointers.reserve(words.size() + 1);
-  for (std::string& word : words) pointers.push_back(word.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
-[[noreturn]] void exec_when_released(int gate, char* const* arguments) {
-  char go = 0;
-  if (TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) {
-    execvp(arguments[0], arguments);
-    std::fprintf(stderr, "ERROR: cannot run '%s': %s\n", arguments[0], std::strerror(errno));
+[[noreturn]] void exec_when_released(int gate, const std::vector<std::string>& command) {
+  try {
+    if (char go = 0; TEMP_FAILURE_RETRY(read(gate, &go, 1)) == 1) execute(command);
+  } catch (const std::system_error& error) {
+    std::fprintf(stderr, "ERROR: %s\n", error.what());
   }
   _exit(1);
 }
@@ -51,7 +42,6 @@ std::vector<char*> argument_vector(std::vector<std::string>& words) {
 TargetCommand::TargetCommand(const std::string& line) {
   std::vector<std::string> words = split_command(line);
   program_ = words[0];
-  const std::vector<char*> arguments = argument_vector(words);
   std::array<int, 2> ends{};
   check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "cannot start the command of -c");
   gate_.reset(ends[0]);
@@ -59,7 +49,7 @@ TargetCommand::TargetCommand(const std::string& line) {
   pid_ = check(fork(), "cannot start the command of -c");
   if (pid_ != 0) return;
   gate_.reset();
-  exec_when_released(inner.get(), arguments.data());
+  exec_when_released(inner.get(), words);
 }
 
 void TargetCommand::release() {
@@ -78,12 +68,11 @@ std::vector<std::string> ShellCommands::tend() {
   std::erase_if(running_, [](pid_t pid) { return waitpid(pid, nullptr, WNOHANG) != 0; });
   std::vector<std::string> failures;
   for (const std::string& line : std::exchange(waiting_, {})) {
-    std::vector<std::string> words = {"sh", "-c", line};
-    pid_t pid = 0;
-    if (const int error = posix_spawn(&pid, shell, nullptr, nullptr, argument_vector(words).data(), environ))
-      failures.push_back(fmt::format("cannot run '{}': {}", line, std::strerror(error)));
-    else
-      running_.push_back(pid);
+    try {
+      running_.push_back(Process({.command = {shell, "-c", line}, .is_isolated = false}).release());
+    } catch (const std::runtime_error& error) {
+      failures.push_back(fmt::format("cannot run '{}': {}", line, error.what()));
+    }
   }
   return failures;
 }

@@ -9,6 +9,8 @@
 #include <set>
 #include <sstream>
 
+#include "platform/base/files.hpp"
+#include "platform/base/process.hpp"
 #include "runtime/host/attach/running_kernel.hpp"
 
 namespace spile::host {
@@ -54,11 +56,6 @@ std::string find_in(const std::string& folders, const std::string& name, const s
       return fs::canonical(fs::path(folder) / name, ignored);
   }
   return "";
-}
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
 }
 
 // Every guess is checked against the identity that the handler saw.
@@ -128,16 +125,16 @@ Descriptor open_perf_map(std::uint64_t pid, std::uint64_t own_pid) {
   return {};
 }
 
-std::string find_program(const std::string& name) { return find_in(variable("PATH"), name, ""); }
+std::string find_program(const std::string& name) { return find_in(environment("PATH"), name, ""); }
 
 std::string find_library(const std::string& name, const ProgramFile& user, const std::string& search_path) {
-  return find_in(fmt::format("{}:{}:{}", variable("LD_LIBRARY_PATH"), search_path, library_folders), name,
+  return find_in(fmt::format("{}:{}:{}", environment("LD_LIBRARY_PATH"), search_path, library_folders), name,
                  fs::path(user.path()).parent_path());
 }
 
 std::vector<ListedMapping> list_mappings(int pid) {
   std::vector<ListedMapping> all;
-  std::istringstream lines(read_whole_file(fmt::format("/proc/{}/maps", pid)));
+  std::istringstream lines(read_file_or_empty(fmt::format("/proc/{}/maps", pid)));
   for (std::string line; std::getline(lines, line);) {
     const std::size_t slash = line.find('/');
     if (slash == std::string::npos) continue;

@@ -4,6 +4,7 @@
 
 #include <sstream>
 
+#include "platform/base/files.hpp"
 #include "runtime/host/attach/running_kernel.hpp"
 #include "runtime/host/stacks/program_file.hpp"
 
@@ -14,7 +15,7 @@ constexpr std::uint64_t modules_start = 0xffffffffa0000000;
 constexpr std::uint64_t linked_text = 0xffffffff81000000;  // where vmlinux has _text
 
 std::string module_names() {
-  std::istringstream lines(read_whole_file("/proc/modules"));
+  std::istringstream lines(read_file_or_empty("/proc/modules"));
   std::string names;
   for (std::string line; std::getline(lines, line);) names += line.substr(0, line.find(' ') + 1);
   return names;
@@ -30,7 +31,7 @@ bool is_glue(std::string_view name) {
 const Symbols& KernelNames::symbols() {
   if (!symbols_) {
     modules_ = module_names();
-    symbols_ = Symbols::of_kernel(read_whole_file("/proc/kallsyms"));
+    symbols_ = Symbols::of_kernel(read_file_or_empty("/proc/kallsyms"));
   }
   return *symbols_;
 }
@@ -58,7 +59,7 @@ const SourceLines& KernelNames::lines() {
   utsname names{};
   uname(&names);
   const std::string release = names.release;
-  debug_file_ = open_debug_file(build_id_in_notes(read_whole_file("/sys/kernel/notes")), "");
+  debug_file_ = open_debug_file(build_id_in_notes(read_file_or_empty("/sys/kernel/notes")), "");
   for (const std::string& path :
        {"/usr/lib/debug/boot/vmlinux-" + release, "/usr/lib/debug/lib/modules/" + release + "/vmlinux",
         "/lib/modules/" + release + "/build/vmlinux"}) {

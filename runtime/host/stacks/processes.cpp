@@ -7,6 +7,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "platform/base/files.hpp"
 #include "platform/bundle/unwind.h"
 #include "runtime/host/attach/running_kernel.hpp"
 #include "runtime/host/stacks/file_search.hpp"
@@ -154,7 +155,7 @@ std::optional<Label> Processes::jit_symbol(std::uint64_t process, std::uint64_t 
   struct stat status{};
   if (!code.symbols.find(address) && fstat(code.map.get(), &status) == 0 && status.st_size != code.size) {
     code.size = status.st_size;
-    code.symbols = Symbols::of_perf_map(read_whole_file(fmt::format("/proc/self/fd/{}", code.map.get())),
+    code.symbols = Symbols::of_perf_map(read_file_or_empty(path_of(code.map)),
                                         fmt::format("/tmp/perf-{}.map", code.own_pid));
   }
   return code.symbols.find(address);

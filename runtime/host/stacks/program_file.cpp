@@ -12,6 +12,8 @@
 #include <cstring>
 #include <string_view>
 
+#include "platform/base/files.hpp"
+#include "platform/base/text.hpp"
 #include "runtime/host/attach/running_kernel.hpp"
 #include "runtime/host/stacks/call_frames.hpp"
 
@@ -67,8 +69,6 @@ class ElfReader {
   std::size_t names_ = 0;
 };
 
-std::string up_to_nul(std::string_view bytes) { return std::string(bytes.substr(0, bytes.find('\0'))); }
-
 std::pair<std::int64_t, std::int64_t> version_of(int descriptor) {
   struct stat status{};
   fstat(descriptor, &status);
@@ -83,13 +83,13 @@ Descriptor follow_debug_link(const ElfReader& elf, const std::string& path, cons
   std::memcpy(&crc, &link[link.size() - sizeof crc], sizeof crc);
   const std::string folder = path.substr(0, path.rfind('/') + 1);
   for (const std::string& place : {folder, folder + ".debug/", "/usr/lib/debug" + folder}) {
-    Descriptor file = open_regular_file(root + place + up_to_nul(link));
-    if (!file || place + up_to_nul(link) == path) continue;
+    Descriptor file = open_regular_file(root + place + std::string(up_to_nul(link)));
+    if (!file || place + std::string(up_to_nul(link)) == path) continue;
     if (const std::string id = elf.build_id(); !id.empty()) {
       if (ElfReader(file.get()).build_id() == id) return file;
       continue;
     }
-    const std::string bytes = read_whole_file(fmt::format("/proc/self/fd/{}", file.get()));
+    const std::string bytes = read_file_or_empty(path_of(file));
     if (crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()) == crc) return file;
   }
   return {};
@@ -103,12 +103,6 @@ std::uint32_t rank_of(const GElf_Sym& symbol, std::string_view name) {
 }
 
 }  // namespace
-
-Descriptor open_regular_file(const std::string& path) {
-  struct stat status{};
-  if (stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) return {};
-  return Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
-}
 
 Descriptor open_debug_file(const std::string& build_id, const std::string& root) {
   if (build_id.empty()) return {};
@@ -153,7 +147,7 @@ ProgramFile::Needs ProgramFile::needs() const {
   const ElfReader elf(unchanged_file());
   Needs needs;
   if (const std::string_view loader = elf.section(".interp").bytes; !loader.empty())
-    needs.libraries.push_back(up_to_nul(loader));
+    needs.libraries.emplace_back(up_to_nul(loader));
   GElf_Shdr header{};
   Elf_Data* data = elf_getdata(elf.find(".dynamic", header), nullptr);
   GElf_Dyn entry;

@@ -14,9 +14,6 @@
 
 namespace spile::host {
 
-// Gives no descriptor for a device or a pipe, which opening could disturb.
-Descriptor open_regular_file(const std::string& path);
-
 // The separate debug file with this build id, under `root` or on this machine.
 Descriptor open_debug_file(const std::string& build_id, const std::string& root);
 

@@ -1,25 +1,20 @@
-// The cache of indexes and other costly results. What another user wrote there could steer where root's
-// probes go, so only a folder and files that nobody else can change are trusted.
-#include <fcntl.h>
+// What another user wrote in the cache could steer where root's probes go, so only a folder and files that
+// nobody else can change are trusted.
+#include "platform/base/cache.hpp"
+
 #include <fmt/core.h>
 #include <pwd.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
-#include <array>
-#include <cstdint>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
 #include <filesystem>
 #include <map>
 #include <tuple>
+#include "platform/base/hash.hpp"
+#include "platform/base/process.hpp"
 
-#include "compiler/debuginfo/files.hpp"
-#include "platform/base/descriptor.hpp"
-
-namespace spile::debuginfo {
+namespace spile {
 namespace {
 
 namespace fs = std::filesystem;
@@ -30,14 +25,6 @@ constexpr std::size_t most_of_a_kind = 200;
 constexpr std::string_view suffix = ".spile-cache";
 
 CacheUse chosen_use = CacheUse::read_and_write;
-
-struct Header {
-  std::array<char, 8> magic = {'s', 'p', 'i', 'l', 'e', 'd', 'i', '1'};
-  std::uint64_t checksum = 0;
-
-  Header(std::string_view name, std::string_view contents)
-      : checksum(std::hash<std::string_view>()(contents) ^ std::hash<std::string_view>()(name)) {}
-};
 
 bool has_trusted_owner(const struct stat& status) { return status.st_uid == geteuid() || status.st_uid == 0; }
 
@@ -53,9 +40,6 @@ bool belongs_to_another(fs::path path) {
   while (stat(path.c_str(), &status) != 0 && path.has_relative_path()) path = path.parent_path();
   return !has_trusted_owner(status);
 }
-
-// Through /proc, a path names the very file that was checked.
-std::string path_of(const Descriptor& file) { return fmt::format("/proc/self/fd/{}", file.get()); }
 
 Descriptor open_trusted(const std::string& path, int flags) {
   Descriptor file(open(path.c_str(), O_PATH | O_CLOEXEC | flags));
@@ -82,35 +66,42 @@ void shrink(const Descriptor& folder, std::uint64_t bytes) {
   }
 }
 
-}  // namespace
-
-void set_cache_use(CacheUse use) { chosen_use = use; }
-
 std::string cache_folder() {
   for (const auto& [variable, below] :
        {std::pair{"SYSTEMTAP_DIR", "/spile"}, {"XDG_CACHE_HOME", "/spile"}, {"HOME", "/.cache/spile"}}) {
-    const char* value = std::getenv(variable);
-    if (value != nullptr && *value != '\0' && !belongs_to_another(std::string(value) + below))
-      return std::string(value) + below;
+    const std::string value = environment(variable);
+    if (!value.empty() && !belongs_to_another(value + below)) return value + below;
   }
   const passwd* user = getpwuid(geteuid());
   return user != nullptr ? std::string(user->pw_dir) + "/.cache/spile" : "";
 }
 
-std::optional<Bytes> read_cache(const std::string& name) {
+}  // namespace
+
+CacheEntry::CacheEntry(std::string_view kind, std::string inputs)
+    : inputs_(std::move(inputs)), name_(fmt::format("{}-{:016x}", kind, stable_hash(inputs_))) {}
+
+// An entry holds all its inputs, so a clash of names does no harm. The heading's length depends only on them.
+std::string CacheEntry::heading(std::string_view contents) const {
+  std::string text = fmt::format("{:016x} {} {}", stable_hash(contents), inputs_.size(), inputs_);
+  return text.append(-text.size() % alignof(std::max_align_t), '\0');
+}
+
+void set_cache_use(CacheUse use) { chosen_use = use; }
+
+std::optional<Bytes> CacheEntry::read() const {
   if (chosen_use != CacheUse::read_and_write) return {};
   const Descriptor folder = open_trusted(cache_folder(), O_DIRECTORY);
   if (!folder) return {};
-  const Descriptor entry = open_trusted(fmt::format("{}/{}{}", path_of(folder), name, suffix), O_NOFOLLOW);
+  const Descriptor entry = open_trusted(fmt::format("{}/{}{}", path_of(folder), name_, suffix), O_NOFOLLOW);
   const std::optional<Bytes> file = entry ? Bytes::of_file(path_of(entry)) : std::nullopt;
-  if (!file || file->view().size() < sizeof(Header)) return {};
-  Bytes contents = file->from(sizeof(Header));
-  const Header expected(name, contents.view());
-  if (std::memcmp(&expected, file->data(), sizeof expected) != 0) return {};
-  return contents;
+  const std::size_t start = heading("").size();
+  if (!file || file->view().size() < start) return {};
+  Bytes contents = file->from(start);
+  return file->view().starts_with(heading(contents.view())) ? std::optional(contents) : std::nullopt;
 }
 
-void write_cache(const std::string& name, std::string_view contents) {
+void CacheEntry::write(std::string_view contents) const {
   if (chosen_use == CacheUse::none) return;
   const std::string place = cache_folder();
   for (std::size_t end = 0; end != std::string::npos;) {
@@ -119,17 +110,11 @@ void write_cache(const std::string& name, std::string_view contents) {
   }
   const Descriptor folder = open_trusted(place, O_DIRECTORY);
   if (!folder) return;
-  const std::string path = fmt::format("{}/{}{}", path_of(folder), name, suffix);
-  std::string temporary = path + ".XXXXXX";
-  const int descriptor = mkostemp(temporary.data(), O_CLOEXEC);
-  if (descriptor < 0) return;
-  const Header header(name, contents);
-  const auto put = [&](const void* data, std::size_t size) {
-    return write(descriptor, data, size) == static_cast<ssize_t>(size);
-  };
-  const bool written = put(&header, sizeof header) && put(contents.data(), contents.size());
-  const bool closed = close(descriptor) == 0;
-  if (!written || !closed || std::rename(temporary.c_str(), path.c_str()) != 0) unlink(temporary.c_str());
+  try {
+    replace_file(fmt::format("{}/{}{}", path_of(folder), name_, suffix), heading(contents).append(contents),
+                 S_IRUSR | S_IWUSR);
+  } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): the result is made again next time
+  }
   shrink(folder, most_bytes);
 }
 
@@ -137,4 +122,4 @@ void empty_cache() {
   if (const Descriptor folder = open_trusted(cache_folder(), O_DIRECTORY)) shrink(folder, 0);
 }
 
-}  // namespace spile::debuginfo
+}  // namespace spile
