@@ -82,6 +82,30 @@ class Walk(unittest.TestCase):
         self.assertEqual(steps(log), [(0, 8, "client(7) ran"), (8, 1, "daemon(5) waited for a timer in poll"),
                                       (9, 1, "daemon(5) ran"), (10, 1, "client(7) ran")])
 
+    def test_a_job_manager_leads_to_the_job_and_not_to_its_daemons(self):
+        start = """spile-waits 1 target 0
+0 1 init 0 fork 2 user
+0 2 journal 0 sleep 1 - epoll_wait -
+1000 1 init 0 fork 3 user
+1000 3 slow 0 sleep 1 - clock_nanosleep -
+2000 1 init 0 sleep 1 - epoll_wait -
+50000 0 swapper/0 0 wake 3 1 timer
+52000 0 swapper/0 0 wake 2 1 timer
+54000 1 init 0 fork 4 user
+55000 4 goal 0 exit
+60000 2 journal 0 sleep 2 - epoll_wait -
+"""
+        for name, middle in {
+            "a daemon wakes it next": ["51000 3 slow 0 exit", "51000 3 slow 0 wake 1 1 task",
+                                       "51500 1 init 0 sleep 2 - epoll_wait -", "53000 2 journal 0 wake 1 2 task"],
+            "it is awake": ["50500 0 swapper/0 0 wake 1 1 timer", "51000 3 slow 0 exit"],
+            "it waits for the disk": ["50200 0 swapper/0 0 wake 1 1 timer", "50500 1 init 0 sleep 2 io read -",
+                                      "51000 3 slow 0 exit", "53000 0 swapper/0 0 wake 1 2 interrupt"],
+        }.items():
+            with self.subTest(name):
+                path = steps(start + "\n".join(middle), "--to", "goal")
+                self.assertIn((1, 49, "slow(3) waited for a timer in clock_nanosleep"), path)
+
     def test_a_wakeup_that_overtook_its_sleep_is_not_paired_with_a_later_one(self):
         log = """spile-waits 1 target 7
 0 7 a 0 exec a /

@@ -156,10 +156,11 @@ class Historian {
   }
 
   void fork(const State& parent, const Record& record) {
-    const Thread* creator = parent.thread;
+    Thread* creator = parent.thread;
     std::string group = parent.group;
     State& child = begin_thread(*to_number(record.details[0]), record.time);
     child.thread->creator = creator;
+    creator->children.push_back(child.thread);
     child.thread->in_kernel = record.details[1] == "kernel";
     child.group = std::move(group);
   }

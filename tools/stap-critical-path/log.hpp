@@ -36,6 +36,7 @@ struct Thread {
   Microseconds born = 0;
   std::optional<Microseconds> exited;
   std::vector<std::string> names;
+  std::vector<const Thread*> children;
   std::vector<Wait> waits;  // in order
   std::vector<Sighting> sightings;
 

@@ -20,11 +20,17 @@ bool descends_from(const Thread& thread, const Thread& ancestor) {
   return false;
 }
 
+// Whether the end of a child would have cut this wait short.
+bool listens_for_children(const Wait& wait) {
+  constexpr std::string_view calls[] = {"epoll_", "poll", "ppoll", "select", "pselect", "wait"};
+  return std::ranges::any_of(calls, [&](std::string_view call) { return wait.operation.starts_with(call); });
+}
+
 // Walks back in time from the goal, going over to whoever ended each wait.
 class Walker {
  public:
   explicit Walker(Path& path) : path_(path), now_(path.goal.to) {
-    chain_.push_back({path.goal.thread, path.goal.from});
+    chain_.push_back({path.goal.thread, path.goal.from, path.goal.to});
   }
 
   void run() {
@@ -42,6 +48,7 @@ class Walker {
   struct Link {
     const Thread* thread = nullptr;
     Microseconds since = 0;  // what the thread did earlier held nothing up
+    Microseconds until = 0;  // when it had done its part
     const Waiter* waiter = nullptr;
   };
 
@@ -56,6 +63,11 @@ class Walker {
       return;
     }
     const Wait& wait = *(after - 1);
+    if (const Thread* child = unheard_child(link, wait)) {
+      if (wait.to < now_) add_awake(link, std::max(wait.to, *child->exited));
+      add(link, *child->exited, Step::Kind::waiting, &wait);
+      return follow(link, *child, nullptr, link.since);
+    }
     if (wait.to < now_) add_awake(link, std::max(wait.to, link.since));
     const Microseconds from = std::max(wait.from, link.since);
     if (now_ <= from) return;
@@ -65,9 +77,26 @@ class Walker {
     if (wait.waker == nullptr || wait.to != now_ || hops_ > most_hops)
       return add(link, from, Step::Kind::waiting, &wait);
     // A child's whole life matters, even the part that its parent spent on other things. A daemon or a
-    // kernel thread also serves others, so only what it did during the wait does.
-    const bool is_child = !wait.waker->in_kernel && descends_from(*wait.waker, thread);
-    follow(link, *wait.waker, &wait, is_child ? link.since : from);
+    // kernel thread also serves others, so only what it did during the wait does. All of systemd's daemons
+    // are its children, but they live on after it has what it waited for.
+    const Thread& waker = *wait.waker;
+    const bool is_child = !waker.in_kernel && descends_from(waker, thread) && end_of(waker) <= link.until;
+    follow(link, waker, &wait, is_child ? link.since : from);
+  }
+
+  // A job manager that is busy when a job ends is not woken by it, and yet starts the next job because of it.
+  // Gives the last child that ended so, from the start of `wait` until now.
+  [[nodiscard]] const Thread* unheard_child(const Link& link, const Wait& wait) const {
+    const bool started_the_next = link.waiter != nullptr && link.waiter->wait == nullptr;
+    if (!started_the_next || std::ranges::none_of(link.thread->waits, listens_for_children)) return nullptr;
+    Microseconds after = std::max(link.since, listens_for_children(wait) ? wait.to : wait.from);
+    const Thread* last = nullptr;
+    for (const Thread* child : link.thread->children) {
+      if (child->exited.value_or(after) <= after || *child->exited >= now_) continue;
+      last = child;
+      after = *child->exited;
+    }
+    return last;
   }
 
   void follow(const Link& link, const Thread& next, const Wait* wait, Microseconds since) {
@@ -76,7 +105,7 @@ class Walker {
     if (known != chain_.end()) {
       chain_.erase(known + 1, chain_.end());
     } else {
-      chain_.push_back({&next, since, &path_.waiters.emplace_back(Waiter{link.thread, wait, link.waiter})});
+      chain_.push_back({&next, since, now_, &path_.waiters.emplace_back(Waiter{link.thread, wait, link.waiter})});
     }
   }
 
