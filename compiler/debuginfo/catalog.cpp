@@ -56,8 +56,8 @@ Binary& Catalog::named(const std::string& module) {
   if (const std::string path = find_on_path(module, settings_.sysroot); !path.empty()) return program(path);
   if (file_exists(module)) return program(module);
   // A script cannot know that this kernel has the module built in.
-  const std::string built_in = read_file_or_empty(
-      fmt::format("{}/lib/modules/{}/modules.builtin", settings_.sysroot, kernel_.release()));
+  const std::string built_in =
+      read_file_or_empty(kernel_.file("/lib/modules/" + kernel_.release() + "/modules.builtin"));
   if (contains(built_in, "/" + module + ".ko")) return kernel_.image();
   throw std::runtime_error("there is no kernel module or program named '" + module + "'");
 }

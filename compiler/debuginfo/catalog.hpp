@@ -26,6 +26,11 @@ class Kernel {
   [[nodiscard]] const std::string& release() const { return release_; }
   [[nodiscard]] const std::string& build_tree() const { return build_tree_; }
   [[nodiscard]] bool is_running() const { return is_running_; }
+  // Finds a file of this kernel by the path that it has once installed.
+  [[nodiscard]] std::string file(const std::string& path) const;
+  // Advice for a missing part: "dwarf" or "headers" for a kernel from stap-kernel, and `package` for any
+  // other.
+  [[nodiscard]] std::string how_to_get(const std::string& part, const std::string& package) const;
 
   // Values by full name ("CONFIG_HZ"), as the file spells them. Empty if there is no such file.
   const std::map<std::string, std::string, std::less<>>& config();

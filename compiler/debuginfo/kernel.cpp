@@ -14,6 +14,7 @@
 #include "platform/base/compression.hpp"
 #include "platform/base/files.hpp"
 #include "platform/base/text.hpp"
+#include "platform/system/kernel_files.hpp"
 
 namespace spile::debuginfo {
 namespace {
@@ -29,10 +30,13 @@ std::string remote_text(const std::string& path) {
   return decompress(bytes).value_or(bytes);
 }
 
-std::string package_advice(const std::string& release) {
-  if (file_exists("/etc/redhat-release")) return "install the package kernel-debuginfo-" + release;
+std::string package_advice(const Kernel& kernel) {
+  const std::string& release = kernel.release();
   const bool is_ubuntu = text_of("/etc/os-release").find("ubuntu") != std::string::npos;
-  return fmt::format("install the package linux-image-{}-{}", release, is_ubuntu ? "dbgsym" : "dbg");
+  return kernel.how_to_get("dwarf",
+                           file_exists("/etc/redhat-release")
+                               ? "kernel-debuginfo-" + release
+                               : fmt::format("linux-image-{}-{}", release, is_ubuntu ? "dbgsym" : "dbg"));
 }
 
 // The compressed vmlinux inside a bzImage, by the header in the kernel's Documentation/arch/x86/boot.rst.
@@ -85,7 +89,7 @@ class ImageSources : public Sources {
 
   SymbolTable symbols() override {
     if (debug_file() != nullptr) return Sources::symbols();
-    std::vector<std::string> paths = {search.sysroot() + "/boot/System.map-" + kernel_.release(),
+    std::vector<std::string> paths = {kernel_.file("/boot/System.map-" + kernel_.release()),
                                       kernel_.build_tree() + "/System.map"};
     if (kernel_.is_running()) paths.insert(paths.begin(), "/proc/kallsyms");
     if (RemoteKernel::is_chosen()) paths = {"/proc/kallsyms"};
@@ -97,7 +101,7 @@ class ImageSources : public Sources {
     return SymbolTable({});
   }
 
-  std::string how_to_get_dwarf() override { return package_advice(kernel_.release()); }
+  std::string how_to_get_dwarf() override { return package_advice(kernel_); }
 
   bool is_installed() {
     return kernel_.is_running() || RemoteKernel::is_chosen() || !boot_path().empty() ||
@@ -117,15 +121,14 @@ class ImageSources : public Sources {
 
   // Unpacking the boot image to compare build ids would cost more than all else. staprun compares them.
   std::unique_ptr<ElfFile> find_debug_file() {
-    const std::string& root = search.sysroot();
     const std::string& release = kernel_.release();
     std::string id = running_build_id();
+    if (std::unique_ptr<ElfFile> file = search.at(kernel_.build_tree() + "/vmlinux", id)) return file;
     for (const std::string& path :
-         {kernel_.build_tree() + "/vmlinux", root + "/usr/lib/debug/boot/vmlinux-" + release,
-          root + "/usr/lib/debug/lib/modules/" + release + "/vmlinux", root + "/boot/vmlinux-" + release,
-          root + "/usr/lib/debug/boot/vmlinux-" + release + ".debug",
-          root + "/lib/modules/" + release + "/vmlinux"}) {
-      if (std::unique_ptr<ElfFile> file = search.at(path, id)) return file;
+         {"/usr/lib/debug/boot/vmlinux-" + release, "/usr/lib/debug/lib/modules/" + release + "/vmlinux",
+          "/boot/vmlinux-" + release, "/usr/lib/debug/boot/vmlinux-" + release + ".debug",
+          "/lib/modules/" + release + "/vmlinux"}) {
+      if (std::unique_ptr<ElfFile> file = search.at(kernel_.file(path), id)) return file;
     }
     if (id.empty()) id = boot_facts().build_id;
     std::unique_ptr<ElfFile> file = search.by_build_id(id);
@@ -133,8 +136,8 @@ class ImageSources : public Sources {
   }
 
   [[nodiscard]] std::string boot_path() const {
-    for (const std::string& path : {search.sysroot() + "/boot/vmlinuz-" + kernel_.release(),
-                                    search.sysroot() + "/lib/modules/" + kernel_.release() + "/vmlinuz",
+    for (const std::string& path : {kernel_.file("/boot/vmlinuz-" + kernel_.release()),
+                                    kernel_.file("/lib/modules/" + kernel_.release() + "/vmlinuz"),
                                     kernel_.build_tree() + "/vmlinux"}) {
       if (file_exists(path)) return path;
     }
@@ -201,7 +204,7 @@ class ModuleSources : public Sources {
   // The installed file is the one whose BTF was built against the kernel's.
   Bytes btf() override { return Bytes(std::string(installed().contents(".BTF"))); }
 
-  std::string how_to_get_dwarf() override { return package_advice(kernel_.release()); }
+  std::string how_to_get_dwarf() override { return package_advice(kernel_); }
 
  private:
   ElfFile& installed() {
@@ -210,15 +213,13 @@ class ModuleSources : public Sources {
   }
 
   std::unique_ptr<ElfFile> find_debug_file() {
-    const std::string& root = search.sysroot();
     const bool is_packed = !path_.ends_with(".ko");  // and so costly to open: staprun compares build ids
     if (!is_packed && installed().has_dwarf()) return nullptr;
     const std::string id = is_packed ? "" : installed().build_id();
-    if (path_.starts_with(root)) {
-      const std::string path =
-          root + "/usr/lib/debug" + without_compression_suffix(path_.substr(root.size()));
+    if (const std::size_t installed_at = path_.rfind("/lib/modules/"); installed_at != std::string::npos) {
+      const std::string path = "/usr/lib/debug" + without_compression_suffix(path_.substr(installed_at));
       for (const char* suffix : {"", ".debug"}) {
-        if (std::unique_ptr<ElfFile> file = search.at(path + suffix, id)) return file;
+        if (std::unique_ptr<ElfFile> file = search.at(kernel_.file(path + suffix), id)) return file;
       }
     }
     return installed().has_dwarf() ? nullptr : search.for_file(installed());
@@ -240,10 +241,20 @@ Kernel::Kernel(const Settings& settings) : sysroot_(settings.sysroot), release_(
     build_tree_ = release_;
     const std::string text = text_of(build_tree_ + "/include/config/kernel.release");
     release_ = text.empty() ? file_name_of(build_tree_) : text.substr(0, text.find('\n'));
-  } else {
-    build_tree_ = sysroot_ + "/lib/modules/" + release_ + "/build";
   }
   is_running_ = !RemoteKernel::is_chosen() && sysroot_.empty() && release_ == running.release;
+  if (build_tree_.empty()) build_tree_ = file("/lib/modules/" + release_ + "/build");
+}
+
+// The cache may be another user's, as under `sudo -E`, so it never describes the kernel that runs here.
+std::string Kernel::file(const std::string& path) const {
+  return sysroot_.empty() && !is_running_ ? kernel_file(release_, path) : sysroot_ + path;
+}
+
+std::string Kernel::how_to_get(const std::string& part, const std::string& package) const {
+  if (kernel_file(release_, "/.parts") != "/.parts" && sysroot_.empty())
+    return fmt::format("run stap-kernel {} {}", release_, part);
+  return "install the package " + package;
 }
 
 Kernel::~Kernel() = default;
@@ -253,7 +264,7 @@ const std::map<std::string, std::string, std::less<>>& Kernel::config() {
   std::string text = remote_text("/boot/config-" + release_);
   if (text.empty()) text = remote_text("/proc/config.gz");
   if (text.empty()) text = text_of(build_tree_ + "/.config");
-  if (text.empty()) text = text_of(sysroot_ + "/boot/config-" + release_);
+  if (text.empty()) text = text_of(file("/boot/config-" + release_));
   if (text.empty() && is_running_) text = text_of("/proc/config.gz");
   config_.emplace();
   for (const std::string_view line : split(text, "\n")) {
@@ -296,8 +307,9 @@ Binary& Kernel::image() {
 const std::map<std::string, std::string>& Kernel::module_paths() {
   if (module_paths_) return *module_paths_;
   module_paths_.emplace();
-  const std::string folder = sysroot_ + "/lib/modules/" + release_ + "/";
-  const std::string text = text_of(folder + "modules.dep");
+  const std::string list = file("/lib/modules/" + release_ + "/modules.dep");
+  const std::string folder = folder_of(list) + "/";
+  const std::string text = text_of(list);
   for (const std::string_view line : split(text, "\n")) {
     const std::string path(line.substr(0, line.find(':')));
     module_paths_->emplace(module_name(path), path.starts_with('/') ? sysroot_ + path : folder + path);

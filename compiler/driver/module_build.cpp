@@ -50,10 +50,12 @@ bool add_module(abi::Bundle& bundle, const Options& options, debuginfo::Kernel& 
   const std::string kept = make_kept_folder(options.module);
   std::optional<TemporaryFolder> temporary;
   if (!kept.empty()) fmt::print(stderr, "Keeping temporary directory \"{}\"\n", kept);
-  const module::BuildOptions build{kernel.release(), fs::absolute(kernel.build_tree()),
+  const module::BuildOptions build{kernel.release(),
+                                   fs::absolute(kernel.build_tree()),
                                    options.module.make_arguments,
                                    kept.empty() ? temporary.emplace().path() : kept,
-                                   kept.empty() && !includes_own_files(bundle, options.module)};
+                                   kept.empty() && !includes_own_files(bundle, options.module),
+                                   kernel.how_to_get("headers", "linux-headers-" + kernel.release())};
   module::Built built;
   try {
     const Progress progress("building the kernel module");

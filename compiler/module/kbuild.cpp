@@ -131,9 +131,8 @@ class Workshop {
 std::string describe_kernel(const BuildOptions& options) {
   const fs::path exports = fs::path(options.build_tree) / "Module.symvers";
   if (!fs::exists(exports)) {
-    throw std::runtime_error(
-        fmt::format("a kernel module needs the kernel's headers, and {} is missing; install linux-headers-{}",
-                    exports.string(), options.release));
+    throw std::runtime_error(fmt::format("a kernel module needs the kernel's headers, and {} is missing; {}",
+                                         exports.string(), options.how_to_get_headers));
   }
   return fmt::format("{} {} {} {} {}", options.release, fs::canonical(exports).string(),
                      fs::file_size(exports), fs::last_write_time(exports).time_since_epoch().count(),

@@ -16,6 +16,7 @@ struct BuildOptions {
   std::vector<std::string> make_arguments;  // of -B
   std::string folder;                       // empty, and the caller's to remove
   bool uses_cached_module = true;
+  std::string how_to_get_headers;
 };
 
 struct Built {

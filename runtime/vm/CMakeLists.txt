@@ -6,4 +6,4 @@ set_target_properties(spile_guest_init PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMA
 
 # The guest's first process is embedded, so that a guest needs no file beside the command that starts it.
 spile_embed(spile_guest_files FOLDER ${CMAKE_CURRENT_BINARY_DIR} FILES spile_guest_init DEPENDS spile_guest_init)
-spile_library(vm spile_guest_files)
+spile_library(vm spile_system spile_guest_files)

@@ -1,6 +1,6 @@
 #include "runtime/vm/boot_files.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -14,6 +14,7 @@
 #include "platform/base/embedded.hpp"
 #include "platform/base/files.hpp"
 #include "platform/base/process.hpp"
+#include "platform/system/kernel_files.hpp"
 #include "runtime/vm/guest.hpp"
 #include "runtime/vm/protocol.h"
 
@@ -24,27 +25,31 @@ namespace {
 
 using Strings = std::vector<std::string>;
 
-// Newest first.
-Strings installed_releases() {
-  Strings releases;
-  std::string prefix = kernel_image("");
-  std::error_code no_boot_folder;
-  for (const auto& entry : std::filesystem::directory_iterator("/boot", no_boot_folder))
-    if (std::string path = entry.path(); path.starts_with(prefix))
-      releases.push_back(path.substr(prefix.size()));
-  std::sort(releases.begin(), releases.end(),
-            [](const std::string& a, const std::string& b) { return strverscmp(a.c_str(), b.c_str()) > 0; });
-  return releases;
+// 6.1.0-9-amd64 belongs to 6.1, and 6.12.3-amd64 does not. A real-time kernel belongs to 6.1-rt instead.
+bool belongs_to(const std::string& release, std::string_view series) {
+  constexpr std::string_view real_time = "-rt";
+  if (series.ends_with(real_time) != (release.find("-rt-") != std::string::npos)) return false;
+  if (series.ends_with(real_time)) series.remove_suffix(real_time.size());
+  return series.empty() || series == "newest" ||
+         (release.starts_with(series) && std::strchr(".-+", release[series.size()]) != nullptr);
 }
 
-// 6.1.0-9-amd64 belongs to 6.1, and 6.12.3-amd64 does not.
-bool belongs_to(const std::string& release, const std::string& series) {
-  return release.starts_with(series) && std::strchr(".-+", release[series.size()]) != nullptr;
+// Links that make a kernel from the cache look installed in the guest: each link's target, and then its path.
+Strings links_to_kernel(const std::string& release) {
+  Strings links;
+  for (const char* prefix : {"/boot/vmlinuz-", "/boot/config-", "/lib/modules/",
+                             "/usr/lib/debug/boot/vmlinux-", "/usr/lib/debug/lib/modules/"}) {
+    const std::string path = prefix + release;
+    if (const std::string found = kernel_file(release, path); found != path)
+      links.insert(links.end(), {found, path});
+  }
+  return links;
 }
 
 // The files of the modules that the guest needs and its kernel lacks, each after those it depends on.
 Strings needed_modules(const std::string& release) {
-  std::string folder = "/lib/modules/" + release + "/";
+  std::string folder = std::filesystem::path(kernel_file(release, "/lib/modules/" + release + "/modules.dep"))
+                           .remove_filename();
   std::string built_in = read_file(folder + "modules.builtin");
   std::string dependencies = "\n" + read_file(folder + "modules.dep");
   Strings files;
@@ -103,21 +108,23 @@ Strings guest_environment() {
 
 }  // namespace
 
-std::string kernel_image(const std::string& release) { return "/boot/vmlinuz-" + release; }
+std::string kernel_image(const std::string& release) {
+  return kernel_file(release, "/boot/vmlinuz-" + release);
+}
 
 std::string resolve_release(const std::string& series) {
-  Strings releases = installed_releases();
+  Strings releases = kernel_releases();
   utsname running{};
   uname(&running);
   std::string exact = series.empty() ? running.release : series;
   if (std::find(releases.begin(), releases.end(), exact) != releases.end()) return exact;
-  std::string choices;
-  for (const std::string& release : releases) {
-    if (series.empty() || belongs_to(release, series)) return release;
-    choices += (choices.empty() ? "" : ", ") + release;
-  }
-  if (releases.empty()) throw std::runtime_error("a guest needs a kernel, and there is none in /boot");
-  throw std::runtime_error(fmt::format("no kernel in /boot matches '{}'; it has {}", series, choices));
+  for (const std::string& release : releases)
+    if (belongs_to(release, series)) return release;
+  if (series.empty() && !releases.empty()) return releases.front();
+  throw std::runtime_error(
+      fmt::format("there is no kernel{} in /boot or in the cache{}{}; get one with: stap-kernel {}",
+                  series.empty() ? "" : " " + series, releases.empty() ? "" : ", which have ",
+                  fmt::join(releases, ", "), series.empty() ? "newest" : series));
 }
 
 std::string make_initramfs(const std::string& release, const Strings& writable, const Strings& command) {
@@ -129,6 +136,7 @@ std::string make_initramfs(const std::string& release, const Strings& writable, 
     add_file(archive, modules.back(), read_module(file));
   }
   add_list(archive, VM_MODULES_FILE, modules);
+  add_list(archive, VM_LINKS_FILE, links_to_kernel(release));
   add_list(archive, VM_WRITABLE_FILE, writable);
   add_list(archive, VM_DIRECTORY_FILE, {std::filesystem::current_path()});
   add_list(archive, VM_COMMAND_FILE, command);

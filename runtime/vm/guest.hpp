@@ -25,9 +25,9 @@ struct Options {
   bool verbose = false;             // say on stderr how the guest is run
 };
 
-// The newest kernel in /boot that is, or belongs to, `series` ("6.1", or a whole release).
-// An empty `series` means the running kernel if its image is installed, or else the newest.
-// Throws std::runtime_error, naming the installed kernels, if there is none.
+// The newest kernel, in /boot or in stap-kernel's cache, that is or belongs to `series` ("6.1", "6.1-rt",
+// "newest" or a whole release). An empty `series` means the running kernel if its image is there, or else the
+// newest. Throws std::runtime_error, saying how to get one, if there is none.
 std::string resolve_release(const std::string& series);
 
 // Runs `command` as root in a new guest, with our working directory, environment and standard

@@ -33,6 +33,7 @@ struct vm_frame {
 
 // Files in the initramfs. Each is a list of strings, every one of which ends in a NUL.
 #define VM_MODULES_FILE "/modules"
+#define VM_LINKS_FILE "/links"
 #define VM_WRITABLE_FILE "/writable"
 #define VM_DIRECTORY_FILE "/directory"
 #define VM_COMMAND_FILE "/command"

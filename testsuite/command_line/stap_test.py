@@ -1,12 +1,16 @@
 """Runs stap on this machine, in a folder of its own. A script that runs here must have only host handlers."""
 
-import functools
 import os
 import subprocess
+import sys
 import tempfile
 import unittest
 from pathlib import Path
 from typing import Union
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "guest"))
+
+from kernels import fetch_kernel, kernel_cache  # noqa: E402
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("SPILE_BUILD", ROOT / "build"))
@@ -22,16 +26,20 @@ def once(body: str) -> str:
 HELLO = once('println("hi")')
 
 
-@functools.cache
 def release() -> str:
-    """A kernel that is installed with its DWARF."""
-    return subprocess.check_output([BUILD / "bin/stap-vm", "-k", "6.1", "--release"], text=True).strip()
+    """A kernel that is in the cache with its DWARF."""
+    return fetch_kernel("6.1")
+
+
+def boot_image() -> Path:
+    return kernel_cache() / release() / "boot" / f"vmlinuz-{release()}"
 
 
 class StapTest(unittest.TestCase):
     def setUp(self) -> None:
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory())).resolve()
         self.environment = {"PATH": os.environ["PATH"], "HOME": str(self.folder), "TMPDIR": str(self.folder)}
+        self.environment["SPILE_KERNELS"] = str(kernel_cache())
 
     def stap(
         self, *words: Word, status: int = 0, stdin: str = "", program: Word = STAP, **variables: str

@@ -6,7 +6,7 @@ import shutil
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
-from stap_test import HELLO, STAP, StapTest, release
+from stap_test import HELLO, STAP, StapTest, boot_image, release
 
 NOBODY = 65534
 
@@ -39,7 +39,7 @@ class Cache(StapTest):
     def setUp(self):
         super().setUp()
         (self.folder / "boot").mkdir()
-        shutil.copy(f"/boot/vmlinuz-{release()}", self.folder / "boot")
+        shutil.copy(boot_image(), self.folder / "boot")
         self.cache = self.folder / ".cache/spile"
 
     def list(self, *options):

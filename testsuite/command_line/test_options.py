@@ -10,7 +10,7 @@ import subprocess
 import threading
 import unittest
 
-from stap_test import HELLO, ROOT, STAP, STAPRUN, StapTest, once, release
+from stap_test import HELLO, ROOT, STAP, STAPRUN, StapTest, boot_image, once, release
 
 # From SystemTap's manual pages, each with a value if it needs one.
 STAP_OPTIONS = """-h --help -V --version -p1 -v --vp=1 -k -g -P -u -w -W -b -i --interactive -t -s1 -I. -DA=1
@@ -85,7 +85,7 @@ class Options(StapTest):
     def test_the_check_names_what_a_kernel_lacks(self):
         self.assertNotIn("missing", self.stap("--check", "-r", release()).stdout)
         self.write(f"root/boot/config-{release()}", "CONFIG_TRACEPOINTS=y\nCONFIG_BPF_EVENTS=y\n")
-        shutil.copy(f"/boot/vmlinuz-{release()}", self.folder / "root/boot")
+        shutil.copy(boot_image(), self.folder / "root/boot")
         report = self.stap("--check", "-r", release(), "--sysroot=root").stdout
         self.assertRegex(report, r"ok +tracepoints")
         self.assertRegex(report, r"missing kernel functions\n.*without CONFIG_KPROBE_EVENTS")

@@ -2,10 +2,14 @@
 """The bundles and logs of earlier releases, as far as they need no kernel."""
 
 import re
+import sys
 import unittest
+from pathlib import Path
 
-from harness import BIN, STAPRUN, Test, on_host
-from stored_releases import stored
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "guest"))
+
+from harness import BIN, STAPRUN, Test, on_host  # noqa: E402
+from stored_releases import stored  # noqa: E402
 
 
 class Releases(Test):

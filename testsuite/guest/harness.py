@@ -14,6 +14,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Optional, Sequence, Union
 
+from kernels import fetch_kernel, kernel_cache
+
 Word = Union[str, int, Path]
 Command = Union[str, Sequence[Word]]  # shell code, or a program and its arguments
 
@@ -21,6 +23,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("SPILE_BUILD", ROOT / "build")).resolve() / "bin"
 STAP, STAPRUN, STAP_VM = BIN / "stap", BIN / "staprun", BIN / "stap-vm"
 WORKLOADS = ROOT / "testsuite/guest/workloads"
+KERNELS = kernel_cache()
 SERIES = os.environ.get("SPILE_KERNEL", "6.1")
 ON_MODULES = os.environ.get("SPILE_RUNTIME") == "kernel"
 RUNTIME_OPTIONS = ["--runtime=kernel"] if ON_MODULES else []
@@ -81,9 +84,22 @@ def on_host(
     return Result(done.returncode, done.stdout, done.stderr).expect(status, command)
 
 
-@functools.cache
 def release() -> str:
-    return on_host([STAP_VM, "--kernel", SERIES, "--release"]).stdout.strip()
+    return fetch_kernel(SERIES)
+
+
+def kernel_file(path: str) -> Path:
+    """A file of the kernel under test, by the path that it would have if installed. {} stands for its release."""
+    return KERNELS / release() / path.format(release()).lstrip("/")
+
+
+def as_if_installed() -> list[Word]:
+    """Goes before a command that looks for the kernel under test only in /boot and /lib/modules."""
+    layer = new_folder()
+    (layer / "modules").mkdir()
+    (layer / "modules" / release()).symlink_to(kernel_file("/lib/modules/{}"))
+    mounts = 'mount --bind "$0" /boot; mount -t overlay -o "lowerdir=$1:/usr/lib" none /usr/lib; shift; exec "$@"'
+    return ["unshare", "--map-root-user", "--mount", "sh", "-ec", mounts, kernel_file("/boot"), layer]
 
 
 @functools.cache
@@ -92,10 +108,10 @@ def without_dwarf() -> str:
     root = new_folder()
     (root / "boot").mkdir()
     for name in ("vmlinuz", "config"):
-        shutil.copy(f"/boot/{name}-{release()}", root / "boot")
+        shutil.copy(kernel_file(f"/boot/{name}-{{}}"), root / "boot")
     if ON_MODULES:
         (root / "lib/modules" / release()).mkdir(parents=True)
-        (root / "lib/modules" / release() / "build").symlink_to(f"/lib/modules/{release()}/build")
+        (root / "lib/modules" / release() / "build").symlink_to(kernel_file("/lib/modules/{}/build"))
     return f"--sysroot={root}"
 
 

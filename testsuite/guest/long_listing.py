@@ -4,7 +4,7 @@ import random
 import re
 from pathlib import Path
 
-from harness import STAP, Test, new_folder, on_host, release
+from harness import STAP, Test, kernel_file, new_folder, on_host, release
 
 
 def listing(stap, points):
@@ -14,7 +14,7 @@ def listing(stap, points):
 
 class Listing(Test):
     def test_two_hundred_functions(self):
-        rows = map(str.split, Path(f"/usr/lib/debug/boot/System.map-{release()}").read_text().splitlines())
+        rows = map(str.split, kernel_file("/usr/lib/debug/boot/System.map-{}").read_text().splitlines())
         names = sorted({name.split(".")[0] for _, kind, name in rows if kind in "tT" and not name.startswith("__pfx")})
         points = ",".join(f'kernel.function("{name}")?' for name in random.Random(4).sample(names, 200))
         systemtap = ["env", f"SYSTEMTAP_DIR={new_folder()}", "DEBUGINFOD_URLS=", "/usr/bin/stap"]

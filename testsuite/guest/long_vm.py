@@ -3,7 +3,7 @@
 import functools
 import os
 
-from harness import SERIES, STAP, STAP_VM, Test, new_folder, on_host, release
+from harness import SERIES, STAP, STAP_VM, Test, kernel_file, new_folder, on_host
 from test_vm import NOBODY, SharingTest
 
 FAULTY_MODULE = """
@@ -26,7 +26,7 @@ def faulty_module():
     folder = new_folder()
     (folder / "faulty.c").write_text(FAULTY_MODULE)
     (folder / "Kbuild").write_text("obj-m := faulty.o\n")
-    on_host(["make", "-C", f"/lib/modules/{release()}/build", f"M={folder}", "modules"])
+    on_host(["make", "-C", kernel_file("/lib/modules/{}/build"), f"M={folder}", "modules"])
     return folder / "faulty.ko"
 
 

@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from harness import STAP, Result, Test, new_folder, on_host, release, without_dwarf
+from harness import STAP, Result, Test, kernel_file, new_folder, on_host, release, without_dwarf
 
 FAMILIES = (
     "generic ioblock ioblock_trace ioscheduler ioscheduler_trace ipmib irq_handler kprocess linuxmib netdev nfs nfsd "
@@ -20,8 +20,8 @@ def btf_and_symbols() -> str:
     root = new_folder()
     shutil.copytree(Path(without_dwarf().partition("=")[2]) / "boot", root / "boot")
     (root / "lib/modules").mkdir(parents=True)
-    (root / "lib/modules" / release()).symlink_to(f"/lib/modules/{release()}")
-    (root / "boot" / f"System.map-{release()}").symlink_to(f"/usr/lib/debug/boot/System.map-{release()}")
+    (root / "lib/modules" / release()).symlink_to(kernel_file("/lib/modules/{}"))
+    (root / "boot" / f"System.map-{release()}").symlink_to(kernel_file("/usr/lib/debug/boot/System.map-{}"))
     return f"--sysroot={root}"
 
 

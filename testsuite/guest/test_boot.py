@@ -3,7 +3,8 @@
 import re
 import shutil
 
-from harness import BIN, SERIES, STAP, STAP_VM, Test, bundle, new_folder, on_host, release, workload
+from harness import BIN, SERIES, STAP, Test, as_if_installed, bundle, new_folder, on_host, release, workload
+from kernels import fetch_kernel
 from whole_machine import Machine, copy_from_disk, make_disk
 
 MARKS = """global marks, label = ""
@@ -18,7 +19,7 @@ def onboot(folder, *words, status=0):
     settings = "MODULES=list\nBUSYBOX=n\nCOMPRESS=gzip\nCOMPRESSLEVEL=1\nRESUME=none\nFSTYPE=none\n"
     (folder / "config/initramfs.conf").write_text(settings)
     options = ["-r", release(), "--generator=initramfs-tools", "--config=config", "-o", "image"]
-    return on_host([BIN / "stap-onboot", *options, *words], status, cwd=folder)
+    return on_host([*as_if_installed(), BIN / "stap-onboot", *options, *words], status, cwd=folder)
 
 
 def tiny_system():
@@ -42,7 +43,7 @@ class Boot(Test):
         self.assertEqual((folder / "image.before-spile").read_text(), "the old image")
 
         disk = tiny_system()
-        machine = Machine(release(), folder / "image", disk)
+        machine = Machine(folder / "image", disk)
         machine.await_power_off()
         self.assertRegex(machine.console(), r"(?s)a_failure did not start: .*ERROR: fell")
 
@@ -64,13 +65,13 @@ class Boot(Test):
         (folder / "image").write_text("the old image")
         (folder / "bad.stp").write_text("probe nonsense {")
         (folder / "cut.ko").write_bytes(bundle("probe begin { exit() }").read_bytes()[:-9])
-        other = on_host([STAP_VM, "--release", "-k", "6.1" if SERIES == "6.12" else "6.12"]).stdout
+        other = fetch_kernel("7.3" if SERIES == "6.1" else "6.1")
         script = 'probe kernel.trace("sched_switch") { exit() }'
-        on_host([STAP, "-p4", "-m", "other", "-r", other.strip(), "-e", script], cwd=folder)
+        on_host([STAP, "-p4", "-m", "other", "-r", other, "-e", script], cwd=folder)
         for words, reason in (
             (["bad.stp"], "cannot compile bad.stp"),
             (["cut.ko"], "cannot use cut.ko"),
-            (["other.ko"], f"built for kernel {other.strip()}"),
+            (["other.ko"], f"built for kernel {other}"),
             (["-S", "big", "bad.stp"], "-S takes MB"),
             ([], "no script was named"),
         ):

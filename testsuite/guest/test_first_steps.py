@@ -12,7 +12,7 @@ class FirstSteps(Test):
         way_in = shlex.join(map(str, {*STAP.parents, ROOT, *ROOT.parents}))
         result = guest.run(["unshare", "--mount", "bash", "-ec", f"""
             for folder in /boot /lib/modules /usr/lib/debug /usr/src /sys/kernel; do
-              mount -t tmpfs none $folder
+              [ ! -d $folder ] || mount -t tmpfs none $folder
             done
             find {way_in} -maxdepth 0 ! -perm -o+x -exec chmod o+x {{}} +
             cd /

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from harness import STAPRUN, Test, bundle, guest, on_host, release, shell_code, workload
+from harness import STAPRUN, Test, bundle, guest, kernel_file, on_host, shell_code, workload
 
 NO_FRAME_POINTERS = ("-fomit-frame-pointer", "-fPIC")
 INNERMOST = ["leaf", "call_back", "library_inner", "through_library"]
@@ -103,7 +103,7 @@ class KernelStacks(Test):
             }""", command=["sleep", "0.1"])
         first, second, *frames = result.stdout.splitlines()
         offset, place, file, line = first.split("|")
-        image = f"/usr/lib/debug/boot/vmlinux-{release()}"
+        image = kernel_file("/usr/lib/debug/boot/vmlinux-{}")
         expected = on_host(["addr2line", "-e", image, hex(0xffffffff81000000 + int(offset))]).stdout.split()[0]
         self.assertEqual((place, Path(file).name, line), (f"{file}:{line}", *Path(expected).name.split(":")))
         data, is_frame, folded = second.split("|")

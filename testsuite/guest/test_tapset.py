@@ -3,7 +3,7 @@
 import json
 import re
 
-from harness import ROOT, STAP, STAPRUN, Test, bundle, guest, on_host, release, shell_code
+from harness import ROOT, STAP, STAPRUN, Test, bundle, guest, kernel_file, on_host, release, shell_code
 
 SIGNATURE = re.compile(r"^///.*\nfunction (\w+)(:\w+)?\((.*?)\)", re.MULTILINE)
 
@@ -53,7 +53,7 @@ class Tapset(Test):
                                             *"345 5 6 7 8 1 2048 678".split(), statm[0], statm[3]])
         self.assertEqual(lines[9:14], lines[3:8])
         self.assertRegex(lines[14], r"^swapper/0=>.*=>serve=>sleep$")
-        with open(f"/boot/config-{release()}") as config:
+        with open(kernel_file("/boot/config-{}")) as config:
             hz = re.search(r"^CONFIG_HZ=(\d+)", config.read(), re.MULTILINE)[1]
         self.assertEqual(lines[15], f"0 -1 test {hz} {lines[16]} 0")
 

@@ -126,7 +126,7 @@ class Endings(Test):
 
     def test_mistakes_are_named(self):
         for options, message in [
-            (["-k", "0.1"], f"no kernel in /boot matches '0.1'; it has .*{SERIES}"),
+            (["-k", "0.1"], f"no kernel 0.1 in .*{release().split('+')[0]}.*: stap-kernel 0.1"),
             (["-w", "/no/such"], "cannot share '/no/such'.*No such file"),
             (["-w", __file__], "Not a directory"),
             (["-w", "/"], "name a folder below the root"),

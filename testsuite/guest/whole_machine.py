@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 from typing import Sequence
 
-from harness import new_folder, on_host
+from harness import kernel_file, new_folder, on_host
 
 BOOT_TIMEOUT = 900.0
 
@@ -25,9 +25,7 @@ def copy_from_disk(disk: Path, folder: str) -> Path:
 class Machine:
     """Both kernels have NVMe and ext4 built in, so the disk needs no module."""
 
-    def __init__(
-        self, release: str, image: Path, disk: Path, arguments: str = "", options: Sequence[str] = ()
-    ) -> None:
+    def __init__(self, image: Path, disk: Path, arguments: str = "", options: Sequence[str] = ()) -> None:
         """`arguments` are for the kernel, and `options` for QEMU."""
         self._console = new_folder() / "console"
         emulated = "tsc=reliable no_timer_check nosoftlockup mitigations=off cryptomgr.notests lpj=10000000"
@@ -37,7 +35,7 @@ class Machine:
             + ["-no-reboot", "-display", "none", "-machine", "q35,smm=off,sata=off,smbus=off,i8042=off"]
             + ["-accel", "tcg", "-cpu", "max,la57=off", "-m", "1024", "-serial", f"file:{self._console}"]
             + ["-drive", f"file={disk},format=raw,if=none,id=disk,cache=unsafe"]
-            + ["-device", "nvme,drive=disk,serial=root", "-kernel", f"/boot/vmlinuz-{release}"]
+            + ["-device", "nvme,drive=disk,serial=root", "-kernel", str(kernel_file("/boot/vmlinuz-{}"))]
             + ["-initrd", str(image), "-append", kernel_line, *options],
             stdin=subprocess.DEVNULL,
         )

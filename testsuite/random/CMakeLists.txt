@@ -1,5 +1,5 @@
-foreach(series 6.1 6.12)
-  add_test(NAME random.${series}
-    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR} --kernel ${series} --huge)
-  set_tests_properties(random.${series} PROPERTIES COST 500 TIMEOUT 900)
+set(run ${CMAKE_CURRENT_SOURCE_DIR}/run.py --build ${PROJECT_BINARY_DIR} --huge)
+foreach(series ${usual_kernels})
+  spile_slow_test(random.${series} MINUTES 5 COMMAND ${run} --kernel ${series})
 endforeach()
+spile_slow_test(random.6.12 ALL MINUTES 5 COMMAND ${run} --kernel 6.12)

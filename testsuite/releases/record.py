@@ -14,13 +14,13 @@ HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "guest"))
 
 from conformance import scripts  # noqa: E402
-from harness import BIN, STAP, bundle, guest, new_folder, on_host, release, workload  # noqa: E402
+from harness import BIN, STAP, as_if_installed, bundle, guest, new_folder, on_host, release, workload  # noqa: E402
 from stored_releases import PROGRAM_FOLDER  # noqa: E402
 
 # The other topics would add minutes in a guest, and no part of the format.
 KERNEL_TOPICS = ("aggregates", "arrays", "globals", "statements")
 
-# This runs in a mount namespace of its own, so that the machine's boot files stay as they are.
+# This runs in the mount namespace of as_if_installed(), so that the machine's boot files stay as they are.
 INSTALL_ON_BOOT = """
     mount -t tmpfs none /boot; mount -t tmpfs none /var/log; mount -t tmpfs none /etc/initramfs-tools
     mkdir -p /etc/initramfs-tools/{hooks,scripts} /var/lib/spile; mount --bind "$1" /var/lib/spile
@@ -75,7 +75,7 @@ def record_boot_installation(folder: Path) -> None:
     work = new_folder()
     on_host([STAP, "-p4", "-m", "greeting", "-e", 'global label = "" probe oneshot { println(label) }'], cwd=work)
     words = [str(word) for word in (folder, release(), BIN / "stap-onboot", work / "greeting.ko")]
-    on_host(["unshare", "-m", "bash", "-ec", f"set -- {shlex.join(words)}\n{INSTALL_ON_BOOT}"])
+    on_host([*as_if_installed(), "bash", "-ec", f"set -- {shlex.join(words)}\n{INSTALL_ON_BOOT}"])
     # This link names the place where Spile is installed, so a test makes its own.
     (folder / "onboot" / release() / "staprun").unlink()
 

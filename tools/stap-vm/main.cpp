@@ -14,7 +14,7 @@ constexpr int status_own_failure = 125;
 constexpr const char* usage = R"(Usage: stap-vm [OPTION]... [--] COMMAND [ARGUMENT]...
 Runs COMMAND as root in a throw-away QEMU guest that sees this machine's files.
 
-  -k, --kernel SERIES    the kernel in /boot to run, such as 6.1
+  -k, --kernel SERIES    the kernel to run, such as 6.1, from /boot or stap-kernel's cache
   -w, --writable FOLDER  let the guest's writes in FOLDER reach this machine (may be repeated)
       --cpus N           the number of CPUs (2)
       --parallel         emulate them at the same time, not in turns (may cause a false oops)

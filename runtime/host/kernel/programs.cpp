@@ -60,6 +60,15 @@ std::map<std::string, Binding> bindings(const abi::Bundle& bundle, const Arena& 
           {"spile_site", {0, request.site.value_or(0)}}};
 }
 
+// From Linux 6.18, the verifier takes a routine for one that sleeps even if the call can never be reached.
+void remove_sleeping_calls(std::vector<bpf_insn>& code) {
+  for (bpf_insn& instruction : code) {
+    if (instruction.code == (BPF_JMP | BPF_CALL) && instruction.src_reg == 0 &&
+        instruction.imm == BPF_FUNC_copy_from_user)
+      instruction.imm = BPF_FUNC_probe_read_user;
+  }
+}
+
 }  // namespace
 
 struct Programs::Linked {
@@ -140,6 +149,7 @@ Programs::Linked Programs::link(const std::string& entry, const LoadRequest& req
       low.imm = static_cast<int>(binding.value);
     }
   }
+  if (!request.sleepable) remove_sleeping_calls(linked.code);
   return linked;
 }
 

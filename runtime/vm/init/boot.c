@@ -91,6 +91,18 @@ static void enter_shared_root(void) {
   must(chroot("."), "changing the root");
 }
 
+// A command that needs none of these runs all the same if one cannot be made.
+static void make_links(char** targets_and_paths) {
+  for (char** pair = targets_and_paths; *pair; pair += 2) {
+    for (char* slash = strchr(pair[1] + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+      *slash = '\0';
+      mkdir(pair[1], 0755);
+      *slash = '/';
+    }
+    if (symlink(pair[0], pair[1]) != 0) fprintf(stderr, "guest: %s: %s\n", pair[1], strerror(errno));
+  }
+}
+
 static void mount_kernel_file_systems(void) {
   mount_new("proc", "proc", "/proc", NULL);
   mount_new("sysfs", "sysfs", "/sys", NULL);
@@ -141,9 +153,11 @@ int main(void) {
   char** directory = read_list(VM_DIRECTORY_FILE);
   char** command = read_list(VM_COMMAND_FILE);
   char** environment = read_list(VM_ENVIRONMENT_FILE);
+  char** links = read_list(VM_LINKS_FILE);
   umask(022);
   load_modules();
   enter_shared_root();
+  make_links(links);
   mount_kernel_file_systems();
   raise_loopback();
   start_other_cpus();

@@ -8,6 +8,7 @@
 #include <random>
 
 #include "compiler/target/access.hpp"
+#include "platform/system/kernel_files.hpp"
 #include "testsuite/unit/debuginfo/workshop.hpp"
 
 using namespace spile;
@@ -34,8 +35,8 @@ std::string listing(const std::string& program, const std::string& sysroot = {})
 // Those with a debug package.
 std::vector<std::string> releases() {
   std::vector<std::string> found;
-  for (const fs::directory_entry& entry : fs::directory_iterator("/usr/lib/debug/lib/modules"))
-    found.push_back(entry.path().filename());
+  for (const std::string& release : kernel_releases())
+    if (fs::exists(kernel_file(release, "/usr/lib/debug/lib/modules/" + release))) found.push_back(release);
   REQUIRE(!found.empty());
   return found;
 }
@@ -176,7 +177,8 @@ TEST_CASE("user headers give types and constants") {
 TEST_CASE("a kernel's DWARF, its symbol map and the BTF in its boot image agree") {
   const std::string release = GENERATE(from_range(releases()));
   INFO(release);
-  shell(fmt::format("mkdir -p plain/boot && ln -sf /boot/vmlinuz-{} plain/boot/", release));
+  shell(fmt::format("mkdir -p plain/boot && ln -sf {} plain/boot/",
+                    kernel_file(release, "/boot/vmlinuz-" + release)));
   Catalog full({release});
   Catalog plain({release, scratch() + "/plain"});
   Binary& dwarf = full.kernel().image();
@@ -187,7 +189,8 @@ TEST_CASE("a kernel's DWARF, its symbol map and the BTF in its boot image agree"
 
   const debuginfo::Function read = dwarf.functions({"vfs_read"}).at(0);
   CHECK(read.file == "fs/read_write.c");
-  shell(fmt::format("grep -q '^{:x} T vfs_read$' /usr/lib/debug/boot/System.map-{}", read.entry, release));
+  shell(fmt::format("grep -q '^{:x} T vfs_read$' {}", read.entry,
+                    kernel_file(release, "/usr/lib/debug/boot/System.map-" + release)));
   const debuginfo::ScopePtr scope = dwarf.scope_at_entry(read);
   CHECK(layout(*scope->find("file")->type->target) == layout(*btf.find_type("file")));
 
@@ -221,8 +224,8 @@ TEST_CASE("a kernel's DWARF, its symbol map and the BTF in its boot image agree"
   const ir::Address place = module.relocatable(load.entry).value();
   CHECK(target::list_variables(*module.scope_at_entry(load)).at(0) == "$bprm:struct linux_binprm*");
   shell(
-      fmt::format("objdump -t /usr/lib/debug/lib/modules/{}/kernel/fs/binfmt_misc.ko | grep -q '^{:016x} .* "
+      fmt::format("objdump -t {}/kernel/fs/binfmt_misc.ko | grep -q '^{:016x} .* "
                   "{}.* load_misc_binary$'",
-                  release, place.offset, place.base));
+                  kernel_file(release, "/usr/lib/debug/lib/modules/" + release), place.offset, place.base));
   CHECK(module.find_type("Node") != nullptr);
 }

@@ -1,0 +1,1 @@
+spile_library(system)
