@@ -22,7 +22,9 @@ KERNEL_TOPICS = ("aggregates", "arrays", "globals", "statements")
 
 # This runs in the mount namespace of as_if_installed(), so that the machine's boot files stay as they are.
 INSTALL_ON_BOOT = """
-    mount -t tmpfs none /boot; mount -t tmpfs none /var/log; mount -t tmpfs none /etc/initramfs-tools
+    config=$(cat "/boot/config-$2")
+    for folder in /boot /var/log /etc/initramfs-tools; do mount -t tmpfs none $folder; done
+    echo "$config" >"/boot/config-$2"
     mkdir -p /etc/initramfs-tools/{hooks,scripts} /var/lib/spile; mount --bind "$1" /var/lib/spile
     printf 'MODULES=list\\nBUSYBOX=n\\nCOMPRESS=gzip\\nRESUME=none\\n' >/etc/initramfs-tools/initramfs.conf
     touch "/boot/initrd.img-$2"
