@@ -14,14 +14,31 @@
 namespace spile::ir {
 namespace {
 
-std::int64_t kind_of(const abi::Site& site) {
-  if (const auto* code = std::get_if<abi::KernelCodeEvent>(&site.event))
-    return code->on_return ? kretprobe_site : kprobe_site;
-  const auto is = [&]<typename... Events>() { return (std::holds_alternative<Events>(site.event) || ...); };
-  if (is.operator()<abi::UserCodeEvent>()) return user_site;
-  if (is.operator()<abi::PerfEvent, abi::WatchEvent>()) return sampling_site;
-  return is.operator()<abi::TracepointEvent, abi::SystemCallEvent>() ? tracepoint_site : other_site;
-}
+struct KindOfSite {
+  const abi::Site& site;
+
+  SiteKind operator()(const abi::LifecycleEvent& /*event*/) const { return lifecycle_site; }
+  SiteKind operator()(const abi::TimerEvent& /*event*/) const { return timer_site; }
+  SiteKind operator()(const abi::FileEvent& /*event*/) const { return file_site; }
+  SiteKind operator()(const abi::TracepointEvent& /*event*/) const { return tracepoint_site; }
+  SiteKind operator()(const abi::WatchEvent& /*event*/) const { return watch_site; }
+  SiteKind operator()(const abi::PacketEvent& /*event*/) const { return packet_site; }
+  SiteKind operator()(const abi::KernelCodeEvent& event) const {
+    return event.on_return ? kretprobe_site : kprobe_site;
+  }
+  SiteKind operator()(const abi::UserCodeEvent& event) const {
+    return event.on_return ? uretprobe_site : uprobe_site;
+  }
+  SiteKind operator()(const abi::SystemCallEvent& event) const {
+    return event.on_return ? system_call_return_site : system_call_site;
+  }
+  // timer.profile is the same event as perf.sw.cpu_clock, so only its point tells it.
+  SiteKind operator()(const abi::PerfEvent& /*event*/) const {
+    return site.point.starts_with("timer.") ? profile_site : counter_site;
+  }
+};
+
+std::int64_t kind_of(const abi::Site& site) { return std::visit(KindOfSite{site}, site.event); }
 
 std::int64_t add_site_column(abi::Bundle& bundle, std::int64_t kinds) {
   std::size_t column = 0;

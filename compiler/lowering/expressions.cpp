@@ -308,6 +308,9 @@ Operand RoutineLowering::intrinsic(const Expression& node) {
     case Form::script_name: return unit_.string(unit_.inputs().options.script_name);
     case Form::literal_detail:
       return builder_.value(intrinsic.op, intrinsic.result, {}, 0, arguments[0].value);
+    case Form::kernel_symbol:
+      return builder_.value(Op::address, Type::integer, {},
+                            unit_.tables().address({"kernel", node.operands[0].text, 0}));
     case Form::message:
       builder_.effect(Op::print, std::move(arguments), unit_.tables().format({{.conversion = 's'}}),
                       intrinsic.detail);

@@ -93,6 +93,8 @@ debuginfo::ScopePtr packet_scope(debuginfo::Binary& kernel, std::int64_t hook) {
 
 bool takes_chain(debuginfo::Kernel& kernel, std::int64_t family, std::int64_t hook) {
   if (family == NFPROTO_ARP && hook == arp_forward) return false;
+  // Nearly every kernel has nftables, and staprun says so if this one does not.
+  if (kernel.config().empty()) return true;
   const std::vector<Named> known = families();
   const std::string& name = std::ranges::find(known, family, &Named::number)->name;
   return kernel.config().contains("CONFIG_NF_TABLES_" + name.substr(name.find('_') + 1));

@@ -79,11 +79,14 @@ void resolve_file(const Request& request) {
 }  // namespace
 
 std::int64_t ticks_per_second(debuginfo::Kernel& kernel) {
-  constexpr std::int64_t usual = 250;
+  // The work queues have an enumerator for a pause of one second, which serves where /boot is not at hand.
   const auto setting = kernel.config().find("CONFIG_HZ");
-  if (setting == kernel.config().end()) return usual;
-  const std::int64_t hertz = std::strtoll(setting->second.c_str(), nullptr, 10);
-  return hertz > 0 ? hertz : usual;
+  const std::optional<std::int64_t> hertz = setting != kernel.config().end()
+                                                ? std::strtoll(setting->second.c_str(), nullptr, 10)
+                                                : kernel.image().find_enumerator("CREATE_COOLDOWN");
+  if (!hertz || *hertz <= 0)
+    fail("neither the kernel's configuration nor its types tell the length of a tick");
+  return *hertz;
 }
 
 std::vector<Rule> session_rules() {

@@ -320,6 +320,10 @@ void Binder::bind_call(Expression& call) {
     diagnostics_.error("literal-expected", call.operands[0].location,
                        fmt::format("'{}' takes a literal number, from 0", call.text));
   }
+  if (intrinsic->form == Intrinsic::Form::kernel_symbol && call.operands[0].kind != ExpressionKind::string) {
+    diagnostics_.error("literal-expected", call.operands[0].location,
+                       fmt::format("'{}' takes a literal string", call.text));
+  }
 }
 
 void Binder::bind_print(Expression& print) {

@@ -31,6 +31,7 @@ constexpr Renaming functions[] = {
     {"blk_start_request", "blk_mq_start_request"},
     {"dev_queue_xmit", "__dev_queue_xmit"},
     {"do_IRQ", "__common_interrupt"},
+    {"do_filp_open", "do_file_open"},
     {"do_fork", "kernel_clone"},
     {"do_mmap_pgoff", "do_mmap"},
     {"do_page_fault", "do_user_addr_fault"},
@@ -50,6 +51,7 @@ constexpr Renaming functions[] = {
     {"sock_aio_read", "sock_read_iter"},
     {"sock_aio_write", "sock_write_iter"},
     {"tcp_transmit_skb", "__tcp_transmit_skb"},
+    {"vfs_readdir", "iterate_dir"},
     {"vmalloc", "vmalloc_noprof"},
 };
 

@@ -53,12 +53,25 @@ void add_site_tests(std::vector<Intrinsic>& table) {
   const auto add = [&](const char* name, int kinds) {
     add_stack_query(table, name, ir::StackQuery::site_is, kinds, integer);
   };
+  constexpr int user_code = ir::uprobe_site | ir::uretprobe_site;
+  constexpr int system_call = ir::system_call_site | ir::system_call_return_site;
+  constexpr int sample = ir::profile_site | ir::counter_site | ir::watch_site;
+  constexpr int with_address = ir::kprobe_site | ir::kretprobe_site | user_code | sample;
+  add("__at_begin_or_end", ir::lifecycle_site);
+  add("__at_timer", ir::timer_site);
+  add("__at_file", ir::file_site);
   add("__at_kprobe", ir::kprobe_site);
   add("__at_kretprobe", ir::kretprobe_site);
-  add("__at_user_probe", ir::user_site);
-  add("__at_sample", ir::sampling_site);
-  add("__at_tracepoint", ir::tracepoint_site);
-  add("__has_address", ir::kprobe_site | ir::kretprobe_site | ir::user_site | ir::sampling_site);
+  add("__at_user_probe", user_code);
+  add("__at_tracepoint", ir::tracepoint_site | system_call);
+  add("__at_system_call", system_call);
+  add("__at_sample", sample);
+  add("__at_profile_timer", ir::profile_site);
+  add("__at_data_breakpoint", ir::watch_site);
+  add("__at_packet", ir::packet_site);
+  add("__at_return", ir::kretprobe_site | ir::uretprobe_site | ir::system_call_return_site);
+  add("__has_address", with_address);
+  add("__site_has_registers", with_address | system_call | ir::packet_site);
 }
 
 std::vector<Intrinsic> make_table() {
@@ -88,6 +101,7 @@ std::vector<Intrinsic> make_table() {
       {"__less_unsigned", Op::less_unsigned, integer, {integer, integer}},
       {"__bucket", Op::bucket, integer, {integer, integer}},
       {"__max_string_length", Op::copy, integer, {}, 0, 0, Form::string_limit},
+      {"__kernel_symbol", Op::address, integer, {string}, 0, 0, Form::kernel_symbol},
       {"__script_name", Op::copy, string, {}, 0, 0, Form::script_name},
   };
   add_family(table, "__", Op::context, integer,

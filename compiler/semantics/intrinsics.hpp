@@ -18,6 +18,7 @@ struct Intrinsic {
     abort,           // exits, and leaves the handler from any depth of calls
     string_limit,    // the constant Limits::max_string_length
     script_name,     // the constant Options::script_name
+    kernel_symbol,   // the address of the symbol that a literal names, which staprun looks up
   };
 
   std::string name;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/probes/perf_aliases.hpp"
 #include "compiler/syntax/parser.hpp"
 #include "compiler/syscalls/constants.hpp"
 
@@ -59,6 +60,7 @@ Library::Library(const std::vector<syntax::Script>& scripts, const Inputs& input
   }
   add_library(inputs.sources.add("<arguments>", argument_library(options.argument_count)), Origin::library);
   for (const std::string& path : options.tapset_files) add_library(inputs.sources.load(path), Origin::tapset);
+  add_library(inputs.sources.add("<perf events>", probes::perf_alias_library()), Origin::tapset);
 }
 
 void Library::add_script(const syntax::Script& script) {

@@ -24,6 +24,8 @@ std::int64_t encoded_source(const Variant& variant, std::size_t parameter) {
 // Calls that came after the 64-bit time_t, from this number on, take it from all programs.
 constexpr std::int32_t first_time64_call = 403;
 
+constexpr std::size_t site_number_count = 10;
+
 }  // namespace
 
 std::int64_t kind_id(const Kind& kind) {
@@ -42,6 +44,8 @@ std::vector<std::int64_t> site_numbers(const Variant& variant, bool on_return) {
     const std::int64_t related = parameter.related ? encoded_source(variant, *parameter.related) : 0;
     numbers.push_back(kind_id(parameter.kind) << 16 | related << 8 | encoded_source(variant, n));
   }
+  // Later passes append numbers of their own, which must not be taken for parameters.
+  numbers.resize(site_number_count);
   return numbers;
 }
 

@@ -54,7 +54,7 @@ std::size_t Prologues::add(const Variant& variant, bool on_return) {
   };
   assign("name", "__system_call_name()");
   if (on_return) {
-    assign("retval", "__register_ax()");
+    assign("retval", "__result_register()");
     assign("retstr", "__system_call_result()");
   } else {
     code += argument_assignments(variant);

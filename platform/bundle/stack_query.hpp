@@ -23,13 +23,22 @@ enum class StackQuery : std::uint8_t {
   site_is,       // () -> whether the site's kind is among the SiteKind bits of `detail`. A pass replaces it.
 };
 
-enum SiteKind : std::uint8_t {
-  kprobe_site = 1,
-  kretprobe_site = 2,
-  user_site = 4,
-  sampling_site = 8,     // a perf event or a data breakpoint
-  tracepoint_site = 16,  // or a system call
-  other_site = 32,
+// Each site is of one kind.
+enum SiteKind : std::uint16_t {
+  lifecycle_site = 1U << 0,
+  timer_site = 1U << 1,
+  file_site = 1U << 2,
+  kprobe_site = 1U << 3,
+  kretprobe_site = 1U << 4,
+  uprobe_site = 1U << 5,
+  uretprobe_site = 1U << 6,
+  tracepoint_site = 1U << 7,
+  system_call_site = 1U << 8,
+  system_call_return_site = 1U << 9,
+  profile_site = 1U << 10,  // timer.profile
+  counter_site = 1U << 11,  // any other perf event
+  watch_site = 1U << 12,
+  packet_site = 1U << 13,
 };
 
 constexpr std::uint32_t argument_count(StackQuery query) {

@@ -3,8 +3,8 @@
 import re
 
 import test_subsystems as quick
-from harness import STAP, Test, guest, on_host, release, workload
-from subsystems import Event, EventTest, alias_names, btf_and_symbols, script_of, variables_of_aliases
+from harness import guest, workload
+from subsystems import Event, EventTest, ResolvingTest, btf_and_symbols, script_of
 from test_subsystems import ENDS, FILE, OURS, PAGE, USR1
 
 MORE = [
@@ -33,7 +33,7 @@ MORE = [
     Event("socket.read_iter.return", OURS, "size, type", "444 2"),
     Event("netdev.hard_transmit", "1", "dev_name, length", "lo 486"),
     Event("netdev.rx", "1", "dev_name, length", "lo 472"),
-    Event("softirq.entry", OURS, "vec_nr", "3"),
+    Event("softirq.entry", OURS, "vec_nr, symname(action)", "3 net_rx_action"),
     Event("workqueue.insert", OURS, "symname(work_func)", "flush_to_ldisc"),
     Event("workqueue.execute", "1", "symname(work_func), wq_thread == task_current()", "flush_to_ldisc 1"),
     Event("tty.init", OURS, "driver_name, name", "pty_master ptm"),
@@ -100,9 +100,6 @@ COUNTERS = {
 }
 
 
-NEED_DWARF = {"vm.write_shared_copy", "softirq.entry", "softirq.exit"}
-
-
 def snmp_counters(text):
     rows = [line.split() for line in text.splitlines() if line.split(":")[0] in COUNTERS]
     for names, values in zip(rows[::2], rows[1::2]):
@@ -141,15 +138,6 @@ class Values(EventTest):
         self.assertEqual(counted, {name: after[name] - before[name] for name in names})
 
 
-class Resolving(Test):
-    def test_every_alias_and_variable_resolves(self):
-        for options, may_lack in (([btf_and_symbols()], NEED_DWARF), ([], set())):
-            with self.subTest(options=options):
-                aliases = variables_of_aliases(*options)
-                self.assertLessEqual(set(alias_names()) - set(aliases), may_lack)
-                script = "\n".join(
-                    f"probe {name} {{ {' '.join(f'print({word})' for word in ['1', *variables])} }}"
-                    for name, variables in aliases.items()
-                    if name not in may_lack
-                )
-                on_host([STAP, "-r", release(), *options, "-p3", "-"], stdin=script.encode(), timeout=900)
+class Resolving(ResolvingTest):
+    def test_every_alias_and_variable_with_dwarf(self):
+        self.check_aliases()

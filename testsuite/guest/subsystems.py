@@ -3,14 +3,15 @@
 import functools
 import shutil
 import re
+from collections.abc import Set
 from pathlib import Path
 from typing import NamedTuple
 
 from harness import STAP, Result, Test, kernel_file, new_folder, on_host, release, without_dwarf
 
 FAMILIES = (
-    "generic ioblock ioblock_trace ioscheduler ioscheduler_trace ipmib irq_handler kprocess linuxmib netdev nfs nfsd "
-    "scheduler scsi signal socket softirq sunrpc tcp tcpmib tty udp vfs vm workqueue"
+    "generic ioblock ioblock_trace ioscheduler ioscheduler_trace ipmib irq_handler kprocess linuxmib netdev netfilter "
+    "nfs nfsd scheduler scsi signal socket softirq sunrpc tcp tcpmib tty udp vfs vm workqueue"
 ).split()
 
 
@@ -65,3 +66,21 @@ def variables_of_aliases(*options: str) -> dict[str, list[str]]:
 def alias_names() -> list[str]:
     defined = on_host([STAP, "--dump-probe-aliases"]).stdout.splitlines()
     return sorted({line.split()[0] for line in defined if line.split(".")[0] in FAMILIES})
+
+
+def translate(script: str, *options: str) -> None:
+    on_host([STAP, "-r", release(), *options, "-p2", "-"], stdin=script.encode(), timeout=900)
+
+
+class ResolvingTest(Test):
+    def check_aliases(self, *options: str, may_lack: Set[str] = frozenset()) -> None:
+        aliases = variables_of_aliases(*options)
+        # Newer kernels have no bounce buffers, nor a tracepoint for them.
+        bounces = on_host([STAP, "-r", release(), *options, "-l", 'kernel.trace("block_bio_bounce")'], status=None)
+        gone = set() if bounces.stdout else {"ioblock_trace.bounce"}
+        self.assertEqual(set(alias_names()) - set(aliases) - may_lack, gone)
+        # An alias that has lost its variables would otherwise pass. This one tells all by its current task.
+        self.assertEqual([name for name, variables in aliases.items() if not variables], ["kprocess.start"])
+        probes = [f"probe {name} {{ {' '.join(f'print({word})' for word in ['1', *variables])} }}"
+                  for name, variables in aliases.items() if name not in may_lack]
+        translate("\n".join(probes), *options)

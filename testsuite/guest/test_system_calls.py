@@ -2,6 +2,7 @@
 
 import re
 import socket
+from pathlib import Path
 
 from harness import STAP, STAPRUN, Test, bundle, guest, on_host, release, shell_code, workload
 
@@ -17,8 +18,8 @@ ARGUMENT = re.compile(r'(?:"(?:\\.|[^"\\])*"|\[[^]]*\]|\{[^}]*\}|[^,])+')
 NUMBER = re.compile(r"-?(0x[0-9a-f]+|\d+)$|NULL$")
 
 
-def programs():
-    return [workload("many_calls.c", width, *FREESTANDING) for width in ("-m64", "-m32")]
+def programs(source="many_calls.c"):
+    return [workload(source, width, *FREESTANDING) for width in ("-m64", "-m32")]
 
 
 def parse(text):
@@ -165,6 +166,60 @@ lseek -9 -9 -9 (EBADF) -5
         self.assertIn(f"rt_sigreturn return {handled}", lines)
 
 
+def decoded(source):
+    """The calls of a workload as `name(argstr)`: those of its 64-bit build, and those of its 32-bit one."""
+    result = guest.stap('probe syscall.* { if (execname() == "%s") printf("%%s(%%s)\\n", name, argstr) }'
+                        % Path(source).stem, command="; ".join(map(str, programs(source))))
+    return [run.strip().splitlines() for run in result.stdout.split("exit_group(0)")[:-1]]
+
+
+def known_numbers(is_32_bit):
+    script = f'probe oneshot {{ for (n = 0; n < 1024; n++) printdln(" ", n, syscall_name(n, {is_32_bit:d})) }}'
+    rows = re.findall(r"(\d+) (\w+)", on_host([STAP, "-e", script]).stdout)
+    return {int(number): name for number, name in rows}
+
+
+class Numbers(Test):
+    # Where a call's function has another name than the call.
+    FUNCTIONS = {"stat": "newstat", "fstat": "newfstat", "lstat": "newlstat", "uname": "newuname",
+                 "sendfile": "sendfile64", "umount2": "umount"}
+
+    def test_each_call_in_the_kernels_own_table_is_known(self):
+        symbols = guest.run("grep -A1 -w sys_call_table /proc/kallsyms; grep ' __x64_sys_' /proc/kallsyms").stdout
+        (start, _), (end, _), *functions = [(int(line.split()[0], 16), line.split()[2])
+                                            for line in symbols.splitlines()]
+        names = {address: name.removeprefix("__x64_sys_") for address, name in functions}
+        table = guest.stap('probe oneshot { for (at = $1; at < $2; at += 8) printf("%u\\n", kernel_long(at)) }',
+                           hex(start), hex(end)).stdout.split()
+        theirs = {number: names[address] for number, address in enumerate(map(int, table))
+                  if address and names[address] != "ni_syscall"}
+        self.assertGreater(len(theirs), 340)
+        ours = {number: self.FUNCTIONS.get(name, name) for number, name in known_numbers(False).items()}
+        self.assertEqual({number: ours.get(number) for number in theirs}, theirs)
+
+    def test_32_bit_numbers_are_those_of_the_headers_and_then_the_shared_ones(self):
+        header = Path("/usr/include/x86_64-linux-gnu/asm/unistd_32.h").read_text()
+        expected = {int(number): name for name, number in re.findall(r"__NR_(\w+) (\d+)", header)}
+        first_shared_number = 424
+        expected |= {number: name for number, name in known_numbers(False).items() if number >= first_shared_number}
+        self.assertEqual(known_numbers(True), expected)
+
+    def test_the_newest_calls_are_decoded(self):
+        expected = """\
+setxattrat(AT_FDCWD, "/no/other", AT_SYMLINK_NOFOLLOW, "user.a", {value=0x10000, size=5, flags=XATTR_CREATE}, 16)
+getxattrat(77, "/no/other", 0x0, "user.a", {value=0x10000, size=9, flags=0x0}, 16)
+listxattrat(AT_FDCWD, "/no/other", AT_EMPTY_PATH, 0x10000, 64)
+removexattrat(AT_FDCWD, "/no/other", AT_SYMLINK_NOFOLLOW, "user.a")
+open_tree_attr(AT_FDCWD, "/no/other", OPEN_TREE_CLONE|OPEN_TREE_CLOEXEC|AT_RECURSIVE, \
+{attr_set=MOUNT_ATTR_RDONLY|MOUNT_ATTR_NOSUID, attr_clr=MOUNT_ATTR_NOATIME, propagation=MS_PRIVATE, userns_fd=7}, 32)
+file_getattr(AT_FDCWD, "/no/other", 0x10000, 24, AT_SYMLINK_NOFOLLOW)
+file_setattr(AT_FDCWD, "/no/other", {fa_xflags=0x8, fa_extsize=4096, fa_projid=12, fa_cowextsize=8192}, 24, 0x0)
+listns({size=32, ns_id=5, ns_type=CLONE_NEWNET, user_ns_id=6}, 0x10000, 3, 0x1)
+rseq_slice_yield()
+fchroot(77, 0x0)""".splitlines()
+        self.assertEqual(decoded("newer_calls.c"), [expected, expected])
+
+
 class Table(Test):
     def listing(self, *options):
         return on_host([STAP, "-r", release(), *options]).stdout.splitlines()
@@ -173,6 +228,11 @@ class Table(Test):
         listed = {line.split()[0]: line for line in self.listing("-L", "syscall.*")}
         self.assertGreater(len(listed), 370)
         self.assertEqual([line for line in listed.values() if "unknown" in line or "argstr:string" not in line], [])
+
+    def test_each_number_has_an_alias(self):
+        points = ", ".join(f"syscall.{name}" for name in {*known_numbers(False).values(), *known_numbers(True).values()}
+                           - {"socketcall", "ipc"})
+        self.listing("-p2", "-w", "-e", f"probe {points} {{ println(name) }}")
 
     def test_many_calls_share_one_handler(self):
         for body in ("c[name]++", "c[name . argstr]++"):

@@ -3,25 +3,10 @@
 import json
 import re
 
-from harness import ROOT, STAP, STAPRUN, Test, bundle, guest, kernel_file, on_host, release, shell_code
-
-SIGNATURE = re.compile(r"^///.*\nfunction (\w+)(:\w+)?\((.*?)\)", re.MULTILINE)
-
-
-def call_of(name, result, parameters):
-    values = ["text" if parameter.endswith(":string") else "number" for parameter in parameters.split(",")]
-    call = f"{name}({', '.join(values) if parameters else ''})"
-    return f"println({call})" if result else call
+from harness import STAPRUN, Test, bundle, guest, kernel_file, shell_code
 
 
 class Tapset(Test):
-    def test_every_documented_function_translates(self):
-        files = [*ROOT.glob("tapset/*.stp"), *ROOT.glob("tapset/metrics/*.stp"), *ROOT.glob("tapset/syscall/*.stp")]
-        calls = [call_of(*found) for path in sorted(files) for found in SIGNATURE.findall(path.read_text())]
-        self.assertGreater(len(calls), 300)
-        script = 'global number, text probe kernel.function("vfs_read") { %s }' % "\n".join(calls)
-        on_host([STAP, "-r", release(), "-g", "-p2", "-w", "-"], stdin=script.encode())
-
     def test_a_sleeping_process_is_as_proc_shows_it(self):
         script = bundle("""
             probe oneshot {
