@@ -252,8 +252,7 @@ std::string Kernel::file(const std::string& path) const {
 }
 
 std::string Kernel::how_to_get(const std::string& part, const std::string& package) const {
-  if (kernel_file(release_, "/.parts") != "/.parts" && sysroot_.empty())
-    return fmt::format("run stap-kernel {} {}", release_, part);
+  if (file_exists(file("/.parts"))) return fmt::format("run stap-kernel {} {}", release_, part);
   return "install the package " + package;
 }
 

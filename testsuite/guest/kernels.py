@@ -8,7 +8,7 @@ from pathlib import Path
 STAP_KERNEL = Path(__file__).resolve().parents[2] / "tools/stap-kernel/stap-kernel"
 
 # Debian keeps the debug information and headers of its backports only for the last few series.
-IMAGE_ONLY = {"6.18"}
+IMAGE_ONLY = {"5.10", "6.18"}
 
 
 def kernel_cache() -> Path:

@@ -4,21 +4,18 @@
 #include <unistd.h>
 
 #include <cstdlib>
-#include <cstring>
-#include <initializer_list>
 #include <stdexcept>
 
 #include "compiler/debuginfo/catalog.hpp"
 #include "compiler/driver/files.hpp"
 #include "platform/base/files.hpp"
 #include "platform/base/process.hpp"
+#include "platform/base/text.hpp"
 #include "platform/system/capabilities.hpp"
 #include "runtime/vm/guest.hpp"
 
 namespace spile::driver {
 namespace {
-
-constexpr const char* oldest_kernel = "6.1";
 
 struct Lack {
   std::string problem, remedy;
@@ -45,6 +42,30 @@ bool is_in_first_user_namespace() {
          !file_exists("/proc/self/uid_map");
 }
 
+// Each script prints this once its probe has fired. They use what real scripts do: arrays, strings and loops.
+constexpr std::string_view success = "it works";
+constexpr const char* trial_handler = R"( {
+  seen[execname()] = seen[execname()] + 1
+  try { text = user_string(tid()) } catch { text = "" }
+  foreach (name in seen limit 1) printf("it %s%s\n", "works", text)
+  exit()
+})";
+
+// Runs a small script with this very stap. Gives nothing if its probe fired.
+Lacks try_probe(const std::string& point, const std::string& command = "/proc/self/exe -V") {
+  const CommandResult result =
+      run_command({real_path("/proc/self/exe"), "-T", "20", "--force-kernel", "-c", command, "-e",
+                   "global seen probe " + point + trial_handler, staprun_path()});
+  if (contains(result.output, success)) return {};
+  std::string reason = "it never fired";
+  for (const std::string_view line : split(result.output, "\n")) {
+    if (!contains(line, "ERROR") && !contains(line, "error")) continue;
+    reason = line;
+    break;
+  }
+  return {{"a trial probe failed: " + reason, ""}};
+}
+
 class Checker {
  public:
   explicit Checker(debuginfo::Kernel& kernel) : kernel_(kernel) {}
@@ -52,13 +73,17 @@ class Checker {
   bool run() {
     fmt::print("Linux {}{}\n", kernel_.release(), kernel_.is_running() ? "" : ", which is not running here");
     report("begin, end and timer probes", {});
-    const Lacks for_bpf = lacks_for_bpf();
+    Lacks for_bpf = lacks_for_bpf();
+    if (can_try_ = for_bpf.empty() && kernel_.is_running(); can_try_) for_bpf = judge("begin", {});
     report("BPF, which probes of events need", for_bpf);
-    report("tracepoints and system calls", lacks_options({"CONFIG_TRACEPOINTS", "CONFIG_BPF_EVENTS"}));
-    report("kernel functions", lacks_for_kernel_functions());
+    if (can_try_ && !for_bpf.empty()) return false;
+    report("tracepoints and system calls",
+           judge("syscall_any", lacks_option("CONFIG_BPF_EVENTS", "bpf_trace_module")));
+    report("kernel functions", judge("kprobe.function(\"vfs_read\")", lacks_for_kernel_functions()));
     report("kernel lines, locals and inlined functions", lacks_for_dwarf());
-    report("programs, libraries and markers", lacks_for_programs());
-    report("profiling and perf counters", lacks_for_perf({"CONFIG_PERF_EVENTS"}));
+    report("programs, libraries and markers", judge("process(@1).function(\"main\")", lacks_for_programs()));
+    report("profiling and perf counters",
+           judge("timer.profile", lacks_for_perf("CONFIG_PERF_EVENTS", "perf_buffer"), "sleep 1"));
     report("embedded C and other guru scripts", lacks_for_modules());
     if (kernel_.is_running()) report("a guest for --vm", lacks_for_guest());
     return for_bpf.empty();
@@ -75,28 +100,42 @@ class Checker {
     return install("linux-image-amd64", "kernel") + ", and boot it; or use stap --vm";
   }
 
-  Lacks lacks_options(std::initializer_list<const char*> names) {
-    const auto& config = kernel_.config();
-    if (config.empty())
-      return {{"the kernel's configuration is not installed, so this is unknown", install_headers()}};
-    Lacks lacks;
-    for (const char* name : names)
-      if (!config.contains(name))
-        lacks.push_back({fmt::format("the kernel was built without {}", name), another_kernel()});
-    return lacks;
+  // A trial has the last word. What is `suspected` explains its failure, or stands in where none can be run.
+  template <typename... Command>
+  [[nodiscard]] Lacks judge(const std::string& point, Lacks suspected, Command... command) const {
+    if (!can_try_) return suspected;
+    Lacks found = try_probe(point, command...);
+    if (found.empty()) return {};
+    if (!suspected.empty()) return suspected;
+    found[0].remedy = another_kernel();
+    return found;
   }
 
+  // Without its configuration, a kernel shows an option by a structure that only the option's code uses.
+  Lacks lacks_option(const char* name, const std::string& structure) {
+    const auto& config = kernel_.config();
+    if (config.empty() ? kernel_.image().find_type("struct " + structure) != nullptr : config.contains(name))
+      return {};
+    return {{fmt::format("the kernel was built without {}", name), another_kernel()}};
+  }
+
+  [[nodiscard]] bool is_from_cache() const { return file_exists(kernel_.file("/.parts")); }
+
   [[nodiscard]] std::string install_headers() const {
+    if (is_from_cache()) return fmt::format("stap-kernel {} headers", kernel_.release());
     return install("linux-headers-" + kernel_.release(), "kernel-devel-" + kernel_.release());
   }
 
   Lacks lacks_for_bpf() {
     Lacks lacks;
-    if (strverscmp(kernel_.release().c_str(), oldest_kernel) < 0)
-      lacks.push_back({fmt::format("the kernel is older than {}", oldest_kernel), another_kernel()});
     if (!kernel_.image().has_btf())
       lacks.push_back({"the kernel has no BTF (CONFIG_DEBUG_INFO_BTF)", another_kernel()});
-    if (!kernel_.is_running()) return lacks;
+    if (!kernel_.is_running()) {
+      // Of all that Spile needs, this came last to Linux.
+      if (lacks.empty() && !kernel_.image().find_enumerator("BPF_FUNC_loop"))
+        lacks.push_back({"the kernel is too old: its BPF lacks bpf_loop", another_kernel()});
+      return lacks;
+    }
     if (access(staprun_path().c_str(), X_OK) != 0)
       lacks.push_back({staprun_path() + " cannot be run", "install the package spile-runtime"});
     if (!is_in_first_user_namespace()) {
@@ -110,8 +149,8 @@ class Checker {
     return lacks;
   }
 
-  Lacks lacks_for_perf(std::initializer_list<const char*> options) {
-    Lacks lacks = lacks_options(options);
+  Lacks lacks_for_perf(const char* option, const std::string& structure) {
+    Lacks lacks = lacks_option(option, structure);
     // Debian's kernels add this level, which CAP_PERFMON does not lift.
     constexpr int administrators_only = 3;
     if (kernel_.is_running() && setting("perf_event_paranoid") >= administrators_only &&
@@ -123,7 +162,7 @@ class Checker {
   }
 
   Lacks lacks_for_kernel_functions() {
-    Lacks lacks = lacks_for_perf({"CONFIG_KPROBE_EVENTS"});
+    Lacks lacks = lacks_for_perf("CONFIG_KPROBE_EVENTS", "trace_kprobe");
     if (!kernel_.is_running()) return lacks;
     if (setting("kptr_restrict") >= 2) {
       lacks.push_back(
@@ -137,7 +176,7 @@ class Checker {
   }
 
   Lacks lacks_for_programs() {
-    Lacks lacks = lacks_options({"CONFIG_UPROBE_EVENTS"});
+    Lacks lacks = lacks_option("CONFIG_UPROBE_EVENTS", "trace_uprobe");
     if (kernel_.is_running() && may_trace() &&
         !(has_capability(CAP_SYS_ADMIN) && has_capability(CAP_DAC_OVERRIDE))) {
       lacks.push_back({"this process lacks CAP_SYS_ADMIN or CAP_DAC_OVERRIDE, for tracefs", "sudo stap ..."});
@@ -147,6 +186,9 @@ class Checker {
 
   Lacks lacks_for_dwarf() {
     if (kernel_.image().has_dwarf()) return {};
+    if (is_from_cache())
+      return {{"the kernel's DWARF has not been fetched",
+               fmt::format("stap-kernel {} dwarf", kernel_.release())}};
     const bool is_ubuntu = read_file_or_empty("/etc/os-release").find("ubuntu") != std::string::npos;
     return {{"the kernel's DWARF is not installed",
              install(fmt::format("linux-image-{}-{}", kernel_.release(), is_ubuntu ? "dbgsym" : "dbg"),
@@ -154,7 +196,7 @@ class Checker {
   }
 
   Lacks lacks_for_modules() {
-    Lacks lacks = kernel_.config().empty() ? Lacks() : lacks_options({"CONFIG_MODULES"});
+    Lacks lacks = lacks_option("CONFIG_MODULES", "load_info");
     if (!file_exists(kernel_.build_tree() + "/Makefile"))
       lacks.push_back({"there are no kernel headers in " + kernel_.build_tree(), install_headers()});
     for (const char* tool : {"make", "gcc"})
@@ -178,13 +220,14 @@ class Checker {
       lacks.push_back({"QEMU is not installed", install("qemu-system-x86", "qemu-system-x86-core")});
     try {
       vm::resolve_release("");
-    } catch (const std::runtime_error& error) {
-      lacks.push_back({error.what(), install("linux-image-cloud-amd64", "kernel")});
+    } catch (const std::runtime_error&) {
+      lacks.push_back({"there is no kernel for a guest", "stap-kernel newest"});
     }
     return lacks;
   }
 
   debuginfo::Kernel& kernel_;
+  bool can_try_ = false;
 };
 
 }  // namespace
