@@ -20,10 +20,11 @@ class Releases(Test):
 
     def test_the_log_of_waits_gives_the_sleep_that_its_workload_measured(self):
         for log in stored("logs/waits.log"):
-            result = on_host([BIN / "stap-critical-path", log])
-            longest = re.search(r"([\d.]+) +[\d.]+% +(\w+)\(\d+\).* in (\w+)\n +holding up (\w+)", result.stdout)
-            self.assertEqual((longest[2], longest[3], longest[4], result.stderr), ("leaf", "clock_nanosleep", "mid", ""))
-            self.assertAlmostEqual(float(longest[1]), int((log.parent / "slept_us").read_text()) / 1000, delta=10)
+            result = on_host([BIN / "stap-critical-path", "--to", "leaf", "--steps", log])
+            [slept_ms] = re.findall(r"([\d.]+) +leaf\(\d+\) waited for a timer in clock_nanosleep", result.stdout)
+            # It asked for 200 ms, and measured from before the call until after it.
+            self.assertTrue(199 < float(slept_ms) <= int((log.parent / "slept_us").read_text()) / 1000, slept_ms)
+            self.assertEqual(result.stderr, "")
 
     def test_both_forms_of_stacks_make_a_flame_graph(self):
         for log in stored("logs/folded.txt") + stored("logs/report.txt"):

@@ -14,7 +14,6 @@ from typing import Iterator, Optional
 
 HERE = Path(__file__).resolve().parent
 INSTALLED = Path("/usr/share/systemtap/examples")
-TARGET_PERCENT = 95
 TIMEOUT = 600.0
 
 # The workload takes the place of an example's own command, some of which would use the network.
@@ -66,8 +65,7 @@ def build(example: Example, command: str) -> Example:
         example.fail("not built", "the compiler timed out")
         return example
     if result.status != 0:
-        is_gone = harness.SERIES != "6.1" and NO_SUCH_POINT.search(result.stderr)
-        example.fail("point gone" if is_gone else "not built", result.stderr)
+        example.fail("point gone" if NO_SUCH_POINT.search(result.stderr) else "not built", result.stderr)
     else:
         example.bundle = folder / result.stdout.splitlines()[-1]
         example.back_end = "module" if "kernel module" in result.stderr else "BPF"
@@ -85,16 +83,26 @@ def run(example: Example, command: str) -> None:
         example.fail("failed", result.stderr)
 
 
-def summarize(examples: list[Example], verb: str) -> bool:
-    counted = [example for example in examples if example.outcome != "point gone"]
-    passed = [example for example in counted if example.outcome == "passed"]
+def expected_outcomes(series: str) -> dict[str, str]:
+    """By name, for the examples that do not pass. A kernel that is not listed is held to the newest that is."""
+    rows = [line.split("|") for line in (HERE / "expected.txt").read_text().splitlines() if not line.startswith("#")]
+    known = sorted({each for row in rows for each in row[1].split()}, key=lambda text: list(map(int, text.split("."))))
+    series = series if series in known else known[-1]
+    return {name.strip(): outcome.strip() for name, kernels, outcome, _ in rows if series in kernels.split()}
+
+
+def summarize(examples: list[Example], build_only: bool) -> bool:
+    passed = [example for example in examples if example.outcome == "passed"]
     modules = sum(example.back_end == "module" for example in passed)
-    percent = 100 * len(passed) / max(len(counted), 1)
-    share = f"{len(passed)} of {len(counted)} {verb} ({percent:.1f}%)"
-    print(f"\nLinux {harness.release()}: {share}, {modules} as modules.")
-    if len(counted) < len(examples):
-        print(f"{len(examples) - len(counted)} more name a probe point that this kernel does not have.")
-    return percent >= TARGET_PERCENT
+    verb = "build" if build_only else "pass"
+    print(f"\nLinux {harness.release()}: {len(passed)} of {len(examples)} {verb}, {modules} as modules.")
+    expected = expected_outcomes(harness.SERIES)
+    if build_only:
+        expected = {name: outcome for name, outcome in expected.items() if outcome != "failed"}
+    surprises = [example for example in examples if example.outcome != expected.get(example.name, "passed")]
+    for example in surprises:
+        print(f"FAILED: {example.name}: expected '{expected.get(example.name, 'passed')}', got '{example.outcome}'")
+    return bool(examples) and not surprises
 
 
 def main(arguments: argparse.Namespace) -> int:
@@ -107,7 +115,7 @@ def main(arguments: argparse.Namespace) -> int:
             if example.bundle and not arguments.build_only:
                 run(example, command)
             print(f"{example.name:42} {example.back_end:7} {example.outcome:10} {example.cause}".rstrip(), flush=True)
-    return 0 if summarize(examples, "build" if arguments.build_only else "pass") else 1
+    return 0 if summarize(examples, arguments.build_only) else 1
 
 
 if __name__ == "__main__":
