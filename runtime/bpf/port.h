@@ -19,6 +19,8 @@ extern char spile_segments, spile_ring;
     value_;                                                 \
   })
 
+#define MAY_BE_PREEMPTED LOAD_TIME(may_be_preempted)
+
 // Proves a bound to the verifier: were it broken, the routine would return at once. In assembly, or LLVM
 // may test a copy and leave the verifier without the proof.
 INLINE word bounded(word value, word limit) {

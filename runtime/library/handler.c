@@ -2,32 +2,50 @@
 #include "runtime/library/library.h"
 
 enum {
-  SLOTS_TRIED = 4 * SPILE_SLOTS_PER_CPU,
   LOCK_RETRIES = MOST_TURNS,  // a holder on a virtual CPU can be paused for a tenth of a second
+  WAITED_IN_VAIN = 1 << 30,   // in a lock, beside the mark of its holder
   OVERLOAD_PERIOD_NS = 1000000000,
 };
 
-// Other CPUs' slots serve as well as this one's, which preempted and sleeping handlers can all hold.
+// The search starts from the end, where staprun puts spare slots, and so leaves other CPUs their own for
+// longest.
+INLINE ref nth_slot_tried(word turn) {
+  return spile_arena.slots + (spile_arena.slot_count - 1 - turn) * spile_arena.slot_size;
+}
+
+static long try_slot(word turn, const struct loop_constants* unused) {
+  (void)unused;
+  if (turn >= spile_arena.slot_count) return 1;
+  return stop_if(__sync_bool_compare_and_swap(near_word(aligned(nth_slot_tried(turn), 8)), 0, 1));
+}
+
+// For when this CPU's first slot is held by a handler that was interrupted, or preempted, or waits for a
+// page.
 word spile_claim_any_slot(word cpu) {
-  BOUNDED for (word step = 1; step < SLOTS_TRIED; ++step) {
-    const word number = (cpu * SPILE_SLOTS_PER_CPU + step) % spile_arena.slot_count;
-    const ref slot = spile_arena.slots + number * spile_arena.slot_size;
+  BOUNDED for (word step = 1; step < SPILE_SLOTS_PER_CPU; ++step) {
+    const ref slot = spile_arena.slots + (cpu * SPILE_SLOTS_PER_CPU + step) * spile_arena.slot_size;
     if (__sync_bool_compare_and_swap(near_word(aligned(slot, 8)), 0, 1)) return slot;
   }
-  return 0;
+  const word last_turn = REPEAT(at_most(spile_arena.slot_count + 1, MOST_TURNS), try_slot, 0, 0) - 1;
+  return last_turn < spile_arena.slot_count ? nth_slot_tried(last_turn) : 0;
 }
 
-static long try_lock(word index, const struct loop_constants* attempt) {
-  (void)index;
+// The last turn does not try, so that the number of turns tells whether the lock was taken.
+static long try_lock(word turn, const struct loop_constants* attempt) {
   word* lock = near(aligned(attempt->first, 8));
-  return stop_if(*(volatile word*)lock == 0 && __sync_bool_compare_and_swap(lock, 0, attempt->second));
+  return stop_if(turn < LOCK_RETRIES - 1 && *(volatile word*)lock == 0 &&
+                 __sync_bool_compare_and_swap(lock, 0, attempt->second));
 }
 
-// A holder on this CPU cannot run while we wait. So otherwise our mark in the lock means that we took it.
-word spile_wait_for_lock(ref lock, word mark) {
-  if (*(volatile word*)near(lock) == mark) return 0;
-  const word turns = REPEAT(LOCK_RETRIES, try_lock, lock, mark);
-  return turns < LOCK_RETRIES || *(volatile word*)near(lock) == mark;
+// A holder on this CPU runs again only if the scheduler can take the CPU from us, and even then not if our
+// thread has a real-time priority. So once a wait has been in vain, others on this CPU are spared it.
+word spile_wait_for_lock(ref lock_ref, word mark) {
+  word* lock = near(aligned(lock_ref, 8));
+  const word holder = *(volatile word*)lock;
+  if ((holder == mark && !MAY_BE_PREEMPTED) || holder == (mark | WAITED_IN_VAIN)) return 0;
+  if (REPEAT(LOCK_RETRIES, try_lock, lock_ref, mark) < LOCK_RETRIES) return 1;
+  __sync_bool_compare_and_swap(lock, mark, mark | WAITED_IN_VAIN);
+  return 0;
 }
 
 // Once a part of a run's output is lost the rest is dropped too, and staprun discards the start.

@@ -4,6 +4,7 @@
 #include "runtime/module/services.h"
 
 #define BOUNDED
+#define MAY_BE_PREEMPTED 0  // a module waits for a lock with interrupts off
 #define bounded(value, limit) (value)
 #define opaque(value) (value)
 #define near(place) spile_near(place)

@@ -48,7 +48,8 @@ struct spile_run {
   int may_sleep;
 
   spile_word slot;
-  spile_word* lock;  // that it holds
+  spile_word* lock;               // that it holds
+  unsigned long interrupt_flags;  // from before it took the lock
   spile_word banks;
   long actions_left, depth;
   spile_word turns;  // of all loops

@@ -1,76 +1,99 @@
-// Connects a bundle's sites to the events that they name.
+// Connects a bundle's sites to the events that they name. Each back end derives its own way of doing so.
 #pragma once
 
 #include <cstdint>
 #include <functional>
-#include <memory>
+#include <map>
 #include <string>
+#include <system_error>
 #include <vector>
 
 #include "platform/bundle/bundle.hpp"
+#include "runtime/host/attach/machine_changes.hpp"
 
 namespace spile::host {
 
-class KernelSide;
+using SiteId = std::uint32_t;
 
-// Throws std::runtime_error unless the running kernel is the one that the bundle was built for.
-void check_running_kernel(const abi::Bundle& bundle);
+// The sites of handlers placed in the kernel that have this kind of event, in order.
+template <typename Event>
+struct Sites : std::vector<SiteId> {};
 
-// Gives the run-time address, for KernelSettings::relocate; 0 in a module that is not loaded.
-std::uint64_t relocate(const ir::Address& address);
-
-// Where a task_struct has its name, or 0 if the kernel has no BTF.
-std::uint32_t task_name_offset(const abi::Bundle& bundle);
-
-// Events that the kernel could not deliver to a handler, beyond those that KernelSide counts.
+// Events that the kernel could not deliver, beyond those that KernelSide counts.
 struct MissedEvents {
-  std::uint32_t handler = 0;
+  std::vector<std::uint32_t> handlers;  // several if the kernel does not say whose they were
   std::uint64_t count = 0;
+  bool may_be_unprobed = false;  // the count also holds events that no probe asks for
 };
 
-// Every site of the handlers placed in the kernel. Nothing outlives this object or its process.
+// Nothing that it attaches outlives this object or its process.
 class Attachments {
  public:
-  // `target` is the process of -x or -c, or 0. That of -c must exist already, waiting to exec: probes in
-  // user space follow it and its descendants. Throws std::runtime_error when no site can be attached.
-  Attachments(const abi::Bundle& bundle, KernelSide& kernel, int target);
-  ~Attachments();
+  Attachments(const abi::Bundle& bundle, int target) : bundle(bundle), target(target) {}
+  virtual ~Attachments() = default;
 
-  // One line for each problem that left some sites unattached, without the "WARNING: " prefix.
-  [[nodiscard]] const std::vector<std::string>& warnings() const;
-  // For -v: how many sites use each mechanism.
-  [[nodiscard]] std::string summary() const;
+  const abi::Bundle& bundle;
+  const int target;                           // the process of -x or -c, or 0
+  std::vector<std::function<void()>> chores;  // for tend()
+  MachineChanges changes;
 
-  // Picks up modules that have loaded and varies randomized timers. Call it about every 100 ms.
+  // Does the chores. Call it about every 100 ms.
   void tend();
   // Call it after KernelSide::disable().
-  std::vector<MissedEvents> detach();
+  virtual std::vector<MissedEvents> detach() = 0;
+
+  // One line for each problem so far, without the "WARNING: " prefix.
+  [[nodiscard]] std::vector<std::string> warnings() const;
+  // For -v: how many sites use each mechanism, and why a cheaper one was passed over.
+  [[nodiscard]] std::vector<std::string> notes() const;
+
+  template <typename Event>
+  [[nodiscard]] Sites<Event> sites() const {
+    Sites<Event> found;
+    for (SiteId site = 0; site < bundle.sites.size(); ++site)
+      if (std::holds_alternative<Event>(bundle.sites[site].event) &&
+          handler(site).placement == abi::Placement::kernel)
+        found.push_back(site);
+    return found;
+  }
+  template <typename Event>
+  [[nodiscard]] const Event& event(SiteId site) const {
+    return std::get<Event>(bundle.sites[site].event);
+  }
+  [[nodiscard]] const abi::Handler& handler(SiteId site) const {
+    return bundle.handlers[bundle.sites[site].handler];
+  }
+
+  // Runs `attach`, and books the site under `mechanism` or, on a std::system_error, as failed.
+  void attempt(SiteId site, const char* mechanism, const std::function<void()>& attach);
+  // The same for an attachment that each CPU needs, now and whenever one comes online.
+  void attempt_on_each_cpu(SiteId site, const char* mechanism, const std::function<void(int cpu)>& attach);
+  void attached(const char* mechanism, std::size_t count = 1) { mechanisms_[mechanism] += count; }
+  void failed(SiteId site, const std::string& why) { warn(site, "registration error: " + why); }
+  void failed(SiteId site, const std::system_error& error);
+  void warn(SiteId site, const std::string& text) { problems_[text].push_back(site); }
+  void note(std::string text) { notes_.push_back(std::move(text)); }
+
+  // In another build, a breakpoint could land inside an instruction and corrupt it. This throws then.
+  void check_module_builds(const std::vector<SiteId>& code_sites) const;
+
+ protected:
+  // Calls `attach` with the Sites of each kind of event, so a kind that a back end forgets fails to compile.
+  // Throws std::runtime_error when no site could be attached.
+  template <typename Attach>
+  void attach_every_kind(const Attach& attach) {
+    [&]<typename... Kinds>(std::type_identity<std::variant<Kinds...>>) {
+      (attach(sites<Kinds>()), ...);
+    }(std::type_identity<abi::Event>());
+    finish_attaching();
+  }
 
  private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
-};
+  void finish_attaching();
 
-// The files of `procfs` probes and the standard input of `input` probes. Needs no privilege.
-class ScriptFiles {
- public:
-  // Runs the handler of a site with abi::FileEvent::value_global set to `value`, and returns what that
-  // global holds at the handler's end.
-  using RunHandler = std::function<std::string(std::uint32_t site, const std::string& value)>;
-
-  // Makes nothing for a bundle without such sites.
-  explicit ScriptFiles(const abi::Bundle& bundle);
-  ~ScriptFiles();
-
-  [[nodiscard]] bool empty() const;
-  // Those to poll for input; ask again after each serve().
-  [[nodiscard]] std::vector<int> poll_fds() const;
-  // Never blocks. Call it when a descriptor is ready, and at least every 100 ms unless empty().
-  void serve(const RunHandler& run);
-
- private:
-  struct Parts;
-  std::unique_ptr<Parts> parts_;
+  std::map<std::string, std::size_t> mechanisms_;
+  std::map<std::string, std::vector<SiteId>> problems_;
+  std::vector<std::string> notes_;
 };
 
 }  // namespace spile::host

@@ -17,7 +17,6 @@
 
 #include "platform/base/descriptor.hpp"
 #include "platform/base/files.hpp"
-#include "runtime/host/attach/attachments.hpp"
 
 namespace spile::host {
 namespace {
@@ -185,6 +184,8 @@ std::uint32_t KernelTypes::find(const std::string& name, std::uint32_t kind) {
 }
 
 std::uint32_t KernelTypes::function(const std::string& name) { return find(name, BTF_KIND_FUNC); }
+
+std::uint32_t KernelTypes::variable(const std::string& name) { return find(name, BTF_KIND_VAR); }
 
 std::uint32_t KernelTypes::tracepoint(const std::string& name) {
   return find("btf_trace_" + name, BTF_KIND_TYPEDEF);

@@ -9,7 +9,7 @@
 #include <unordered_set>
 #include <vector>
 
-#include "platform/ir/ir.hpp"
+#include "platform/bundle/bundle.hpp"
 
 struct btf;
 
@@ -31,10 +31,20 @@ bool is_fully_preemptible();
 // Several for a name that static functions share; none if the kernel hides it or has no such symbol.
 std::vector<std::uint64_t> run_time_addresses(const ir::Address& address);
 
+// Throws std::runtime_error unless the running kernel is the one that the bundle was built for.
+void check_running_kernel(const abi::Bundle& bundle);
+
+// Gives the run-time address, for KernelSettings::relocate; 0 in a module that is not loaded.
+std::uint64_t relocate(const ir::Address& address);
+
+// Where a task_struct has its name, or 0 if the kernel has no BTF.
+std::uint32_t task_name_offset(const abi::Bundle& bundle);
+
 // The kernel's BTF. Lookups give 0 for a name that is not there.
 class KernelTypes {
  public:
   [[nodiscard]] std::uint32_t function(const std::string& name);
+  [[nodiscard]] std::uint32_t variable(const std::string& name);  // of those that each CPU has
   [[nodiscard]] std::uint32_t tracepoint(const std::string& name);
   [[nodiscard]] std::unordered_set<std::string_view> functions_starting(std::string_view prefix);
   // In bytes. Throws std::runtime_error if there is no such member.

@@ -1,5 +1,6 @@
-// Takes processes that were already running through a probe, so that process.begin sees them too.
-// Interrupting a process through ptrace(2) sends it no signal, and makes it pass the kernel's get_signal().
+#include "runtime/host/attach/running_processes.hpp"
+
+#include <fmt/core.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
@@ -8,14 +9,31 @@
 #include <filesystem>
 #include <memory>
 #include <set>
+#include <sstream>
 #include <thread>
 
-#include "runtime/host/attach/connector.hpp"
+#include "platform/base/files.hpp"
 
 namespace spile::host {
 namespace {
 
 namespace fs = std::filesystem;
+
+void list_threads(int pid, std::vector<int>& threads) {
+  std::error_code gone;
+  for (const auto& task : std::filesystem::directory_iterator(fmt::format("/proc/{}/task", pid), gone)) {
+    threads.push_back(std::stoi(task.path().filename()));
+    std::istringstream children(read_file_or_empty(task.path() / "children"));
+    for (int child = 0; children >> child;)
+      if (child != getpid()) list_threads(child, threads);
+  }
+}
+
+// In a pid namespace that has no /proc of its own, the numbers there are not ours.
+bool proc_matches_namespace() {
+  std::error_code unmounted;
+  return std::filesystem::read_symlink("/proc/self", unmounted) == std::to_string(getpid());
+}
 
 bool runs(int pid, const fs::path& program) {
   std::error_code gone;
@@ -41,7 +59,8 @@ void add_chosen(const abi::ProcessChoice& choice, int target, std::set<int>& pid
   }
 }
 
-// For a thread of its own, whose end lets the process go on with any signal that it had stopped for.
+// Interrupting a process through ptrace(2) sends it no signal, and makes it pass get_signal().
+// This is for a thread of its own, whose end lets the process go on with any signal that it had stopped for.
 void interrupt(int pid) {
   constexpr int most_waits = 5000;  // it may be in an uninterruptible sleep
   constexpr useconds_t pause = 1000;
@@ -58,21 +77,25 @@ void interrupt(int pid) {
 
 }  // namespace
 
-void interrupt_running_processes(Connector& connector) {
+std::vector<int> threads_in_tree(int pid) {
+  std::vector<int> threads;
+  if (proc_matches_namespace()) list_threads(pid, threads);
+  if (threads.empty()) threads.push_back(pid);
+  return threads;
+}
+
+std::function<void()> interrupter_of(const std::vector<abi::ProcessChoice>& choices, int target) {
   std::set<int> pids;
-  for (const SiteId site : connector.sites<abi::KernelCodeEvent>())
-    for (const abi::ProcessChoice& choice : connector.event<abi::KernelCodeEvent>(site).interrupted)
-      add_chosen(choice, connector.target, pids);
+  for (const abi::ProcessChoice& choice : choices) add_chosen(choice, target, pids);
   std::erase_if(pids, [](int pid) { return tgkill(pid, pid, 0) != 0; });  // leaves main threads
-  if (pids.empty()) return;
-  // Chores run only once the handlers are enabled.
-  connector.chores.emplace_back([pids, worker = std::make_shared<std::jthread>()] {
+  if (pids.empty()) return {};
+  return [pids, worker = std::make_shared<std::jthread>()] {
     if (worker->joinable()) return;
     *worker = std::jthread([pids](const std::stop_token& stop) {
       for (const int pid : pids)
         if (!stop.stop_requested()) std::thread(interrupt, pid).join();
     });
-  });
+  };
 }
 
 }  // namespace spile::host

@@ -13,7 +13,8 @@
 #include <utility>
 
 #include "platform/base/descriptor.hpp"
-#include "runtime/host/attach/attachments.hpp"
+#include "runtime/host/attach/background.hpp"
+#include "runtime/host/attach/script_files.hpp"
 
 namespace spile::host {
 namespace {
@@ -38,6 +39,21 @@ fs::path own_folder() {
   if (!S_ISDIR(status.st_mode) || status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0)
     throw std::runtime_error(folder.string() + " is not a folder that only this user can change");
   return folder;
+}
+
+// A script's folder is locked for as long as it runs. Gives no descriptor if someone else has the lock.
+Descriptor lock_folder(const fs::path& folder, int flags = LOCK_NB) {
+  Descriptor lock(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  return lock && flock(lock.get(), LOCK_EX | flags) == 0 ? std::move(lock) : Descriptor();
+}
+
+// Removes the folders of scripts that were killed. Gives the lock that keeps others from doing so meanwhile.
+Descriptor sweep(const fs::path& folders) {
+  Descriptor lock = lock_folder(folders, 0);
+  std::error_code ignored;
+  for (const auto& entry : fs::directory_iterator(folders, ignored))
+    if (const Descriptor unused = lock_folder(entry)) fs::remove_all(entry, ignored);
+  return lock;
 }
 
 // Puts a new FIFO in place at once. Those who have the old one open keep it to themselves.
@@ -112,18 +128,21 @@ struct ScriptFiles::Parts {
     folder = own_folder() / fs::path(name).filename();
     if (!folder.has_filename() || name.starts_with('.'))
       throw std::runtime_error("the script has no usable name");
-    fs::create_directory(folder);
-    Descriptor lock(check(open(folder.c_str(), O_RDONLY | O_CLOEXEC), "cannot open " + folder.string()));
-    if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0)
+    const Descriptor sweeping = sweep(folder.parent_path());
+    if (!fs::create_directory(folder))
       throw std::runtime_error(fmt::format("a script named {} is already running", name));
-    for (const auto& stale : fs::directory_iterator(folder)) fs::remove_all(stale);
-    folder_lock = std::move(lock);
+    // After `kill -9`, the clean-up process is the last to hold the lock.
+    folder_lock = lock_folder(folder, 0);
+    keeps_cleaner_waiting = run_when_closed({folder_lock.get()}, [this] {
+      flock(folder_lock.get(), LOCK_UN);
+      sweep(folder.parent_path());
+    });
   }
 
   void serve_input(const RunHandler& run);
 
   fs::path folder;
-  Descriptor folder_lock;
+  Descriptor folder_lock, keeps_cleaner_waiting;
   std::map<std::string, File> files;
   std::vector<std::uint32_t> input_sites;  // emptied at the end of standard input
   std::string input_line;                  // so far; a newline's $value goes on with it

@@ -54,6 +54,12 @@ OutputFiles::OutputFiles(std::string pattern, Rotation rotation)
   if (const int error = open_next()) throw_errno("cannot write to " + name_, error);
 }
 
+bool OutputFiles::must_switch() {
+  static std::atomic<unsigned> seen = 0;
+  const unsigned requested = switches_requested;
+  return seen.exchange(requested) != requested;
+}
+
 int OutputFiles::write(std::string_view text) {
   if (pattern_.empty()) return write_fully(STDOUT_FILENO, text);
   const unsigned requested = switches_requested;

@@ -30,6 +30,8 @@ class OutputFiles {
 
   // Each gives 0 or an errno. SIGUSR2 takes effect here, even when there is no text.
   int write(std::string_view text);
+  // Whether SIGUSR2 has come since the last call of this. Any thread may ask.
+  [[nodiscard]] static bool must_switch();
   int switch_file() { return pattern_.empty() ? 0 : open_next(); }
 
   [[nodiscard]] const std::string& name() const { return name_; }

@@ -1,2 +1,1 @@
-pkg_check_modules(LIBBPF REQUIRED IMPORTED_TARGET libbpf)
-spile_library(kernel spile_bundle PkgConfig::LIBBPF)
+spile_library(kernel spile_bundle spile_system)

@@ -1,20 +1,18 @@
 #include "runtime/host/kernel/arena.hpp"
 
-#include <bpf/bpf.h>
-#include <bpf/libbpf.h>
-#include <fcntl.h>
 #include <sys/mman.h>
 
 #include <algorithm>
 #include <cstring>
 #include <stdexcept>
 
+#include "platform/base/descriptor.hpp"
+#include "platform/base/files.hpp"
 #include "platform/bundle/storage.hpp"
 
 namespace spile::host {
 namespace {
 
-constexpr std::size_t segment_bytes = SPILE_SEGMENT_SIZE + SPILE_WINDOW;
 constexpr spile_word largest_reserve = 64 << 20;
 
 std::size_t arena_size(const abi::Bundle& bundle, std::size_t slot_count) {
@@ -28,53 +26,48 @@ std::size_t arena_size(const abi::Bundle& bundle, std::size_t slot_count) {
   return size;
 }
 
-Descriptor make_value_map(const char* name, std::size_t size) {
-  const bpf_map_create_opts options{.sz = sizeof options, .map_flags = BPF_F_MMAPABLE};
-  return Descriptor(check_bpf(bpf_map_create(BPF_MAP_TYPE_ARRAY, name, sizeof(__u32), size, 1, &options),
-                              "cannot allocate the script's memory in the kernel"));
+// The list of possible CPUs is of ranges, such as "0-7", and ends with the highest.
+std::size_t cpu_numbers() {
+  const std::string list = read_file("/sys/devices/system/cpu/possible");
+  return std::stoul(list.substr(list.find_last_of("-,") + 1)) + 1;
+}
+
+// A uprobe's handler keeps its slot while it is preempted or waits for a page, and so may many on one CPU.
+std::size_t spare_slots(const abi::Bundle& bundle) {
+  constexpr std::size_t most_slots = 256, most_bytes = 2 << 20;
+  const auto is_uprobe = [](const abi::Site& site) {
+    return std::holds_alternative<abi::UserCodeEvent>(site.event);
+  };
+  if (std::ranges::none_of(bundle.sites, is_uprobe)) return 0;
+  return std::min(most_slots, most_bytes / std::max<std::size_t>(bundle.bpf.arena.slot_size, 1));
 }
 
 }  // namespace
 
-int check_bpf(int result, const std::string& action) {
-  if (result >= 0) return result;
-  throw_errno(result == -EPERM ? action + " (this takes root, or CAP_BPF and CAP_PERFMON)" : action, -result);
-}
-
-MappedValue::MappedValue(const char* name, std::size_t size)
-    : MappedValue(make_value_map(name, size), 0, size) {}
-
-MappedValue::MappedValue(const ModuleChannel& module, std::size_t page, std::size_t size)
-    : MappedValue(Descriptor(fcntl(module.fd(), F_DUPFD_CLOEXEC, 0)), page, size) {
-  map_.reset();  // the mapping holds the file
-}
-
-MappedValue::MappedValue(Descriptor file, std::size_t page, std::size_t size)
-    : map_(std::move(file)),
-      size_(size),
-      bytes_(static_cast<std::byte*>(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, map_.get(),
+Mapping::Mapping(int file, std::size_t page, std::size_t size)
+    : size_(size),
+      bytes_(static_cast<std::byte*>(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, file,
                                           static_cast<off_t>(page) * sysconf(_SC_PAGESIZE)))) {
   if (bytes_ == MAP_FAILED) throw_errno("cannot map the script's memory");
   madvise(bytes_, size_, MADV_DONTFORK);
 }
 
-MappedValue::MappedValue(MappedValue&& other) noexcept
-    : map_(std::move(other.map_)), size_(other.size_), bytes_(std::exchange(other.bytes_, nullptr)) {}
+Mapping::Mapping(Mapping&& other) noexcept
+    : size_(other.size_), bytes_(std::exchange(other.bytes_, nullptr)) {}
 
-MappedValue::~MappedValue() {
+Mapping::~Mapping() {
   if (bytes_ != nullptr) munmap(bytes_, size_);
 }
 
-std::byte* MappedValue::at(std::size_t offset, std::size_t bytes) const {
+std::byte* Mapping::at(std::size_t offset, std::size_t bytes) const {
   if (offset > size_ || bytes > size_ - offset) throw std::runtime_error("the script's memory is damaged");
   return bytes_ + offset;
 }
 
-Arena::Arena(const abi::Bundle& bundle, const ModuleChannel* module)
-    : module_(module),
-      slot_count_(check_bpf(libbpf_num_possible_cpus(), "cannot count the CPUs") * SPILE_SLOTS_PER_CPU),
-      main_(module ? MappedValue(*module, SPILE_ARENA_PAGE, arena_size(bundle, slot_count_))
-                   : MappedValue("spile_arena", arena_size(bundle, slot_count_))) {
+Arena::Arena(const abi::Bundle& bundle, MemorySource& source)
+    : source_(source),
+      slot_count_(cpu_numbers() * SPILE_SLOTS_PER_CPU + spare_slots(bundle)),
+      main_(source.map_arena(arena_size(bundle, slot_count_))) {
   const abi::ArenaPlan& plan = bundle.bpf.arena;
   std::copy(plan.constants.begin(), plan.constants.end(),
             reinterpret_cast<std::uint8_t*>(bytes_at(sizeof(spile_header), plan.constants.size())));
@@ -86,13 +79,6 @@ Arena::Arena(const abi::Bundle& bundle, const ModuleChannel* module)
   top.heap_size = top.heap_limit = plan.heap_size;
   top.heap_alarm = plan.heap_size / 2;
   for (spile_word slot = top.slots; slot < top.heap; slot += top.slot_size) at<spile_slot>(slot).self = slot;
-
-  if (plan.heap_size == 0 || module) return;
-  const Descriptor pattern = make_value_map("spile_segment", segment_bytes);
-  const bpf_map_create_opts options{.sz = sizeof options, .inner_map_fd = static_cast<__u32>(pattern.get())};
-  segment_list_.reset(check_bpf(bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, "spile_segments", sizeof(__u32),
-                                               sizeof(__u32), SPILE_MAX_SEGMENTS, &options),
-                                "cannot make the list of the script's memory"));
 }
 
 std::byte* Arena::bytes_at(spile_word ref, std::size_t size) const {
@@ -121,14 +107,7 @@ spile_word Arena::allocate(std::size_t bytes) {
 }
 
 void Arena::add_segment() {
-  const __u32 number = segments_.size();
-  MappedValue segment = module_ ? MappedValue(*module_, SPILE_FIRST_SEGMENT_PAGE + number, segment_bytes)
-                                : MappedValue("spile_segment", segment_bytes);
-  const int fd = segment.fd();
-  if (!module_)
-    check_bpf(bpf_map_update_elem(segment_list_.get(), &number, &fd, BPF_ANY),
-              "cannot add memory for the arrays");
-  segments_.push_back(std::move(segment));
+  segments_.push_back(source_.map_segment(segments_.size(), segment_bytes));
   shared(header().heap_limit) += SPILE_SEGMENT_SIZE;
 }
 

@@ -1,4 +1,4 @@
-// The memory that staprun shares with a script's BPF programs. platform/bundle/arena.h draws it.
+// The memory that staprun shares with a script's handlers. platform/bundle/arena.h draws it.
 #pragma once
 
 #include <atomic>
@@ -7,44 +7,43 @@
 #include <string>
 #include <vector>
 
-#include "platform/base/descriptor.hpp"
 #include "platform/bundle/arena.h"
 #include "platform/bundle/bundle.hpp"
-#include "runtime/host/kernel/module_channel.hpp"
 
 namespace spile::host {
 
 // For a word that handlers use at the same time.
 inline std::atomic_ref<spile_word> shared(spile_word& word) { return std::atomic_ref(word); }
 
-// Throws for a failed bpf(2) call, and says what to do when the cause is a lack of privilege.
-int check_bpf(int result, const std::string& action);
-
-// An array map of one value, or a region of a module's file, mapped into this process.
-class MappedValue {
+// Memory of the kernel's, mapped into this process from a page of a file. The mapping keeps the file open.
+class Mapping {
  public:
-  MappedValue(const char* name, std::size_t size);
-  MappedValue(const ModuleChannel& module, std::size_t page, std::size_t size);
-  MappedValue(MappedValue&& other) noexcept;
-  MappedValue& operator=(MappedValue&&) = delete;
-  ~MappedValue();
+  Mapping(int file, std::size_t page, std::size_t size);
+  Mapping(Mapping&& other) noexcept;
+  Mapping& operator=(Mapping&&) = delete;
+  ~Mapping();
 
-  [[nodiscard]] int fd() const { return map_.get(); }
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] std::byte* at(std::size_t offset, std::size_t bytes) const;
 
  private:
-  MappedValue(Descriptor file, std::size_t page, std::size_t size);
-
-  Descriptor map_;
   std::size_t size_;
   std::byte* bytes_;
 };
 
+// Allocates zeroed memory that handlers can reach.
+class MemorySource {
+ public:
+  virtual ~MemorySource() = default;
+  virtual Mapping map_arena(std::size_t size) = 0;
+  virtual Mapping map_segment(std::uint32_t number, std::size_t size) = 0;
+};
+
 class Arena {
  public:
-  // `module` is null for BPF.
-  Arena(const abi::Bundle& bundle, const ModuleChannel* module);
+  static constexpr std::size_t segment_bytes = SPILE_SEGMENT_SIZE + SPILE_WINDOW;
+
+  Arena(const abi::Bundle& bundle, MemorySource& source);
 
   // These throw for a ref that lies outside the memory.
   [[nodiscard]] std::byte* bytes_at(spile_word ref, std::size_t size) const;
@@ -56,10 +55,7 @@ class Arena {
   void write(spile_word ref, std::string_view bytes) const;
 
   [[nodiscard]] spile_header& header() const { return at<spile_header>(0); }
-  [[nodiscard]] int fd() const { return main_.fd(); }
   [[nodiscard]] std::size_t size() const { return main_.size(); }
-  // -1 when the script has no heap.
-  [[nodiscard]] int segments_fd() const { return segment_list_.get(); }
 
   // A block of fresh heap.
   spile_word allocate(std::size_t bytes);
@@ -71,11 +67,10 @@ class Arena {
  private:
   void add_segment();
 
-  const ModuleChannel* module_;
+  MemorySource& source_;
   std::size_t slot_count_;
-  MappedValue main_;
-  Descriptor segment_list_;
-  std::vector<MappedValue> segments_;
+  Mapping main_;
+  std::vector<Mapping> segments_;
 };
 
 }  // namespace spile::host

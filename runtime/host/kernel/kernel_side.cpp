@@ -1,16 +1,16 @@
 #include "runtime/host/kernel/kernel_side.hpp"
 
-#include <bpf/bpf.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <chrono>
 #include <cstring>
-#include <exception>
 
 #include "platform/bundle/storage.hpp"
-#include "runtime/host/kernel/programs.hpp"
+#include "platform/system/clock.hpp"
+#include "runtime/host/kernel/back_end.hpp"
 #include "runtime/host/kernel/records.hpp"
 #include "runtime/host/kernel/shared_globals.hpp"
 
@@ -47,58 +47,20 @@ std::size_t ring_size(const abi::Bundle& bundle, std::size_t wanted) {
   return std::bit_ceil(size);
 }
 
-std::uint32_t run_program(int program, std::array<std::uint64_t, 3> arguments) {
-  bpf_test_run_opts options{};
-  options.sz = sizeof options;
-  options.ctx_in = arguments.data();
-  options.ctx_size_in = sizeof arguments;
-  check_bpf(bpf_prog_test_run_opts(program, &options), "cannot run a BPF program");
-  return options.retval;
-}
-
 std::int64_t wall_clock_offset() {
   const auto wall = std::chrono::system_clock::now().time_since_epoch();
-  return std::chrono::nanoseconds(wall - std::chrono::steady_clock::now().time_since_epoch()).count();
+  return std::chrono::nanoseconds(wall).count() - kernel_monotonic_ns();
 }
 
 }  // namespace
 
 struct KernelSide::Parts {
-  Parts(const abi::Bundle& bundle, const KernelSettings& settings)
+  Parts(const abi::Bundle& bundle, BackEnd& back_end)
       : bundle(bundle),
-        module(settings.module),
-        arena(bundle, module.get()),
+        back_end(back_end),
+        arena(bundle, back_end),
         globals(bundle, arena),
-        records(bundle, ring_size(bundle, settings.ring_bytes), module.get()) {
-    if (!module) programs.emplace(bundle, arena, records.fd(), settings.task_name_offset);
-  }
-
-  // These two give whether they succeeded.
-  [[nodiscard]] bool run_triggered(const spile_trigger& trigger) const {
-    if (!module) return run_program(triggered.at(trigger.handler), {trigger.site}) == 0;
-    const int error = module->attempt(SPILE_TRIGGER, &trigger);
-    if (error != 0 && error != EAGAIN) throw_errno("cannot run a handler in the module", error);
-    return error == 0;
-  }
-
-  bool serve(const std::array<std::uint64_t, 3>& request) {
-    return module ? module->attempt(SPILE_SERVE, request.data()) == 0
-                  : run_program(programs->service(), request) == 0;
-  }
-
-  // If staprun dies, the module runs these itself.
-  void owe_end_handlers() const {
-    std::multimap<std::int64_t, spile_trigger> in_order;
-    for (std::uint32_t site = 0; site < bundle.sites.size(); ++site) {
-      const auto* event = std::get_if<abi::LifecycleEvent>(&bundle.sites[site].event);
-      const std::uint32_t handler = bundle.sites[site].handler;
-      if (event && event->kind == abi::LifecycleEvent::Kind::end &&
-          bundle.handlers[handler].placement != abi::Placement::host)
-        in_order.emplace(event->sequence, spile_trigger{site, handler});
-    }
-    for (const auto& [sequence, trigger] : in_order)
-      module->ask(SPILE_OWE, &trigger, "cannot arm an end handler");
-  }
+        records(bundle.program) {}
 
   [[nodiscard]] spile_counters& counters(std::uint32_t handler) const {
     return arena.at<spile_counters>(bundle.bpf.arena.counters + handler * sizeof(spile_counters));
@@ -117,16 +79,15 @@ struct KernelSide::Parts {
   }
 
   const abi::Bundle& bundle;
-  std::shared_ptr<ModuleChannel> module;
+  BackEnd& back_end;
   Arena arena;
   SharedGlobals globals;
   Records records;
-  std::optional<Programs> programs;
-  std::map<std::uint32_t, int> triggered;  // by handler
 };
 
-KernelSide::KernelSide(const abi::Bundle& bundle, const KernelSettings& settings)
-    : parts_(std::make_unique<Parts>(bundle, settings)) {
+KernelSide::KernelSide(const abi::Bundle& bundle, BackEnd& back_end, const KernelSettings& settings)
+    : parts_(std::make_unique<Parts>(bundle, back_end)) {
+  back_end.start(parts_->arena, ring_size(bundle, settings.ring_bytes));
   const ir::Program& program = bundle.program;
   spile_header& header = parts_->arena.header();
   header.faults_left = program.limits.suppress_handler_errors ? INT64_MAX : program.limits.max_errors;
@@ -138,19 +99,9 @@ KernelSide::KernelSide(const abi::Bundle& bundle, const KernelSettings& settings
     parts_->arena.at<spile_word>(bundle.bpf.arena.addresses + index * abi::word_size) =
         settings.relocate(program.addresses[index]);
   }
-  for (std::uint32_t handler = 0; handler < bundle.handlers.size(); ++handler) {
-    if (bundle.handlers[handler].placement != abi::Placement::triggered || module()) continue;
-    parts_->triggered[handler] = load({.handler = handler, .program_type = BPF_PROG_TYPE_RAW_TRACEPOINT});
-  }
 }
 
-KernelSide::~KernelSide() {
-  if (module() && std::uncaught_exceptions() == 0) module()->attempt(SPILE_FORGIVE);
-}
-
-const ModuleChannel* KernelSide::module() const { return parts_->module.get(); }
-
-int KernelSide::load(const LoadRequest& request) { return parts_->programs->load(request); }
+KernelSide::~KernelSide() = default;
 
 Arena& KernelSide::arena() { return parts_->arena; }
 
@@ -165,7 +116,7 @@ void KernelSide::collect(std::uint64_t banks, GlobalExchange& globals) {
 }
 
 void KernelSide::enable() {
-  if (module()) parts_->owe_end_handlers();
+  parts_->back_end.before_enabling_handlers();
   shared(parts_->arena.header().enabled) = 1;
 }
 
@@ -185,19 +136,29 @@ std::string KernelSide::trigger(std::uint32_t site, const std::string& value) {
     if (text != 0)
       parts_->arena.write(text, abi::padded(value.substr(
                                     0, std::min(value.find('\0'), std::size_t{file_value->max_length}))));
-    if (parts_->run_triggered({site, handler, text})) return parts_->arena.string_at(text);
+    if (parts_->back_end.run_triggered({site, handler, text})) return parts_->arena.string_at(text);
     usleep(trigger_pause_us);
   }
   ++shared(parts_->counters(handler).skipped_for_lock);
   return {};
 }
 
-int KernelSide::poll_fd() const { return parts_->records.fd(); }
+int KernelSide::poll_fd() const { return parts_->back_end.ring_descriptor(); }
 
-std::size_t KernelSide::drain(RecordSink& sink) {
+void KernelSide::tend() {
   parts_->arena.keep_reserve();
   parts_->follow_wall_clock();
-  return parts_->records.drain(sink);
+}
+
+std::size_t KernelSide::drain(RecordSink& sink) {
+  // Formatting a full ring takes long enough for arrays to outgrow their reserve.
+  constexpr std::size_t records_between_tending = 1024;
+  std::size_t received = 0;
+  tend();
+  return parts_->back_end.drain_ring([&](std::string_view record) {
+    if (++received % records_between_tending == 0) parts_->arena.keep_reserve();
+    parts_->records.receive(record, sink);
+  });
 }
 
 bool KernelSide::exit_requested() const {
@@ -207,14 +168,12 @@ bool KernelSide::exit_requested() const {
 
 std::vector<HandlerCounts> KernelSide::counts() const {
   std::vector<HandlerCounts> all;
-  const auto misses =
-      module() ? module()->misses(parts_->bundle.handlers.size()) : std::vector<spile_misses>();
+  const std::vector<std::uint64_t> reentries = parts_->back_end.reentries();
   for (std::uint32_t handler = 0; handler < parts_->bundle.handlers.size(); ++handler) {
     spile_counters& counters = parts_->counters(handler);
     all.push_back({shared(counters.triggered_runs), shared(counters.skipped_for_lock),
-                   shared(counters.skipped_for_depth),
-                   module() ? misses[handler].reentered : parts_->programs->recursion_misses(handler),
-                   shared(counters.lost_outputs), shared(counters.faults)});
+                   shared(counters.skipped_for_depth), reentries[handler], shared(counters.lost_outputs),
+                   shared(counters.faults)});
   }
   return all;
 }
@@ -222,7 +181,7 @@ std::vector<HandlerCounts> KernelSide::counts() const {
 bool KernelSide::read_memory(std::uint64_t address, std::span<std::byte> into) {
   for (std::size_t done = 0; done < into.size(); done += SPILE_EXCHANGE_SIZE) {
     const std::size_t size = std::min<std::size_t>(into.size() - done, SPILE_EXCHANGE_SIZE);
-    if (!parts_->serve({SPILE_READ_MEMORY, address + done, size})) return false;
+    if (!parts_->back_end.serve({SPILE_READ_MEMORY, address + done, size})) return false;
     std::memcpy(&into[done], parts_->arena.header().exchange, size);
   }
   return true;
@@ -243,7 +202,7 @@ std::optional<std::string> KernelSide::read_string(std::uint64_t address, std::s
 }
 
 std::int64_t KernelSide::context(ir::Context which) {
-  parts_->serve({which == ir::Context::task ? SPILE_READ_TASK : SPILE_READ_PID_TGID});
+  parts_->back_end.serve({which == ir::Context::task ? SPILE_READ_TASK : SPILE_READ_PID_TGID});
   return static_cast<std::int64_t>(parts_->arena.header().exchange[0]);
 }
 

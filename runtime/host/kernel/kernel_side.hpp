@@ -1,7 +1,6 @@
 // staprun's handle on the kernel's half of a script: its memory, its programs and its records.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -11,12 +10,12 @@
 #include <vector>
 
 #include "platform/bundle/bundle.hpp"
-#include "runtime/host/kernel/module_channel.hpp"
 #include "runtime/host/value.hpp"
 
 namespace spile::host {
 
 class Arena;
+class BackEnd;
 
 // The host's copy of the globals.
 class GlobalExchange {
@@ -36,24 +35,6 @@ class RecordSink {
   virtual void fault(std::uint32_t handler, ir::PositionId position, const std::string& message) = 0;
 };
 
-struct LoadRequest {
-  std::uint32_t handler = 0;
-  abi::Form form = abi::Form::triggered;
-  std::uint32_t program_type = 0;  // a bpf_prog_type
-  std::uint32_t attach_type = 0;   // a bpf_attach_type
-  std::uint32_t attach_btf_id = 0;
-  int attach_btf_fd = 0;  // of a module's BTF
-  bool sleepable = false;
-  // The site's index is this constant, or else element 0 of the per-CPU array of 32-bit numbers
-  // `site_cell`, or else the attachment's cookie.
-  std::optional<std::uint32_t> site;
-  int site_cell = -1;
-  // If set, `site_cell` is a hash map from a uprobe's offset in its file. That offset is found by adding each
-  // of these in turn to an address, at first the task's, and loading a word.
-  std::optional<std::array<std::uint32_t, 4>> path_to_uprobe_offset;
-  int counters = -1;  // the array of perf events behind Op::read_counter
-};
-
 struct HandlerCounts {
   std::uint64_t triggered_runs = 0;     // counted by the BPF program itself
   std::uint64_t skipped_for_lock = 0;   // another handler kept its globals
@@ -67,8 +48,6 @@ struct KernelSettings {
   std::size_t ring_bytes = 0;  // 0 for the default
   std::int64_t timezone_offset = 0;
   std::function<std::uint64_t(const ir::Address&)> relocate;
-  std::function<std::uint32_t()> task_name_offset;  // within a task_struct, or 0 if it is not known
-  std::shared_ptr<ModuleChannel> module;            // null for BPF
 };
 
 // The order of use: construct, load and attach, run `begin`, upload(), enable(), ..., disable(),
@@ -76,13 +55,9 @@ struct KernelSettings {
 // enabled or not. System failures throw std::runtime_error.
 class KernelSide {
  public:
-  KernelSide(const abi::Bundle& bundle, const KernelSettings& settings);
+  KernelSide(const abi::Bundle& bundle, BackEnd& back_end, const KernelSettings& settings);
   ~KernelSide();
 
-  // Null for BPF.
-  [[nodiscard]] const ModuleChannel* module() const;
-  // Gives a program's descriptor, which stays this object's own.
-  int load(const LoadRequest& request);
   // The process id that target() gives, as the kernel's first namespace numbers it.
   void set_target(std::int64_t pid);
 
@@ -99,7 +74,9 @@ class KernelSide {
 
   // Readable when there is something to drain.
   [[nodiscard]] int poll_fd() const;
-  // Delivers the records that wait now, and tends the shared memory. Call it at least every 100 ms.
+  // Adds memory for arrays ahead of need, and follows the wall clock. Call it at least every 100 ms.
+  void tend();
+  // Does that, and delivers the records that wait now.
   std::size_t drain(RecordSink& sink);
   // Whether a kernel handler called exit(). Faults past MAXERRORS stop the handlers too.
   [[nodiscard]] bool exit_requested() const;

@@ -1,6 +1,7 @@
 #include "runtime/host/kernel/shared_globals.hpp"
 
 #include <cstring>
+#include <utility>
 
 #include "platform/bundle/storage.hpp"
 

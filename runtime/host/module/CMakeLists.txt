@@ -1,1 +1,1 @@
-spile_library(module_loader spile_bundle spile_attach)
+spile_library(module_back_end spile_bundle spile_attach)

@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "platform/bundle/bundle.hpp"
-#include "runtime/host/kernel/module_channel.hpp"
+#include "runtime/host/module/module_channel.hpp"
 
 namespace spile::host {
 

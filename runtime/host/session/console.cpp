@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <cstdio>
 
 #include "runtime/host/interpreter/format.hpp"
 #include "runtime/host/session/signals.hpp"
@@ -45,6 +44,10 @@ Console::Console(const abi::Bundle& bundle, OutputFiles files, bool shows_warnin
 
 void Console::print(ir::Stream stream, const ir::Format& format, std::span<const Value> values) {
   if (stream == ir::Stream::output) {
+    if (drops_output_) {
+      has_dropped_output_ = true;
+      return;
+    }
     format_values(format, values, output_.buffer());
     return output_.flush_if_full();
   }
@@ -79,6 +82,13 @@ void Console::warning(const std::string& text) {
   say("WARNING: ", text);
 }
 
+bool Console::run_without_output(const std::function<void()>& handler) {
+  drops_output_ = true;
+  handler();
+  drops_output_ = false;
+  return std::exchange(has_dropped_output_, false);
+}
+
 void Console::flush() {
   output_.flush();
   for (const std::string& failure : commands_.tend()) warning(failure);
@@ -99,9 +109,7 @@ std::string Console::describe(std::uint32_t handler) const {
 }
 
 void Console::say(std::string_view prefix, std::string_view text) {
-  output_.flush();
-  const std::string line = palette_.paint(fmt::format("{}{}\n", prefix, without_newline(text)));
-  std::fwrite(line.data(), 1, line.size(), stderr);
+  output_.say(palette_.paint(fmt::format("{}{}\n", prefix, without_newline(text))));
 }
 
 }  // namespace spile::host

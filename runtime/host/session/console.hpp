@@ -26,6 +26,9 @@ class Console final : public RecordSink {
   void error(std::string_view text) { say("ERROR: ", text); }
   void note(std::string_view text) { say("staprun: ", text); }
 
+  // Runs `handler`, and gives whether it printed anything, all of which is thrown away.
+  bool run_without_output(const std::function<void()>& handler);
+
   // Writes the output so far, and starts the commands that the script asked for.
   void flush();
   // Flushes, and gives those commands a moment, so that their output precedes the user's next prompt.
@@ -36,6 +39,7 @@ class Console final : public RecordSink {
 
   // As in "probe begin at a.stp:1:7".
   [[nodiscard]] std::string describe(std::uint32_t handler) const;
+  Output& output() { return output_; }
   [[nodiscard]] const Output& output() const { return output_; }
   [[nodiscard]] std::uint64_t fault_count() const { return fault_count_; }
   [[nodiscard]] bool saw_overload() const { return saw_overload_; }
@@ -52,6 +56,7 @@ class Console final : public RecordSink {
   std::unordered_set<std::string> warned_;
   std::uint64_t fault_count_ = 0;
   bool saw_overload_ = false;
+  bool drops_output_ = false, has_dropped_output_ = false;
 };
 
 }  // namespace spile::host

@@ -1,7 +1,13 @@
-// Where a script's output goes.
+// Where a script's output and messages go, in the order in which they were made.
 #pragma once
 
+#include <atomic>
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
 #include <string>
+#include <thread>
 #include <utility>
 
 #include "runtime/host/files/output_files.hpp"
@@ -11,22 +17,46 @@ namespace spile::host {
 class Output {
  public:
   explicit Output(OutputFiles files) : files_(std::move(files)) {}
+  ~Output() { wait_for_reader(); }
 
   // Text to write. After appending, call flush_if_full().
   std::string& buffer() { return buffer_; }
   void flush_if_full();
-  // Waits for a slow reader. After a failure, it drops everything.
+  // After a failure, it drops everything.
   void flush();
   void switch_file();
+  // Writes to standard error, after the output so far.
+  void say(std::string line);
 
+  // From now on a thread does the writing, so that a reader who pauses holds nothing else up.
+  void stop_waiting_for_reader();
+  // Returns once all is written. From then on, each write waits as it did at first.
+  void wait_for_reader();
+  // The bytes that the reader has yet to take.
+  [[nodiscard]] std::size_t backlog() const { return backlog_; }
+
+  // Only while writes wait for the reader.
   [[nodiscard]] const std::string& name() const { return files_.name(); }
   // The errno of the write that failed, or 0.
   [[nodiscard]] int failure() const { return failure_; }
 
  private:
+  struct Job {
+    std::size_t bytes = 0;
+    std::function<void()> write;
+  };
+  void submit(Job job);
+  void work_through_jobs(const std::stop_token& stop);
+
   OutputFiles files_;
   std::string buffer_;
-  int failure_ = 0;
+  std::atomic<int> failure_ = 0;
+  std::atomic<std::size_t> backlog_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable_any changed_;
+  std::deque<Job> jobs_;  // the first stays until it is done
+  std::jthread writer_;
 };
 
 }  // namespace spile::host

@@ -8,12 +8,16 @@
 
 #include "platform/bundle/storage.hpp"
 #include "runtime/host/attach/attachments.hpp"
+#include "runtime/host/attach/running_kernel.hpp"
+#include "runtime/host/attach/script_files.hpp"
+#include "runtime/host/bpf/bpf_back_end.hpp"
+#include "runtime/host/module/module_back_end.hpp"
 #include "runtime/host/pid_namespace/global_pid.hpp"
-#include "runtime/host/session/kernel_access.hpp"
 #include "runtime/host/session/signals.hpp"
 #include "runtime/host/session/tally.hpp"
 #include "runtime/host/session/this_machine.hpp"
 #include "runtime/host/session/timers.hpp"
+#include "runtime/host/session/triggers.hpp"
 
 namespace spile::host {
 namespace {
@@ -25,6 +29,18 @@ constexpr Clock::duration tending_interval = 100ms;
 // While records flow, staprun naps instead of waiting on the ring, so one wake-up serves many of them.
 constexpr Clock::duration nap = 5ms;
 constexpr std::size_t flood = 2000;  // so many records at once leave no time for a nap
+// While the reader is this far behind, records stay in the ring buffer, where the kernel counts those that do
+// not fit.
+constexpr std::size_t backlog_for_events = 1 << 20;
+// A timer's or a file's report is kept until the reader is this far behind.
+constexpr std::size_t backlog_for_reports = 64 << 20;
+
+// Gives null for a bundle without kernel code.
+std::unique_ptr<BackEnd> choose_back_end(const abi::Bundle& bundle) {
+  if (!bundle.has_kernel_code()) return nullptr;
+  check_running_kernel(bundle);
+  return bundle.module.code.empty() ? make_bpf_back_end(bundle) : make_module_back_end(bundle);
+}
 
 std::vector<std::uint32_t> sites_in_order(const abi::Bundle& bundle, Phase phase) {
   std::set<std::pair<std::int64_t, std::uint32_t>> ordered;
@@ -44,6 +60,7 @@ class Session {
       : bundle_(bundle),
         limits_(bundle.program.limits),
         options_(options),
+        back_end_(choose_back_end(bundle)),
         console_(bundle, OutputFiles(options.output_path, options.rotation), options.shows_warnings,
                  Palette(options.color)),
         globals_(bundle.program),
@@ -51,7 +68,7 @@ class Session {
 
   int run() {
     try {
-      set_up();
+      set_up_or_name_the_lack();
       run_phase(Phase::begin, [this] { return !must_end(); });
       if (!must_end()) observe();
       run_phase(Phase::end, [this] { return !has_failed(); });
@@ -64,6 +81,17 @@ class Session {
   }
 
  private:
+  // What an old kernel says, such as "Argument list too long", does not help.
+  void set_up_or_name_the_lack() {
+    try {
+      set_up();
+    } catch (const std::runtime_error&) {
+      const std::string lack = back_end_ ? back_end_->missing_features() : "";
+      if (lack.empty()) throw;
+      throw std::runtime_error(lack);
+    }
+  }
+
   void set_up() {
     for (const auto& [name, value] : options_.assignments)
       if (!globals_.assign(name, value))
@@ -74,7 +102,9 @@ class Session {
     catch_signals();
     const int local_target = command_ ? command_->pid() : options_.target_pid;
 
-    kernel_ = open_kernel_side(bundle_, options_.ring_bytes);
+    if (back_end_)
+      kernel_ = std::make_unique<KernelSide>(
+          bundle_, *back_end_, KernelSettings{options_.ring_bytes, timezone_offset(), relocate});
     const std::int64_t target =
         kernel_ && local_target != 0 ? global_pid(*kernel_, local_target) : local_target;
     stacks_.emplace(bundle_, kernel_.get(), console_, globals_);
@@ -84,9 +114,10 @@ class Session {
       kernel_->set_target(target);
       if (options_.namespaces_pid != 0)
         globals_.assign("__namespaces_pid", std::to_string(global_pid(*kernel_, options_.namespaces_pid)));
-      attachments_.emplace(bundle_, *kernel_, local_target);
+      attachments_ = back_end_->attach(local_target);
       show_attachment_warnings();
-      if (options_.verbose) console_.note(attachments_->summary());
+      if (options_.verbose)
+        for (const std::string& note : attachments_->notes()) console_.note(note);
     }
     files_.emplace(bundle_);
     for (ir::GlobalId global = 0; global < bundle_.program.globals.size(); global++)
@@ -119,18 +150,23 @@ class Session {
   void observe() {
     move_shared_globals(true);
     console_.flush();
+    console_.output().stop_waiting_for_reader();
     if (kernel_) kernel_->enable();
     if (command_) command_->release();
     if (options_.on_live) options_.on_live();
     serve_events();
     files_.reset();
-    if (!kernel_) return;
+    if (kernel_) stop_kernel_handlers();
+    console_.output().wait_for_reader();
+  }
+
+  void stop_kernel_handlers() {
     kernel_->disable();
-    drain();
+    drain(SIZE_MAX);
     console_.flush();  // detaching may take long
     read_kernel_counts();
     for (const MissedEvents& missed : attachments_->detach())
-      tally_.at(missed.handler).missed_events += missed.count;
+      if (missed.count != 0) tally_.at(missed.handlers.front()).missed.push_back(missed);
   }
 
   void serve_events() {
@@ -140,9 +176,12 @@ class Session {
     Clock::time_point next_tending = start + tending_interval;
     Timers timers(bundle_, start);
 
-    for (std::size_t records = drain(); !must_end() && !(command_ && command_->status()); records = drain()) {
+    for (;;) {
+      const std::size_t records = drain(backlog_for_events);
+      if (must_end() || (command_ && command_->status())) return;
       const Clock::time_point now = Clock::now();
       serve_files();
+      if (attachments_) attachments_->changes.deliver();
       if (now >= next_tending) {
         tend();
         next_tending = now + tending_interval;
@@ -156,7 +195,9 @@ class Session {
         return;
       } else {
         console_.flush();
-        if (records < flood) wait(std::min({timers.next_due(), stop, next_tending}), records != 0);
+        if (records < flood)
+          wait(std::min({timers.next_due(), stop, next_tending}),
+               records != 0 || is_behind_by(backlog_for_events));
       }
     }
   }
@@ -171,6 +212,7 @@ class Session {
   void wait(Clock::time_point until, bool ring_is_busy) {
     std::vector<int> descriptors = files_->poll_fds();
     if (kernel_ && !ring_is_busy) descriptors.push_back(kernel_->poll_fd());
+    if (attachments_) descriptors.push_back(attachments_->changes.descriptor());
     const Clock::duration time = until - Clock::now();
     sleep_at_most(ring_is_busy ? std::min(time, nap) : time, descriptors);
   }
@@ -187,9 +229,14 @@ class Session {
     if (skipped_too_many_) console_.error("Skipped too many probes, check MAXSKIPPED");
   }
 
-  std::size_t drain() {
+  [[nodiscard]] bool is_behind_by(std::size_t bytes) const { return console_.output().backlog() >= bytes; }
+
+  std::size_t drain(std::size_t most_backlog) {
     stacks_->tend();
-    return kernel_ ? kernel_->drain(stacks_->sink()) : 0;
+    if (!kernel_) return 0;
+    if (!is_behind_by(most_backlog)) return kernel_->drain(stacks_->sink());
+    kernel_->tend();
+    return 0;
   }
 
   [[nodiscard]] const abi::Handler& handler_of(std::uint32_t site) const {
@@ -198,8 +245,10 @@ class Session {
 
   // `value` and the result are the $value of a file's handler.
   std::string run_handler(std::uint32_t site, const std::string& value = {}) {
-    if (handler_of(site).placement != abi::Placement::host)
-      return trigger_and_drain(*kernel_, site, value, stacks_->sink());
+    if (handler_of(site).placement != abi::Placement::host) {
+      if (!triggers_) triggers_.emplace(*kernel_, [this] { drain(backlog_for_reports); });
+      return triggers_->run(site, value);
+    }
     globals_.reset_per_hit();
     if (file_value_ != nullptr)
       *file_value_ = value.substr(0, std::min<std::size_t>(value.find('\0'), limits_.max_string_length - 1));
@@ -210,10 +259,17 @@ class Session {
   void interpret_handler(std::uint32_t site) {
     if (uploaded_ && handler_of(site).banks != 0)
       kernel_->collect(handler_of(site).banks, stacks_->globals());
-    drain();  // what was printed before this handler must appear before it
+    drain(backlog_for_reports / 2);  // what was printed before this handler must appear before it
     HandlerTally& tally = tally_[bundle_.sites[site].handler];
     const std::uint64_t faults_before = console_.fault_count();
-    exit_called_ |= interpret(bundle_, bundle_.sites[site], globals_, *machine_, console_) == Wish::exit;
+    const auto run = [&] {
+      exit_called_ |= interpret(bundle_, bundle_.sites[site], globals_, *machine_, console_) == Wish::exit;
+    };
+    if (is_behind_by(backlog_for_reports)) {
+      tally.dropped_outputs += console_.run_without_output(run) ? 1 : 0;
+    } else {
+      run();
+    }
     tally.interpreted_runs++;
     tally.interpreted_faults += console_.fault_count() - faults_before;
   }
@@ -267,7 +323,7 @@ class Session {
     for (const std::string& warning : stacks_->warnings()) console_.warning(warning);
     for (const std::string& note : options_.verbose ? stacks_->notes() : std::vector<std::string>())
       console_.note(note);
-    if (options_.verbose) report_runs(bundle_, tally_, console_);
+    if (options_.verbose) report_runs(bundle_, back_end_ ? back_end_->name() : "", tally_, console_);
     // As in SystemTap, the command runs even if a begin probe ended the script, and may outlive it.
     if (command_ && !interrupted()) command_->release();
     return output_failed || command_failed || has_failed() || error_count() != 0 ? 1 : 0;
@@ -276,6 +332,7 @@ class Session {
   const abi::Bundle& bundle_;
   const ir::Limits& limits_;
   const SessionOptions& options_;
+  std::unique_ptr<BackEnd> back_end_;  // chosen before the console empties the file of -o
   Console console_;
   Globals globals_;
   Tally tally_;
@@ -283,8 +340,9 @@ class Session {
   std::unique_ptr<KernelSide> kernel_;
   std::optional<Stacks> stacks_;
   std::optional<ThisMachine> machine_;
-  std::optional<Attachments> attachments_;
+  std::unique_ptr<Attachments> attachments_;
   std::optional<ScriptFiles> files_;
+  std::optional<Triggers> triggers_;
   Cell* file_value_ = nullptr;
 
   bool uploaded_ = false;
@@ -296,7 +354,6 @@ class Session {
 }  // namespace
 
 int run_session(const abi::Bundle& bundle, const SessionOptions& options) {
-  check_kernel_access(bundle);  // before the file of -o is emptied
   return Session(bundle, options).run();
 }
 

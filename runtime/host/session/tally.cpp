@@ -12,14 +12,21 @@ struct Skips {
   const char* cause;
 };
 
-std::array<Skips, 5> skips(const HandlerTally& handler) {
+std::array<Skips, 4> skips(const HandlerTally& handler) {
   return {{
       {handler.kernel.skipped_for_lock, "another handler kept the globals"},
       {handler.kernel.skipped_for_depth, "too many handlers were running on one CPU"},
       {handler.kernel.skipped_by_kernel, "a handler was already running on that CPU"},
-      {handler.missed_events, "the kernel could not deliver the event"},
       {handler.dropped_ticks, "staprun was more than a second behind"},
   }};
+}
+
+void report_missed(const MissedEvents& missed, Console& console) {
+  std::string probes;
+  for (const std::uint32_t handler : missed.handlers)
+    probes += (probes.empty() ? "" : " or ") + console.describe(handler);
+  console.warning(fmt::format("skipped {}{} hits of {}: the kernel could not deliver the event",
+                              missed.may_be_unprobed ? "up to " : "", missed.count, probes));
 }
 
 }  // namespace
@@ -32,8 +39,10 @@ std::uint64_t total_faults(const Tally& tally) {
 
 std::uint64_t total_skipped(const Tally& tally) {
   std::uint64_t total = 0;
-  for (const HandlerTally& handler : tally)
+  for (const HandlerTally& handler : tally) {
     for (const Skips& each : skips(handler)) total += each.count;
+    for (const MissedEvents& missed : handler.missed) total += missed.count;
+  }
   return total;
 }
 
@@ -42,6 +51,10 @@ void report_losses(const Tally& tally, Console& console) {
     for (const auto& [count, cause] : skips(tally[handler]))
       if (count != 0)
         console.warning(fmt::format("skipped {} hits of {}: {}", count, console.describe(handler), cause));
+    for (const MissedEvents& missed : tally[handler].missed) report_missed(missed, console);
+    if (const std::uint64_t dropped = tally[handler].dropped_outputs)
+      console.warning(fmt::format("lost the output of {} hits of {}: its reader was too far behind", dropped,
+                                  console.describe(handler)));
     if (const std::uint64_t lost = tally[handler].kernel.lost_outputs)
       console.warning(
           fmt::format("lost the output of {} hits of {}: the buffer was full (stap -s enlarges it)", lost,
@@ -52,11 +65,10 @@ void report_losses(const Tally& tally, Console& console) {
         fmt::format("Number of errors: {}, skipped probes: {}", total_faults(tally), total_skipped(tally)));
 }
 
-void report_runs(const abi::Bundle& bundle, const Tally& tally, Console& console) {
+void report_runs(const abi::Bundle& bundle, std::string_view back_end, const Tally& tally, Console& console) {
   for (std::uint32_t handler = 0; handler < tally.size(); handler++) {
     const abi::Placement placement = bundle.handlers[handler].placement;
-    const std::string back_end = bundle.module.code.empty() ? "BPF" : "module";
-    std::string how = back_end + ", attached";
+    std::string how = fmt::format("{}, attached", back_end);
     if (placement == abi::Placement::host)
       how = fmt::format("interpreted, runs: {}", tally[handler].interpreted_runs);
     if (placement == abi::Placement::triggered)

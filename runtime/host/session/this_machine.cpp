@@ -9,7 +9,8 @@
 #include <array>
 #include <ctime>
 
-#include "runtime/host/attach/attachments.hpp"
+#include "platform/system/clock.hpp"
+#include "runtime/host/attach/running_kernel.hpp"
 
 namespace spile::host {
 namespace {
@@ -18,9 +19,9 @@ constexpr std::size_t page_size = 4096;
 
 std::int64_t pair_of(std::uint64_t high, std::uint32_t low) { return high << 32 | low; }
 
-std::int64_t nanoseconds(clockid_t clock) {
+std::int64_t wall_clock_ns() {
   timespec now{};
-  clock_gettime(clock, &now);
+  clock_gettime(CLOCK_REALTIME, &now);
   return now.tv_sec * 1'000'000'000 + now.tv_nsec;
 }
 
@@ -64,8 +65,8 @@ std::int64_t ThisMachine::context(ir::Context which) {
     case ir::Context::uid_gid: return pair_of(getgid(), getuid());
     case ir::Context::cpu: return sched_getcpu();
     case ir::Context::task: return kernel_ != nullptr ? kernel_->context(which) : 0;
-    case ir::Context::monotonic_ns: return nanoseconds(CLOCK_MONOTONIC);
-    case ir::Context::wall_clock_ns: return nanoseconds(CLOCK_REALTIME);
+    case ir::Context::monotonic_ns: return kernel_monotonic_ns();
+    case ir::Context::wall_clock_ns: return wall_clock_ns();
     case ir::Context::random: return static_cast<std::int64_t>(random_());
     case ir::Context::target_pid: return target_;
     case ir::Context::staprun_pid: return pid_tgid_ >> 32;

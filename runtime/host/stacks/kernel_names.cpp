@@ -23,7 +23,8 @@ std::string module_names() {
 
 bool is_glue(std::string_view name) {
   return name.starts_with("bpf_trace_run") || name.starts_with("__bpf_trace_") ||
-         name.starts_with("__traceiter_") || name.starts_with("bpf_get_stack");
+         name.starts_with("__traceiter_") || name.starts_with("perf_trace_") ||
+         name.starts_with("bpf_get_stack");
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <array>
 #include <climits>
 #include <stdexcept>
+#include <utility>
 
 #include "runtime/host/attach/running_kernel.hpp"
 

@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstring>
 #include <random>
+#include <utility>
 
 #include "platform/bundle/storage.hpp"
 

@@ -29,8 +29,11 @@ static bool read_file_page(char* to, unsigned long address, unsigned long size) 
 
 // A program's first use of a constant, such as a file name, is often a system call. Its page is not mapped
 // then, but it is in the page cache. With interrupts off, the probed code may hold a lock that this takes.
-static bool read_through_page_cache(char* to, unsigned long address, unsigned long size) {
-  if (!in_task() || irqs_disabled() || !current->mm || !down_read_trylock(&current->mm->mmap_lock))
+static bool read_through_page_cache(const struct spile_run* run, char* to, unsigned long address,
+                                    unsigned long size) {
+  const bool probed_with_interrupts_off =
+      run->lock ? irqs_disabled_flags(run->interrupt_flags) : irqs_disabled();
+  if (!in_task() || probed_with_interrupts_off || !current->mm || !down_read_trylock(&current->mm->mmap_lock))
     return false;
   while (size != 0) {
     const unsigned long part = min(size, PAGE_SIZE - offset_in_page(address));
@@ -49,7 +52,7 @@ int spile_read_bytes(const struct spile_run* run, int user, void* to, long addre
   const void __user* from = (const void __user*)address;
   if (copy_from_user_nofault(to, from, size) == 0) return 0;
   if (may_wait_for_pages(run)) return copy_from_user(to, from, size) != 0;
-  return !run || !read_through_page_cache(to, address, size);
+  return !run || !read_through_page_cache(run, to, address, size);
 }
 
 int spile_read_or_clear(int user, void* to, spile_word size, const void* from) {

@@ -59,12 +59,17 @@ void spile_count_skipped(const struct spile_handler* handler) {
   __sync_fetch_and_add(&counters_of(handler)->skipped_for_lock, 1);
 }
 
-// The banks are read under the lock, so that a later holder never fills an older bank.
+// With interrupts off, only an NMI can find the lock held on its own CPU. The banks are read under the lock,
+// so that a later holder never fills an older bank.
 int spile_try_lock(struct spile_run* run, spile_word lock) {
   if (run->lock) return 1;
   preempt_disable_notrace();
+  raw_local_save_flags(run->interrupt_flags);
+  // Embedded C in `begin`, a timer or a uprobe may count on interrupts, as it does to call other CPUs.
+  if (!run->may_sleep || spile_script.context == 0) raw_local_irq_disable();
   const spile_word mark = raw_smp_processor_id() + 1;
   if (cmpxchg((spile_word*)spile_near(lock), 0, mark) != 0 && !spile_wait_for_lock(lock, mark)) {
+    raw_local_irq_restore(run->interrupt_flags);
     preempt_enable_notrace();
     return 0;
   }
@@ -114,6 +119,7 @@ static __always_inline int run_in_slot(struct spile_run* run) {
   }
   if (run->lock) {
     smp_store_release(run->lock, 0);
+    raw_local_irq_restore(run->interrupt_flags);
     preempt_enable_notrace();
   }
   return outcome;

@@ -6,8 +6,8 @@
 #include <cstring>
 #include <random>
 
-#include "runtime/host/attach/connector.hpp"
-#include "runtime/host/attach/firewall_chains.hpp"
+#include "runtime/host/bpf/connector.hpp"
+#include "runtime/host/bpf/firewall_chains.hpp"
 
 namespace spile::host {
 namespace {
@@ -44,10 +44,10 @@ Descriptor open_kprobe(Connector& connector, SiteId site) {
 
 }  // namespace
 
-void attach_packets(Connector& connector) {
+void attach_sites(Connector& connector, const Sites<abi::PacketEvent>& sites) {
   // The first chain has the kernel load nf_tables, whose types and code are needed below.
   std::vector<Chain> chains;
-  for (const SiteId site : connector.sites<abi::PacketEvent>()) {
+  for (const SiteId site : sites) {
     connector.attempt(site, "nftables chain", [&] {
       const std::string name = new_chain_name();
       connector.hold(add_empty_chain(name, connector.event<abi::PacketEvent>(site)), site);
@@ -58,7 +58,7 @@ void attach_packets(Connector& connector) {
 
   LoadRequest hook{.form = abi::Form::registers, .program_type = BPF_PROG_TYPE_KPROBE};
   Dispatcher& dispatcher = connector.add_dispatcher(
-      {Dispatcher::Key::chain_name, hook, chains.size(), chains.size(), connector.types}, chains[0].site);
+      {Dispatcher::Key::chain_name, hook, chains.size(), chains.size(), connector.types});
   hook.site_cell = dispatcher.site_cell();
   for (const auto& [site, name] : chains)
     dispatcher.route(first_word(name), site, connector.program(site, hook, Connector::Naming::cell));

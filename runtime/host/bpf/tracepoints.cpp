@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "runtime/host/attach/connector.hpp"
+#include "runtime/host/bpf/connector.hpp"
 
 namespace spile::host {
 namespace {
@@ -15,22 +15,52 @@ using Naming = Connector::Naming;
 // Trampolines spare all other system calls the tracepoint's cost, but are slow to attach.
 constexpr std::size_t most_trampolines = 12;
 
+// From Linux 7.0, a raw tracepoint's program can be preempted, and the kernel then skips every other hit of
+// it on that CPU. A trace event's program still runs with preemption off. It gets no raw arguments, but those
+// of the two system call tracepoints can be made up for. Such kernels guard tracepoints with SRCU of a
+// flavour that is new.
+bool needs_system_call_events(Connector& connector) {
+  return is_fully_preemptible() && connector.types.variable("tracepoint_srcu_srcu_data") != 0 &&
+         connector.types.find_member("srcu_struct", "srcu_reader_flavor") &&
+         connector.trace_events.available();
+}
+
+const char* tracepoint_of(SystemCallSide side) {
+  return side == SystemCallSide::exit ? "sys_exit" : "sys_enter";
+}
+
+LoadRequest system_call_event_hook(abi::Form form, SystemCallSide side) {
+  return {.form = form, .program_type = BPF_PROG_TYPE_TRACEPOINT, .system_call_event = side};
+}
+
+void link_system_call_event(Connector& connector, SystemCallSide side, int program, SiteId site) {
+  const perf_event_attr attributes =
+      trace_event_attributes(connector.trace_events.id(tracepoint_of(side), "raw_syscalls"));
+  connector.link_perf_event(open_perf_event(attributes, -1, online_cpus().front()), program, site);
+}
+
 void attach_tracepoint(Connector& connector, SiteId site) {
   const auto& event = connector.event<abi::TracepointEvent>(site);
+  for (const SystemCallSide side : {SystemCallSide::entry, SystemCallSide::exit}) {
+    if (event.name != tracepoint_of(side) || !needs_system_call_events(connector)) continue;
+    const int program =
+        connector.program(site, system_call_event_hook(abi::Form::arguments, side), Naming::constant);
+    return connector.attempt(site, "trace event",
+                             [&] { link_system_call_event(connector, side, program, site); });
+  }
   const int program = connector.program(
       site, {.form = abi::Form::arguments, .program_type = BPF_PROG_TYPE_RAW_TRACEPOINT}, Naming::constant);
-  const auto open = [&connector, &event, program, site] {
-    const int link = bpf_raw_tracepoint_open(event.name.c_str(), program);
-    if (link >= 0) connector.hold(Descriptor(link), site);
-    return link;
+  const auto attach = [&connector, &event, program, site] {
+    connector.attempt(site, "raw tracepoint", [&] {
+      connector.hold(
+          Descriptor(check(bpf_raw_tracepoint_open(event.name.c_str(), program), "the kernel refused it")),
+          site);
+    });
   };
-  if (is_loaded(event.module)) {
-    connector.attempt(site, "raw tracepoint", [&] { check(open(), "the kernel refused it"); });
-    return;
-  }
+  if (is_loaded(event.module)) return attach();
+  // The attachment then keeps the module loaded, so this happens once.
   connector.attached("raw tracepoint, once its module loads");
-  connector.chores.emplace_back(
-      [open, &event, done = false]() mutable { done = done || (is_loaded(event.module) && open() >= 0); });
+  connector.changes.on_module_loaded(event.module, attach);
 }
 
 // Finds the kernel's wrapper of a system call, where its name leaves no doubt.
@@ -108,13 +138,14 @@ std::vector<std::uint64_t> keys_of(Connector& connector, SiteId site) {
 }
 
 void attach_dispatched(Connector& connector, const std::vector<SiteId>& sites, bool on_return) {
-  const std::string tracepoint = on_return ? "sys_exit" : "sys_enter";
+  const SystemCallSide side = on_return ? SystemCallSide::exit : SystemCallSide::entry;
   const Dispatcher::Key key = on_return ? Dispatcher::Key::system_call_return : Dispatcher::Key::system_call;
   LoadRequest hook{.form = abi::Form::system_call,
                    .program_type = BPF_PROG_TYPE_TRACING,
                    .attach_type = BPF_TRACE_RAW_TP,
-                   .attach_btf_id = connector.types.tracepoint(tracepoint)};
+                   .attach_btf_id = connector.types.tracepoint(tracepoint_of(side))};
   if (hook.attach_btf_id == 0) throw std::runtime_error("system call probes need a kernel with BTF");
+  if (needs_system_call_events(connector)) hook = system_call_event_hook(hook.form, side);
   std::vector<std::vector<std::uint64_t>> keys;
   keys.reserve(sites.size());
   for (const SiteId site : sites) keys.push_back(keys_of(connector, site));
@@ -122,27 +153,32 @@ void attach_dispatched(Connector& connector, const std::vector<SiteId>& sites, b
   for (const std::vector<std::size_t>& layer : layers_of(keys)) {
     const SiteId first = sites[layer[0]];
     Dispatcher& dispatcher = connector.add_dispatcher(
-        {key, hook, Dispatcher::system_call_key_count, layer.size(), connector.types}, first);
+        {key, hook, Dispatcher::system_call_key_count, layer.size(), connector.types});
     hook.site_cell = dispatcher.site_cell();
     for (const std::size_t index : layer) {
       const int program = connector.program(sites[index], hook, Naming::cell);
       for (const std::uint64_t each : keys[index]) dispatcher.route(each, sites[index], program);
     }
-    const int link = bpf_raw_tracepoint_open(nullptr, dispatcher.program());
-    connector.hold(Descriptor(check(link, "cannot attach to the system call tracepoint")), first);
-    connector.attached("system call tracepoint", layer.size());
+    if (hook.system_call_event) {
+      link_system_call_event(connector, side, dispatcher.program(), first);
+    } else {
+      const int link = bpf_raw_tracepoint_open(nullptr, dispatcher.program());
+      connector.hold(Descriptor(check(link, "cannot attach to the system call tracepoint")), first);
+    }
+    connector.attached(hook.system_call_event ? "system call trace event" : "system call tracepoint",
+                       layer.size());
   }
 }
 
 }  // namespace
 
-void attach_tracepoints(Connector& connector) {
-  for (const SiteId site : connector.sites<abi::TracepointEvent>()) attach_tracepoint(connector, site);
+void attach_sites(Connector& connector, const Sites<abi::TracepointEvent>& sites) {
+  for (const SiteId site : sites) attach_tracepoint(connector, site);
 }
 
-void attach_system_calls(Connector& connector) {
+void attach_sites(Connector& connector, const Sites<SystemCallEvent>& all_sites) {
   for (const bool on_return : {false, true}) {
-    std::vector<SiteId> sites = connector.sites<SystemCallEvent>();
+    std::vector<SiteId> sites = all_sites;
     std::erase_if(sites,
                   [&](SiteId site) { return connector.event<SystemCallEvent>(site).on_return != on_return; });
     if (!sites.empty()) sites = attach_wrappers(connector, std::move(sites));

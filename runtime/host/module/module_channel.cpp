@@ -1,4 +1,4 @@
-#include "runtime/host/kernel/module_channel.hpp"
+#include "runtime/host/module/module_channel.hpp"
 
 #include <sys/ioctl.h>
 #include <sys/mman.h>

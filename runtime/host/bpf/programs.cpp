@@ -1,4 +1,4 @@
-#include "runtime/host/kernel/programs.hpp"
+#include "runtime/host/bpf/programs.hpp"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
@@ -9,6 +9,8 @@
 #include <stdexcept>
 
 #include "platform/bundle/storage.hpp"
+#include "runtime/host/bpf/adapters.hpp"
+#include "runtime/host/bpf/assembler.hpp"
 
 namespace spile::host {
 namespace {
@@ -28,7 +30,7 @@ Binding map_binding(int fd) {
   return fd < 0 ? Binding{} : Binding{BPF_PSEUDO_MAP_FD, static_cast<std::uint64_t>(fd)};
 }
 
-std::map<std::string, Binding> bindings(const abi::Bundle& bundle, const Arena& arena, int ring_fd,
+std::map<std::string, Binding> bindings(const abi::Bundle& bundle, const Arena& arena, SharedMaps maps,
                                         const LoadRequest& request) {
   const spile_header& header = arena.header();
   const std::uint64_t longest = bundle.program.limits.max_string_length - 1;
@@ -37,9 +39,9 @@ std::map<std::string, Binding> bindings(const abi::Bundle& bundle, const Arena& 
                                    : request.site_cell >= 0        ? SPILE_SITE_CELL
                                                                    : SPILE_SITE_COOKIE;
   const auto path = request.path_to_uprobe_offset.value_or(std::array<std::uint32_t, 4>{});
-  return {{"spile_arena", {BPF_PSEUDO_MAP_VALUE, static_cast<std::uint64_t>(arena.fd())}},
-          {"spile_ring", map_binding(ring_fd)},
-          {"spile_segments", map_binding(arena.segments_fd())},
+  return {{"spile_arena", {BPF_PSEUDO_MAP_VALUE, static_cast<std::uint64_t>(maps.arena)}},
+          {"spile_ring", map_binding(maps.ring)},
+          {"spile_segments", map_binding(maps.segments)},
           {"spile_site_cell", map_binding(request.site_cell)},
           {"spile_perf_events", map_binding(request.counters)},
           {"spile_has_perf_events", {0, request.counters >= 0}},
@@ -47,7 +49,7 @@ std::map<std::string, Binding> bindings(const abi::Bundle& bundle, const Arena& 
           {"spile_utask_dispatch", {0, path[1]}},
           {"spile_dispatch_uprobe", {0, path[2]}},
           {"spile_uprobe_place", {0, path[3]}},
-          {"spile_has_heap", {0, arena.segments_fd() >= 0}},
+          {"spile_has_heap", {0, maps.segments >= 0}},
           {"spile_last_window", {0, arena.size() - SPILE_WINDOW}},
           {"spile_last_string", {0, arena.size() - abi::buffer_size(longest)}},
           {"spile_string_limit", {0, longest}},
@@ -56,6 +58,7 @@ std::map<std::string, Binding> bindings(const abi::Bundle& bundle, const Arena& 
           {"spile_last_slot", {0, header.heap - header.slot_size}},
           {"spile_record_limit", {0, abi::word_size + bundle.bpf.arena.stage_size}},
           {"spile_sleepable", {0, request.sleepable}},
+          {"spile_may_be_preempted", {0, request.may_be_preempted}},
           {"spile_site_source", {0, source}},
           {"spile_site", {0, request.site.value_or(0)}}};
 }
@@ -63,26 +66,30 @@ std::map<std::string, Binding> bindings(const abi::Bundle& bundle, const Arena& 
 // From Linux 6.18, the verifier takes a routine for one that sleeps even if the call can never be reached.
 void remove_sleeping_calls(std::vector<bpf_insn>& code) {
   for (bpf_insn& instruction : code) {
-    if (instruction.code == (BPF_JMP | BPF_CALL) && instruction.src_reg == 0 &&
-        instruction.imm == BPF_FUNC_copy_from_user)
-      instruction.imm = BPF_FUNC_probe_read_user;
+    if (calls_helper(instruction, BPF_FUNC_copy_from_user)) instruction.imm = BPF_FUNC_probe_read_user;
   }
 }
 
+bool takes_lock(const ir::Function& body) {
+  return std::ranges::any_of(body.blocks, [](const ir::Block& block) {
+    return std::ranges::count(block.code, ir::Op::lock, &ir::Instruction::op) != 0;
+  });
+}
+
 }  // namespace
+
+int check_bpf(int result, const std::string& action) {
+  if (result >= 0) return result;
+  throw_errno(result == -EPERM ? action + " (this takes root, or CAP_BPF and CAP_PERFMON)" : action, -result);
+}
 
 struct Programs::Linked {
   std::vector<bpf_insn> code;
   std::vector<bpf_func_info> functions;
 };
 
-Programs::Programs(const abi::Bundle& bundle, const Arena& arena, int ring_fd,
-                   std::function<std::uint32_t()> task_name_offset)
-    : bundle_(bundle),
-      arena_(arena),
-      ring_fd_(ring_fd),
-      task_name_offset_(std::move(task_name_offset)),
-      types_(btf__new_empty(), btf__free) {
+Programs::Programs(const abi::Bundle& bundle, const Arena& arena, SharedMaps maps)
+    : bundle_(bundle), arena_(arena), maps_(maps), types_(btf__new_empty(), btf__free) {
   if (!types_) throw_errno("cannot describe the script's programs");
   describe_routines();
 }
@@ -113,8 +120,9 @@ void Programs::describe_routines() {
   check_bpf(btf__load_into_kernel(types), action);
 }
 
-Programs::Linked Programs::link(const std::string& entry, const LoadRequest& request) const {
-  const std::map<std::string, Binding> values = bindings(bundle_, arena_, ring_fd_, request);
+Programs::Linked Programs::link(const std::string& entry, const LoadRequest& request,
+                                InterruptSwitches switches) const {
+  const std::map<std::string, Binding> values = bindings(bundle_, arena_, maps_, request);
   Linked linked;
   std::vector<std::size_t> order;
   std::map<std::size_t, std::size_t> starts;
@@ -130,6 +138,7 @@ Programs::Linked Programs::link(const std::string& entry, const LoadRequest& req
     return start->second;
   };
   start_of(routine_numbers_.at(entry));
+  starts[order[0]] = adapt_entry(linked.code, request, switches);
   for (std::size_t index = 0; index < order.size(); ++index) {
     for (const abi::BpfReference& reference : bundle_.bpf.routines[order[index]].references) {
       const std::size_t at = starts[order[index]] + reference.instruction;
@@ -141,8 +150,9 @@ Programs::Linked Programs::link(const std::string& entry, const LoadRequest& req
         continue;
       }
       // Only on demand, as it takes the kernel's BTF.
-      const Binding binding = reference.symbol == "spile_task_name_offset" ? Binding{0, task_name_offset_()}
-                                                                           : values.at(reference.symbol);
+      const Binding binding = reference.symbol == "spile_task_name_offset"
+                                  ? Binding{0, task_name_offset(bundle_)}
+                                  : values.at(reference.symbol);
       bpf_insn& low = linked.code.at(at);
       linked.code.at(at + 1).imm = low.imm + static_cast<int>(reference.offset);
       low.src_reg = binding.source;
@@ -153,8 +163,10 @@ Programs::Linked Programs::link(const std::string& entry, const LoadRequest& req
   return linked;
 }
 
-Descriptor Programs::load(const std::string& entry, const LoadRequest& request) {
-  const Linked linked = link(entry, request);
+// Gives a descriptor or a negative errno.
+int Programs::try_load(const std::string& entry, const LoadRequest& request, InterruptSwitches switches,
+                       std::string* log) const {
+  const Linked linked = link(entry, request, switches);
   bpf_prog_load_opts options{};
   options.sz = sizeof options;
   options.expected_attach_type = static_cast<bpf_attach_type>(request.attach_type);
@@ -165,29 +177,51 @@ Descriptor Programs::load(const std::string& entry, const LoadRequest& request) 
   options.func_info = linked.functions.data();
   options.func_info_cnt = linked.functions.size();
   options.func_info_rec_size = sizeof(bpf_func_info);
-  const auto attempt = [&] {
-    return bpf_prog_load(static_cast<bpf_prog_type>(request.program_type), entry.c_str(), "Dual MIT/GPL",
-                         linked.code.data(), linked.code.size(), &options);
-  };
-  const int result = attempt();
+  if (log != nullptr) {
+    options.log_level = 1;
+    options.log_buf = log->data();
+    options.log_size = log->size();
+  }
+  return bpf_prog_load(static_cast<bpf_prog_type>(request.program_type), entry.c_str(), "Dual MIT/GPL",
+                       linked.code.data(), linked.code.size(), &options);
+}
+
+Descriptor Programs::load(const std::string& entry, const LoadRequest& request) {
+  const int result = try_load(entry, request, {});
   if (result >= 0 || result == -EPERM) return Descriptor(check_bpf(result, "cannot load a BPF program"));
 
   std::string log(log_size, '\0');
-  options.log_level = 1;
-  options.log_buf = log.data();
-  options.log_size = log.size();
-  const Descriptor second_try(attempt());
+  const Descriptor second_try(try_load(entry, request, {}, &log));
   log.resize(log.find('\0'));
   throw_errno("the kernel refused a BPF program:\n" + log.substr(log.size() - std::min(log.size(), log_tail)),
               -result);
 }
 
+// Nothing on its CPU can then come between a handler and the release of its lock, but an NMI. The kernel
+// offers this from Linux 6.14, and lets such a program call our routines from 6.15. Gives no descriptor
+// before that.
+Descriptor Programs::load_with_interrupts_off(const std::string& entry, const LoadRequest& request) {
+  const std::uint32_t save = kernel_types.function("bpf_local_irq_save");
+  if (save == 0) return {};
+  LoadRequest unbroken = request;
+  unbroken.may_be_preempted = false;
+  return Descriptor(try_load(entry, unbroken, {save, kernel_types.function("bpf_local_irq_restore")}));
+}
+
 int Programs::load(const LoadRequest& request) {
-  for (const abi::BpfEntry& entry : bundle_.bpf.entries) {
-    if (entry.handler != request.handler || entry.form != request.form) continue;
-    return loaded_.emplace(request.handler, load(entry.routine, request))->second.get();
-  }
-  throw std::runtime_error("the bundle has no BPF program for one of its sites");
+  const auto entry = std::ranges::find_if(bundle_.bpf.entries, [&](const abi::BpfEntry& each) {
+    return each.handler == request.handler && each.form == request.form;
+  });
+  if (entry == bundle_.bpf.entries.end())
+    throw std::runtime_error("the bundle has no BPF program for one of its sites");
+  const bool has_events =
+      std::ranges::count(bundle_.handlers, abi::Placement::kernel, &abi::Handler::placement) != 0;
+  Descriptor program;
+  if (has_events && !request.sleepable &&
+      takes_lock(bundle_.program.functions[bundle_.handlers[request.handler].body]))
+    program = load_with_interrupts_off(entry->routine, request);
+  if (!program) program = load(entry->routine, request);
+  return loaded_.emplace(request.handler, std::move(program))->second.get();
 }
 
 int Programs::service() {
@@ -195,13 +229,10 @@ int Programs::service() {
   return service_.get();
 }
 
-std::uint64_t Programs::recursion_misses(std::uint32_t handler) const {
-  std::uint64_t misses = 0;
-  for (auto [program, last] = loaded_.equal_range(handler); program != last; ++program) {
-    bpf_prog_info info{};
-    __u32 size = sizeof info;
-    if (bpf_obj_get_info_by_fd(program->second.get(), &info, &size) == 0) misses += info.recursion_misses;
-  }
+std::vector<std::uint64_t> Programs::recursion_misses() const {
+  std::vector<std::uint64_t> misses(bundle_.handlers.size());
+  for (const auto& [handler, program] : loaded_)
+    misses[handler] += program_information(program.get()).recursion_misses;
   return misses;
 }
 

@@ -1,4 +1,4 @@
-#include "runtime/host/attach/trace_events.hpp"
+#include "runtime/host/bpf/trace_events.hpp"
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -67,13 +67,6 @@ void clean_up(int root, const std::string& group) {
   constexpr useconds_t pause = 100'000;
   const auto is_ours = [&](const std::string& other) { return other == group; };
   for (int attempt = 0; attempt < most_attempts && remove_groups(root, is_ours); ++attempt) usleep(pause);
-  // Those of a staprun that was killed together with its own clean-up process.
-  const std::string prefix = group_prefix();
-  remove_groups(root, [&](const std::string& other) {
-    if (!other.starts_with(prefix)) return false;
-    const auto pid = static_cast<pid_t>(std::strtol(other.c_str() + prefix.size(), nullptr, 10));
-    return pid > 0 && kill(pid, 0) != 0 && errno == ESRCH;
-  });
 }
 
 }  // namespace
@@ -104,8 +97,9 @@ void TraceEvents::add(Space space, const std::string& event, const std::string& 
     throw_errno("the kernel refused it", error);
 }
 
-std::uint64_t TraceEvents::id(const std::string& event) {
-  const std::string text = read_file_or_empty(fmt::format("events/{}/{}/id", group_, event), root_.get());
+std::uint64_t TraceEvents::id(const std::string& event, const std::string& group) {
+  const std::string text =
+      read_file_or_empty(fmt::format("events/{}/{}/id", group.empty() ? group_ : group, event), root_.get());
   if (text.empty()) throw_errno("cannot find its event in tracefs", ENOENT);
   return std::stoull(text);
 }
@@ -126,6 +120,16 @@ std::unordered_set<std::uint64_t> TraceEvents::traceable_addresses() {
   for (std::string line; std::getline(lines, line);)
     addresses.insert(std::strtoull(line.c_str(), nullptr, 16));
   return addresses;
+}
+
+void TraceEvents::remove_leftovers() {
+  if (!available()) return;
+  const std::string prefix = group_prefix();
+  remove_groups(root_.get(), [&](const std::string& other) {
+    if (!other.starts_with(prefix)) return false;
+    const auto pid = static_cast<pid_t>(std::strtol(other.c_str() + prefix.size(), nullptr, 10));
+    return pid > 0 && kill(pid, 0) != 0 && errno == ESRCH;
+  });
 }
 
 void TraceEvents::remove() {

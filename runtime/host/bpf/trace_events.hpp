@@ -25,8 +25,8 @@ class TraceEvents {
   // Adds a site to an event. `kind` is "p" or "r", and `place` as the kernel's trace/kprobetrace.rst and
   // uprobetracer.rst have it. Throws std::system_error.
   void add(Space space, const std::string& event, const std::string& kind, const std::string& place);
-  // The `config` that perf_event_open(2) knows the event by.
-  std::uint64_t id(const std::string& event);
+  // The `config` that perf_event_open(2) knows an event by: one of ours, or else one of that group.
+  std::uint64_t id(const std::string& event, const std::string& group = {});
 
   // For each kernel event, the hits that each site missed, in the order in which they were added.
   std::map<std::string, std::vector<std::uint64_t>> missed();
@@ -35,6 +35,8 @@ class TraceEvents {
 
   // For after the events are closed.
   void remove();
+  // Removes the events of a staprun that was killed together with its own clean-up process.
+  void remove_leftovers();
 
  private:
   Descriptor root_;

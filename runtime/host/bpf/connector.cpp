@@ -1,18 +1,19 @@
-#include "runtime/host/attach/connector.hpp"
+#include "runtime/host/bpf/connector.hpp"
 
 #include <bpf/bpf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 #include <cstring>
-#include <filesystem>
-#include <sstream>
+#include <set>
 
 #include "platform/base/files.hpp"
+#include "platform/base/text.hpp"
 #include "runtime/host/attach/background.hpp"
+#include "runtime/host/attach/running_processes.hpp"
 
 namespace spile::host {
 namespace {
@@ -40,26 +41,13 @@ std::uint64_t missed_by_link(int link) {
   return info.type == BPF_LINK_TYPE_PERF_EVENT && is_kprobe ? info.perf.missed : 0;
 }
 
-void list_threads(int pid, std::vector<int>& threads) {
-  std::error_code gone;
-  for (const auto& task : std::filesystem::directory_iterator(fmt::format("/proc/{}/task", pid), gone)) {
-    threads.push_back(std::stoi(task.path().filename()));
-    std::istringstream children(read_file_or_empty(task.path() / "children"));
-    for (int child = 0; children >> child;)
-      if (child != getpid()) list_threads(child, threads);
-  }
-}
-
-// In a pid namespace that has no /proc of its own, the numbers there are not ours.
-bool proc_matches_namespace() {
-  std::error_code unmounted;
-  return std::filesystem::read_symlink("/proc/self", unmounted) == std::to_string(getpid());
-}
-
 }  // namespace
 
-Connector::Connector(const abi::Bundle& bundle, KernelSide& kernel, int target)
-    : bundle(bundle), target(target), kernel_(kernel), site_counts_(bundle.handlers.size()) {
+Connector::Connector(const abi::Bundle& bundle, Programs& programs, int target)
+    : Attachments(bundle, target),
+      types(programs.kernel_types),
+      loader_(programs),
+      site_counts_(bundle.handlers.size()) {
   for (const abi::Site& site : bundle.sites) ++site_counts_[site.handler];
   rlimit files{};
   if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
@@ -68,9 +56,41 @@ Connector::Connector(const abi::Bundle& bundle, KernelSide& kernel, int target)
   }
 }
 
+void Connector::attach_all() {
+  trace_events.remove_leftovers();
+  open_readable_counters(*this);
+  attach_every_kind([this](const auto& sites) { attach_sites(*this, sites); });
+  if (blocks_samples) count_lost_samples();
+}
+
+void Connector::count_lost_samples() {
+  std::vector<SiteId> uncounted = sites<abi::WatchEvent>(), clocks = sites<abi::TimerEvent>();
+  for (const SiteId site : sites<abi::PerfEvent>()) {
+    const auto& counter = event<abi::PerfEvent>(site);
+    // The kernel's other software events come from a task's own doing, and never from within a handler.
+    if (!counter.counter.empty() ||
+        (counter.type == PERF_TYPE_SOFTWARE && counter.config > PERF_COUNT_SW_TASK_CLOCK))
+      continue;
+    (counter.type == PERF_TYPE_SOFTWARE ? clocks : uncounted).push_back(site);
+  }
+  std::map<int, std::uint32_t> programs;
+  for (const SiteId site : clocks)
+    programs[program(site, sample_hook, Naming::cookie)] = bundle.sites[site].handler;
+  try {
+    if (!programs.empty()) lost_ticks_.emplace(programs, types);
+  } catch (const std::runtime_error&) {
+    uncounted.insert(uncounted.end(), clocks.begin(), clocks.end());
+  }
+  for (const SiteId site : uncounted)
+    warn(site,
+         "the kernel drops the hits that interrupt one of this script's kprobes, and does not count them");
+}
+
 int Connector::program(SiteId site, LoadRequest hook, Naming naming) {
   hook.handler = bundle.sites[site].handler;
   hook.counters = counters.get();
+  hook.may_be_preempted = hook.is_uprobe && (hook.sleepable || is_fully_preemptible());
+  blocks_samples |= hook.system_call_event || (hook.program_type == BPF_PROG_TYPE_KPROBE && !hook.is_uprobe);
   const bool site_varies = handler(site).reads_site && site_counts_[hook.handler] > 1;
   if (!site_varies || naming != Naming::cell) {
     hook.site_cell = -1;
@@ -78,10 +98,11 @@ int Connector::program(SiteId site, LoadRequest hook, Naming naming) {
   }
   if (!site_varies || naming == Naming::constant) hook.site = site;
   const std::int64_t own_site = site_varies && naming == Naming::constant ? std::int64_t{site} : -1;
-  const std::tuple key{hook.handler,   hook.program_type, hook.attach_type, hook.attach_btf_id,
-                       hook.sleepable, hook.site_cell,    own_site};
+  const std::tuple key{hook.handler,       hook.form,      hook.program_type, hook.attach_type,
+                       hook.attach_btf_id, hook.sleepable, hook.is_uprobe,    hook.system_call_event,
+                       hook.site_cell,     own_site};
   const auto known = programs_.find(key);
-  return known != programs_.end() ? known->second : programs_[key] = kernel_.load(hook);
+  return known != programs_.end() ? known->second : programs_[key] = loader_.load(hook);
 }
 
 bool Connector::try_trampoline(SiteId site, abi::Form form, std::uint32_t btf_id, bool on_return) {
@@ -96,30 +117,21 @@ bool Connector::try_trampoline(SiteId site, abi::Form form, std::uint32_t btf_id
       const int loaded = program(site, hook, Naming::constant);
       hold(Descriptor(check(bpf_raw_tracepoint_open(nullptr, loaded), "cannot attach")), site);
       return true;
-    } catch (const std::runtime_error&) {
+    } catch (const std::runtime_error& error) {
+      // The verifier's log ends with its reason.
+      const std::vector<std::string_view> lines = split(error.what(), "\n");
+      note(fmt::format(
+          "probe {} cannot use {}: {}", bundle.sites[site].point,
+          sleepable ? "a trampoline that waits for pages" : "a trampoline",
+          fmt::join(lines.end() - std::min<std::ptrdiff_t>(std::ssize(lines), 3), lines.end(), " ")));
       return false;
     }
   };
-  // At a system call's wrapper a handler may wait for a page, such as that of a path which is a literal.
+  // At a system call's wrapper a handler may wait for a page, if the kernel has error injection built in.
   const bool may_sleep = form == abi::Form::system_call && handler(site).reads_user_memory;
   if (!(may_sleep && attach(true)) && !attach(false)) return false;
   attached(on_return ? "fexit" : "fentry");
   return true;
-}
-
-void Connector::attempt(SiteId site, const char* mechanism, const std::function<void()>& attach) {
-  try {
-    attach();
-    attached(mechanism);
-  } catch (const std::system_error& error) {
-    failed(site, error);
-  }
-}
-
-void Connector::failed(SiteId site, const std::system_error& error) {
-  const bool refused =
-      error.code() == std::errc::permission_denied || error.code() == std::errc::operation_not_permitted;
-  failed(site, error.what() + std::string(refused ? "; stap --check names what is missing" : ""));
 }
 
 void Connector::hold(Descriptor attachment, SiteId site) {
@@ -136,22 +148,27 @@ void Connector::link_perf_event(const Descriptor& event, int program, SiteId sit
   hold(std::move(link), site);
 }
 
-Dispatcher& Connector::add_dispatcher(Dispatcher dispatcher, SiteId first_site) {
-  return dispatchers_.emplace_back(std::move(dispatcher), first_site).first;
-}
-
-std::vector<std::string> Connector::warnings() const {
-  std::vector<std::string> lines;
-  for (const auto& [why, sites] : failures_) {
-    const std::string others = sites.size() > 1 ? fmt::format(" and {} more", sites.size() - 1) : "";
-    lines.push_back(
-        fmt::format("probe {}{}: registration error: {}", bundle.sites[sites[0]].point, others, why));
+// The kernel counts for a dispatcher as a whole, which at a system call tracepoint sees every call.
+std::vector<MissedEvents> Connector::missed_by_dispatchers() const {
+  std::vector<MissedEvents> missed;
+  for (const Dispatcher& dispatcher : dispatchers_) {
+    std::set<std::uint32_t> handlers;
+    bool has_calls = false, has_every_call = false;
+    for (const SiteId site : dispatcher.sites()) {
+      handlers.insert(bundle.sites[site].handler);
+      const auto* call = std::get_if<abi::SystemCallEvent>(&bundle.sites[site].event);
+      has_calls |= call != nullptr;
+      has_every_call |= call != nullptr && call->number == abi::SystemCallEvent::any;
+    }
+    missed.push_back(
+        {{handlers.begin(), handlers.end()}, dispatcher.skipped(), has_calls && !has_every_call});
   }
-  return lines;
+  return missed;
 }
 
-std::vector<MissedEvents> Connector::missed() {
+std::vector<MissedEvents> Connector::detach() {
   std::map<std::uint32_t, std::uint64_t> by_handler;
+  if (lost_ticks_) by_handler = lost_ticks_->by_handler();
   const auto add = [&](SiteId site, std::uint64_t count) {
     if (count > 0) by_handler[bundle.sites[site].handler] += count;
   };
@@ -169,11 +186,9 @@ std::vector<MissedEvents> Connector::missed() {
     if (is_kprobe && std::none_of(trace_sites_.begin(), trace_sites_.end(), is_counted))
       add(held_sites_[i], missed_by_link(held_[i].get()));
   }
-  for (const auto& [dispatcher, site] : dispatchers_) add(site, dispatcher.skipped());
-
-  std::vector<MissedEvents> missed;
-  missed.reserve(by_handler.size());
-  for (const auto& [handler, count] : by_handler) missed.push_back({handler, count});
+  std::vector<MissedEvents> missed = missed_by_dispatchers();
+  for (const auto& [handler, count] : by_handler) missed.push_back({{handler}, count});
+  close();
   return missed;
 }
 
@@ -181,6 +196,7 @@ void Connector::close() {
   chores.clear();
   close_attachments(std::exchange(held_, {}));
   held_sites_.clear();
+  lost_ticks_.reset();
   dispatchers_.clear();
   trace_sites_.clear();
   trace_events.remove();
@@ -206,13 +222,6 @@ perf_event_attr trace_event_attributes(std::uint64_t id) {
   attributes.type = PERF_TYPE_TRACEPOINT;
   attributes.config = id;
   return attributes;
-}
-
-std::vector<int> threads_in_tree(int pid) {
-  std::vector<int> threads;
-  if (proc_matches_namespace()) list_threads(pid, threads);
-  if (threads.empty()) threads.push_back(pid);
-  return threads;
 }
 
 std::vector<Descriptor> open_in_process_tree(perf_event_attr attributes, int pid) {

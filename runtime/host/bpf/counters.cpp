@@ -9,14 +9,15 @@
 #include <random>
 
 #include "platform/bundle/arena.h"
-#include "runtime/host/attach/connector.hpp"
+#include "runtime/host/attach/running_processes.hpp"
+#include "runtime/host/bpf/assembler.hpp"
+#include "runtime/host/bpf/connector.hpp"
 
 namespace spile::host {
 namespace {
 
 int load(Connector& connector, SiteId site) {
-  return connector.program(site, {.form = abi::Form::registers, .program_type = BPF_PROG_TYPE_PERF_EVENT},
-                           Connector::Naming::cookie);
+  return connector.program(site, sample_hook, Connector::Naming::cookie);
 }
 
 // With `pid` 0, on every CPU.
@@ -24,14 +25,14 @@ void attach_sampled(Connector& connector, SiteId site, perf_event_attr attribute
                     const char* mechanism) {
   attributes.disabled = 1;
   const int program = load(connector, site);
+  if (pid == 0) {
+    return connector.attempt_on_each_cpu(site, mechanism, [=, &connector](int cpu) {
+      connector.link_perf_event(open_perf_event(attributes, -1, cpu), program, site);
+    });
+  }
   connector.attempt(site, mechanism, [&] {
-    std::vector<Descriptor> events;
-    if (pid != 0) {
-      events = open_in_process_tree(attributes, pid);
-    } else {
-      for (const int cpu : online_cpus()) events.push_back(open_perf_event(attributes, -1, cpu));
-    }
-    for (const Descriptor& event : events) connector.link_perf_event(event, program, site);
+    for (const Descriptor& event : open_in_process_tree(attributes, pid))
+      connector.link_perf_event(event, program, site);
   });
 }
 
@@ -88,9 +89,7 @@ class ReadableCounter {
   ReadableCounter(Connector& connector, const abi::PerfEvent& counter)
       : connector_(connector), counter_(counter) {}
 
-  void count_on_cpus() {
-    for (const int cpu : online_cpus()) store(cpu, open_perf_event(counting(counter_), -1, cpu));
-  }
+  void count_on(int cpu) const { store(cpu, open_perf_event(counting(counter_), -1, cpu)); }
 
   void count_in_new_threads() {
     const std::vector<int> threads = threads_in_tree(connector_.target);
@@ -118,10 +117,12 @@ class ReadableCounter {
   std::vector<int> owners_;  // by slot
 };
 
-void open_readable_counter(Connector& connector, const abi::PerfEvent& event) {
+void open_readable_counter(Connector& connector, SiteId site) {
+  const auto& event = connector.event<abi::PerfEvent>(site);
   ReadableCounter counter(connector, event);
-  if (!event.follows_target || connector.target == 0) return counter.count_on_cpus();
-  counter.count_in_new_threads();
+  if (!event.follows_target || connector.target == 0)
+    return connector.attempt_on_each_cpu(site, "perf counter", [counter](int cpu) { counter.count_on(cpu); });
+  connector.attempt(site, "perf counter", [&] { counter.count_in_new_threads(); });
   connector.chores.emplace_back([counter]() mutable {
     try {
       counter.count_in_new_threads();
@@ -163,19 +164,20 @@ void open_readable_counters(Connector& connector) {
   }
   if (by_number.empty()) return;
   const std::uint32_t size = (by_number.rbegin()->first + 1) * SPILE_EVENTS_PER_COUNTER;
-  connector.counters.reset(
-      check(bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "spile_counters", 4, 4, size, nullptr),
-            "cannot make a table of perf counters"));
-  for (const auto& [number, site] : by_number) {
-    const auto& event = connector.event<abi::PerfEvent>(site);
-    connector.attempt(site, "perf counter", [&] { open_readable_counter(connector, event); });
-  }
+  connector.counters = make_map(BPF_MAP_TYPE_PERF_EVENT_ARRAY, sizeof(int), sizeof(int), size);
+  for (const auto& [number, site] : by_number) open_readable_counter(connector, site);
 }
 
-void attach_counters(Connector& connector) {
-  for (const SiteId site : connector.sites<abi::TimerEvent>()) attach_timer(connector, site);
-  for (const SiteId site : connector.sites<abi::PerfEvent>()) attach_counter(connector, site);
-  for (const SiteId site : connector.sites<abi::WatchEvent>()) attach_watch(connector, site);
+void attach_sites(Connector& connector, const Sites<abi::TimerEvent>& sites) {
+  for (const SiteId site : sites) attach_timer(connector, site);
+}
+
+void attach_sites(Connector& connector, const Sites<abi::PerfEvent>& sites) {
+  for (const SiteId site : sites) attach_counter(connector, site);
+}
+
+void attach_sites(Connector& connector, const Sites<abi::WatchEvent>& sites) {
+  for (const SiteId site : sites) attach_watch(connector, site);
 }
 
 }  // namespace spile::host

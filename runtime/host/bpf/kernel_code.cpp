@@ -3,11 +3,10 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <set>
 #include <span>
 
 #include "platform/bundle/forms.hpp"
-#include "runtime/host/attach/connector.hpp"
+#include "runtime/host/bpf/connector.hpp"
 
 namespace spile::host {
 namespace {
@@ -36,10 +35,12 @@ class KernelCode {
  public:
   explicit KernelCode(Connector& connector) : connector_(connector) {}
 
-  void attach() {
-    std::vector<SiteId> sites = connector_.sites<KernelCodeEvent>();
-    if (sites.empty()) return;
-    check_module_builds(connector_, sites);
+  // By module: the sites whose probes end when it is unloaded. The kernel itself moves those that go by name.
+  std::map<std::string, std::vector<SiteId>> tied_to_addresses;
+
+  void attach(std::vector<SiteId> sites) {
+    connector_.check_module_builds(sites);
+    std::ranges::sort(sites);
     // At one place, the kernel runs the latest attachment first.
     std::reverse(sites.begin(), sites.end());
     for (const bool on_return : {false, true}) {
@@ -93,6 +94,8 @@ class KernelCode {
       const bool by_name = !in_bulk && event(site).address.module != "kernel";
       const auto addresses = by_name ? std::vector<std::uint64_t>() : run_time_addresses(event(site).address);
       if (addresses.empty()) attach_single({site});
+      if (!addresses.empty() && event(site).address.module != "kernel")
+        tied_to_addresses[event(site).address.module].push_back(site);
       for (const std::uint64_t address : addresses) {
         if (in_bulk) {
           many.push_back({site, address});
@@ -117,10 +120,16 @@ class KernelCode {
     return {code.address.module + ':' + code.symbol, code.symbol_offset};
   }
 
+  // Before Linux 6.7, only tracefs tells of the hits that came while another kprobe's handler was running.
+  bool links_count_misses() {
+    return connector_.types.find_member("bpf_link_info", "perf_event.kprobe.missed").has_value();
+  }
+
   Descriptor open_single(const Place& place) {
     const KernelCodeEvent& code = event(place.site);
     const auto [symbol, offset] = name_of(place.site);
-    if ((code.on_return || code.address.module != "kernel") && connector_.trace_events.available()) {
+    if ((code.on_return || code.address.module != "kernel" || !links_count_misses()) &&
+        connector_.trace_events.available()) {
       const std::string name = connector_.trace_events.new_event();
       connector_.trace_events.add(
           TraceEvents::Space::kernel, name, kind_of(place.site),
@@ -176,8 +185,10 @@ class KernelCode {
     std::vector<Place> left;
     std::map<std::uint32_t, std::vector<Place>, std::greater<>> by_handler;
     for (const Place& place : places) {
+      // A link would keep a module from being unloaded.
       const bool suits =
-          is_entry(place) && event(place.site).max_active == 0 &&
+          is_entry(place) && event(place.site).address.module == "kernel" &&
+          event(place.site).max_active == 0 &&
           (traceable_->contains(place.address) || traceable_->contains(place.address + endbr_size));
       (suits ? by_handler[connector_.bundle.sites[place.site].handler] : left).push_back(place);
     }
@@ -230,8 +241,8 @@ class KernelCode {
   void attach_through_tracefs(const std::vector<Place>& places, bool on_return) {
     const auto key = on_return ? Dispatcher::Key::function_address : Dispatcher::Key::probed_address;
     for (const std::vector<Place>& layer : in_layers(places)) {
-      Dispatcher& dispatcher = connector_.add_dispatcher(
-          {key, kprobe_hook, 3 * layer.size(), layer.size(), connector_.types}, layer[0].site);
+      Dispatcher& dispatcher =
+          connector_.add_dispatcher({key, kprobe_hook, 3 * layer.size(), layer.size(), connector_.types});
       LoadRequest hook = kprobe_hook;
       hook.site_cell = dispatcher.site_cell();
       const std::string name = connector_.trace_events.new_event();
@@ -259,20 +270,16 @@ class KernelCode {
 
 }  // namespace
 
-void check_module_builds(const Connector& connector, const std::vector<SiteId>& sites) {
-  std::set<std::string_view> checked;
-  for (const SiteId site : sites) {
-    const auto& code = connector.event<KernelCodeEvent>(site);
-    if (code.module_build_id.empty() || !checked.insert(code.address.module).second) continue;
-    const std::string loaded = module_build_id(code.address.module);
-    if (!loaded.empty() && loaded != code.module_build_id) {
-      throw std::runtime_error(
-          fmt::format("the loaded module {} has build id {}, but the script was built for {}",
-                      code.address.module, loaded, code.module_build_id));
-    }
+void attach_sites(Connector& connector, const Sites<KernelCodeEvent>& sites) {
+  if (sites.empty()) return;
+  KernelCode code(connector);
+  code.attach(sites);
+  for (const auto& [module, tied] : code.tied_to_addresses) {
+    connector.changes.on_module_loaded(module, [&connector, module, tied] {
+      connector.warn(tied[0], fmt::format("hits were missed while the module {} was loaded again", module));
+      KernelCode(connector).attach(tied);
+    });
   }
 }
-
-void attach_kernel_code(Connector& connector) { KernelCode(connector).attach(); }
 
 }  // namespace spile::host

@@ -1,9 +1,11 @@
-// Tells a script's kernel module where its sites are. The module does the attaching.
+#include "runtime/host/module/module_sites.hpp"
+
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <linux/hw_breakpoint.h>
 #include <sys/file.h>
 
+#include <linux/perf_event.h>
 #include <algorithm>
 #include <filesystem>
 #include <map>
@@ -11,7 +13,9 @@
 #include <sstream>
 
 #include "platform/base/files.hpp"
-#include "runtime/host/attach/connector.hpp"
+#include "runtime/host/attach/probed_file.hpp"
+#include "runtime/host/attach/running_kernel.hpp"
+#include "runtime/host/attach/running_processes.hpp"
 
 namespace spile::host {
 namespace {
@@ -29,28 +33,26 @@ void set_text(char (&field)[size], const std::string& text) {
   text.copy(field, size - 1);
 }
 
-class ModuleSites {
+class ModuleSites final : public Attachments {
  public:
-  ModuleSites(Connector& connector, const ModuleChannel& module) : connector_(connector), module_(module) {}
+  ModuleSites(const abi::Bundle& bundle, const ModuleChannel& module, int target)
+      : Attachments(bundle, target), module_(module) {
+    if (bundle.module.looks_up_symbols) name_symbols();
+    attach_every_kind([this](const auto& sites) { attach_sites(sites); });
+  }
 
-  void attach() {
-    if (connector_.bundle.module.looks_up_symbols) name_symbols();
-    attach_kernel_code();
-    attach_user_code();
-    attach_each<abi::TracepointEvent>("tracepoint");
-    attach_each<abi::SystemCallEvent>("system call tracepoint");
-    attach_each<abi::TimerEvent>("timer");
-    attach_each<abi::PerfEvent>("perf event");
-    attach_each<abi::WatchEvent>("hardware breakpoint");
-    attach_each<abi::PacketEvent>("netfilter hook");
-    attach_files();
+  std::vector<MissedEvents> detach() override {
+    module_.ask(SPILE_DETACH_ALL, nullptr, "cannot detach the module's probes");
+    std::vector<MissedEvents> missed;
+    for (const spile_misses& misses : module_.misses(bundle.handlers.size()))
+      missed.push_back({{static_cast<std::uint32_t>(missed.size())}, misses.undelivered});
+    return missed;
   }
 
  private:
   [[nodiscard]] spile_attachment request_for(SiteId site, spile_attachment_kind kind,
                                              bool on_return = false) const {
-    return {
-        .kind = kind, .site = site, .handler = connector_.bundle.sites[site].handler, .on_return = on_return};
+    return {.kind = kind, .site = site, .handler = bundle.sites[site].handler, .on_return = on_return};
   }
 
   void send(const spile_attachment& request) const {
@@ -58,10 +60,17 @@ class ModuleSites {
   }
 
   template <typename Event>
-  void attach_each(const char* mechanism) {
-    for (const SiteId site : connector_.sites<Event>())
-      connector_.attempt(site, mechanism, [&] { attach(site, connector_.event<Event>(site)); });
+  void attach_each(const Sites<Event>& sites, const char* mechanism) {
+    for (const SiteId site : sites) attempt(site, mechanism, [&] { attach(site, event<Event>(site)); });
   }
+
+  void attach_sites(const Sites<abi::LifecycleEvent>& /*raised_by_staprun*/) {}
+  void attach_sites(const Sites<abi::TracepointEvent>& sites) { attach_each(sites, "tracepoint"); }
+  void attach_sites(const Sites<abi::SystemCallEvent>& sites) {
+    attach_each(sites, "system call tracepoint");
+  }
+  void attach_sites(const Sites<abi::TimerEvent>& sites) { attach_each(sites, "timer"); }
+  void attach_sites(const Sites<abi::PacketEvent>& sites) { attach_each(sites, "netfilter hook"); }
 
   void name_symbols() const {
     std::map<spile_word, spile_word> addresses;  // by hash; as in the kernel, the first of a name wins
@@ -76,17 +85,15 @@ class ModuleSites {
     module_.ask(SPILE_NAME_SYMBOLS, table.data(), "cannot give the module the kernel's symbols");
   }
 
-  void attach_kernel_code() {
-    const std::vector<SiteId> sites = connector_.sites<abi::KernelCodeEvent>();
-    check_module_builds(connector_, sites);
+  void attach_sites(const Sites<abi::KernelCodeEvent>& sites) {
+    check_module_builds(sites);
     // At one place, the kernel runs the latest attachment first. Returns come last so that, like BPF's, their
     // probes never run between those of an entry.
     for (const bool on_return : {false, true}) {
       for (auto site = sites.rbegin(); site != sites.rend(); ++site) {
-        const auto& code = connector_.event<abi::KernelCodeEvent>(*site);
+        const auto& code = event<abi::KernelCodeEvent>(*site);
         if (code.on_return != on_return) continue;
-        connector_.attempt(*site, on_return ? "kretprobe" : "kprobe",
-                           [&] { attach(*site, code, sites.size()); });
+        attempt(*site, on_return ? "kretprobe" : "kprobe", [&] { attach(*site, code, sites.size()); });
       }
     }
   }
@@ -111,20 +118,19 @@ class ModuleSites {
     }
   }
 
-  void attach_user_code() {
-    const std::vector<SiteId> sites = connector_.sites<abi::UserCodeEvent>();
+  void attach_sites(const Sites<abi::UserCodeEvent>& sites) {
     std::map<std::string, Descriptor> files;
     for (auto site = sites.rbegin(); site != sites.rend(); ++site) {
-      const auto& code = connector_.event<abi::UserCodeEvent>(*site);
+      const auto& code = event<abi::UserCodeEvent>(*site);
       if (!files.contains(code.path)) files[code.path] = open_probed_file(code);
       spile_attachment request = request_for(*site, SPILE_USER_CODE, code.on_return);
       request.user_code = {.offset = code.offset,
                            .semaphore = code.semaphore,
                            .file = files[code.path].get(),
-                           .pid = code.pid != 0 ? static_cast<int>(code.pid) : connector_.target,
-                           .with_descendants = code.pid == 0 && connector_.target != 0,
-                           .may_sleep = connector_.handler(*site).reads_user_memory};
-      connector_.attempt(*site, code.on_return ? "uretprobe" : "uprobe", [&] { send(request); });
+                           .pid = code.pid != 0 ? static_cast<int>(code.pid) : target,
+                           .with_descendants = code.pid == 0 && target != 0,
+                           .may_sleep = handler(*site).reads_user_memory};
+      attempt(*site, code.on_return ? "uretprobe" : "uprobe", [&] { send(request); });
     }
   }
 
@@ -154,44 +160,60 @@ class ModuleSites {
   }
 
   // With `pid` 0, on every CPU.
-  void attach_counter(SiteId site, const spile_counter& counter, int pid) const {
-    spile_attachment request = request_for(site, SPILE_COUNTER);
-    request.counter = counter;
-    int error = ESRCH;
-    for (const int place : pid != 0 ? threads_in_tree(pid) : online_cpus()) {
-      request.counter.thread = pid != 0 ? place : -1;
-      request.counter.cpu = pid != 0 ? -1 : place;
-      const int result = module_.attempt(SPILE_ATTACH, &request);
-      if (result != 0 && result != ESRCH) throw_errno("the kernel refused it", result);
-      if (result == 0) error = 0;
+  void attach_counter(SiteId site, const spile_counter& counter, int pid, const char* mechanism) {
+    const auto request_on = [=, this](int thread, int cpu) {
+      spile_attachment request = request_for(site, SPILE_COUNTER);
+      request.counter = counter;
+      request.counter.thread = thread;
+      request.counter.cpu = cpu;
+      return request;
+    };
+    if (pid == 0)
+      return attempt_on_each_cpu(site, mechanism, [=, this](int cpu) { send(request_on(-1, cpu)); });
+    attempt(site, mechanism, [&] {
+      bool follows_any = false;
+      for (const int thread : threads_in_tree(pid)) {
+        const spile_attachment request = request_on(thread, -1);
+        const int error = module_.attempt(SPILE_ATTACH, &request);
+        if (error != 0 && error != ESRCH) throw_errno("the kernel refused it", error);
+        follows_any |= error == 0;
+      }
+      if (!follows_any) throw_errno(fmt::format("cannot follow process {}", pid), ESRCH);
+    });
+  }
+
+  void attach_sites(const Sites<abi::PerfEvent>& sites) {
+    std::set<std::uint32_t> read_counters;
+    for (const SiteId site : sites) {
+      const auto& counter = event<abi::PerfEvent>(site);
+      const bool is_read = !counter.counter.empty();
+      if (is_read && !read_counters.insert(counter.counter_number).second) continue;
+      attach_counter(site,
+                     {.config = counter.config,
+                      .period = is_read ? 0 : counter.period,
+                      .type = counter.type,
+                      .period_is_frequency = !is_read && counter.period_is_frequency,
+                      .number = counter.counter_number},
+                     counter.follows_target ? target : 0, "perf event");
     }
-    if (error != 0) throw_errno(fmt::format("cannot follow process {}", pid), error);
   }
 
-  void attach(SiteId site, const abi::PerfEvent& event) {
-    const bool is_read = !event.counter.empty();
-    if (is_read && !read_counters_.insert(event.counter_number).second) return;
-    attach_counter(site,
-                   {.config = event.config,
-                    .period = is_read ? 0 : event.period,
-                    .type = event.type,
-                    .period_is_frequency = !is_read && event.period_is_frequency,
-                    .number = event.counter_number},
-                   event.follows_target ? connector_.target : 0);
-  }
-
-  void attach(SiteId site, const abi::WatchEvent& watch) const {
-    const int pid = !watch.in_user_space ? 0
-                    : watch.pid != 0     ? static_cast<int>(watch.pid)
-                                         : connector_.target;
-    if (watch.in_user_space && pid == 0) throw_errno("process.data needs a process: use -c or -x", ESRCH);
-    attach_counter(site,
-                   {.period = 1,
-                    .watched_address = watch.in_user_space ? watch.address.offset : relocate(watch.address),
-                    .watched_length = watch.length,
-                    .type = PERF_TYPE_BREAKPOINT,
-                    .watched_access = watch.on_read ? HW_BREAKPOINT_RW : HW_BREAKPOINT_W},
-                   pid);
+  void attach_sites(const Sites<abi::WatchEvent>& sites) {
+    for (const SiteId site : sites) {
+      const auto& watch = event<abi::WatchEvent>(site);
+      const int pid = !watch.in_user_space ? 0 : watch.pid != 0 ? static_cast<int>(watch.pid) : target;
+      if (watch.in_user_space && pid == 0) {
+        failed(site, "process.data needs a process: use -c or -x");
+        continue;
+      }
+      attach_counter(site,
+                     {.period = 1,
+                      .watched_address = watch.in_user_space ? watch.address.offset : relocate(watch.address),
+                      .watched_length = watch.length,
+                      .type = PERF_TYPE_BREAKPOINT,
+                      .watched_access = watch.on_read ? HW_BREAKPOINT_RW : HW_BREAKPOINT_W},
+                     pid, "hardware breakpoint");
+    }
   }
 
   void add_entry(SiteId site, spile_attachment_kind kind, const fs::path& path,
@@ -203,22 +225,21 @@ class ModuleSites {
   }
 
   // The kernel warns when a name in /proc is taken twice, so each is looked for first, under a lock.
-  void attach_files() {
-    const std::vector<SiteId> sites = connector_.sites<abi::FileEvent>();
+  void attach_sites(const Sites<abi::FileEvent>& sites) {
     if (sites.empty()) return;
     const Descriptor lock(check(open("/proc", O_RDONLY | O_CLOEXEC), "cannot open /proc"));
     check(flock(lock.get(), LOCK_EX), "cannot lock /proc");
-    const fs::path top = "systemtap", folder = top / connector_.bundle.name;
+    const fs::path top = "systemtap", folder = top / bundle.name;
     if (fs::exists("/proc" / folder))
-      throw std::runtime_error(fmt::format("a script named {} is already running", connector_.bundle.name));
+      throw std::runtime_error(fmt::format("a script named {} is already running", bundle.name));
 
     std::map<std::string, unsigned> modes;
     for (const SiteId site : sites) {
-      const auto& file = connector_.event<abi::FileEvent>(site);
+      const auto& file = event<abi::FileEvent>(site);
       modes[file.path] |= (file.on_write ? 0222 : 0444) & ~file.umask;
     }
     for (const SiteId site : sites) {
-      const auto& file = connector_.event<abi::FileEvent>(site);
+      const auto& file = event<abi::FileEvent>(site);
       const fs::path path = folder / file.path;
       fs::path above;
       for (const fs::path& part : path.parent_path()) {
@@ -229,27 +250,18 @@ class ModuleSites {
         throw std::runtime_error(
             fmt::format("the procfs path {} has a file and a folder of one name", file.path));
       add_entry(site, SPILE_FILE, path, {.mode = modes[file.path], .on_write = file.on_write});
-      connector_.attached("file in /proc");
+      attached("file in /proc");
     }
   }
 
-  Connector& connector_;
   const ModuleChannel& module_;
-  std::set<std::uint32_t> read_counters_;
 };
 
 }  // namespace
 
-void attach_to_module(Connector& connector, const ModuleChannel& module) {
-  ModuleSites(connector, module).attach();
-}
-
-std::vector<MissedEvents> detach_from_module(const Connector& connector, const ModuleChannel& module) {
-  module.ask(SPILE_DETACH_ALL, nullptr, "cannot detach the module's probes");
-  std::vector<MissedEvents> missed;
-  for (const spile_misses& misses : module.misses(connector.bundle.handlers.size()))
-    missed.push_back({static_cast<std::uint32_t>(missed.size()), misses.undelivered});
-  return missed;
+std::unique_ptr<Attachments> attach_to_module(const abi::Bundle& bundle, const ModuleChannel& module,
+                                              int target) {
+  return std::make_unique<ModuleSites>(bundle, module, target);
 }
 
 }  // namespace spile::host

@@ -1,4 +1,4 @@
-#include "runtime/host/attach/firewall_chains.hpp"
+#include "runtime/host/bpf/firewall_chains.hpp"
 
 #include <arpa/inet.h>
 #include <linux/netfilter/nf_tables.h>

@@ -4,11 +4,12 @@
 
 #include <cstdint>
 #include <map>
+#include <set>
 #include <vector>
 
 #include "platform/base/descriptor.hpp"
 #include "runtime/host/attach/running_kernel.hpp"
-#include "runtime/host/kernel/kernel_side.hpp"
+#include "runtime/host/bpf/programs.hpp"
 
 namespace spile::host {
 
@@ -35,12 +36,14 @@ class Dispatcher {
   [[nodiscard]] int program() const { return program_.get(); }
   [[nodiscard]] int site_cell() const { return cell_.get(); }
   void route(std::uint64_t key, std::uint32_t site, int program);
+  [[nodiscard]] const std::set<std::uint32_t>& sites() const { return sites_; }
   // Events that the kernel dropped because the program was already running on that CPU.
   [[nodiscard]] std::uint64_t skipped() const;
 
  private:
   Descriptor routes_, cell_, programs_, program_;
   std::map<int, std::uint32_t> slots_;
+  std::set<std::uint32_t> sites_;
 };
 
 // Sorts items into as few layers as it takes for no two in a layer to share a key. Of two that do, the

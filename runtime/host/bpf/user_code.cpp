@@ -1,18 +1,17 @@
 // Attaches sites in programs and libraries. A breakpoint belongs to the file, so it also reaches the
 // processes that start later.
 #include <bpf/bpf.h>
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <gelf.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
 #include <array>
-#include <memory>
 #include <optional>
 
 #include "platform/base/files.hpp"
-#include "runtime/host/attach/connector.hpp"
+#include "runtime/host/attach/probed_file.hpp"
+#include "runtime/host/bpf/assembler.hpp"
+#include "runtime/host/bpf/connector.hpp"
 
 namespace spile::host {
 namespace {
@@ -22,20 +21,6 @@ using abi::UserCodeEvent;
 constexpr std::uint32_t uprobe_multi = 48;      // BPF_TRACE_UPROBE_MULTI, of Linux 6.6
 constexpr int semaphore_shift = 32;             // within perf_event_attr::config
 constexpr std::size_t most_single_uprobes = 8;  // the kernel waits for a grace period to remove each event
-
-std::string build_id_of(const Descriptor& file) {
-  elf_version(EV_CURRENT);
-  const std::unique_ptr<Elf, int (*)(Elf*)> elf(elf_begin(file.get(), ELF_C_READ_MMAP, nullptr), elf_end);
-  GElf_Phdr segment;
-  for (int i = 0; elf && gelf_getphdr(elf.get(), i, &segment); ++i) {
-    if (segment.p_type != PT_NOTE) continue;
-    const Elf_Data* notes = elf_getdata_rawchunk(elf.get(), static_cast<std::int64_t>(segment.p_offset),
-                                                 segment.p_filesz, ELF_T_BYTE);
-    std::string id = notes ? build_id_in_notes({static_cast<const char*>(notes->d_buf), notes->d_size}) : "";
-    if (!id.empty()) return id;
-  }
-  return "";
-}
 
 // For LoadRequest::path_to_uprobe_offset. Empty on a kernel that keeps these records some other way.
 std::optional<std::array<std::uint32_t, 4>> path_to_uprobe_offset(KernelTypes& types) {
@@ -79,7 +64,8 @@ class SiteGroup {
     return {.form = abi::Form::registers,
             .program_type = BPF_PROG_TYPE_KPROBE,
             .attach_type = attach_type,
-            .sleepable = connector_.handler(sites_[0]).reads_user_memory};
+            .sleepable = connector_.handler(sites_[0]).reads_user_memory,
+            .is_uprobe = true};
   }
 
   int program(SiteId site, std::uint32_t attach_type = 0) {
@@ -90,9 +76,8 @@ class SiteGroup {
   int program_for_offsets(const std::vector<SiteId>& sites, const std::array<std::uint32_t, 4>& path) {
     LoadRequest request = hook();
     request.path_to_uprobe_offset = path;
-    request.site_cell = connector_.keep(
-        Descriptor(check(bpf_map_create(BPF_MAP_TYPE_HASH, "spile_sites", 4, 4, sites.size(), nullptr),
-                         "cannot make a table of sites")));
+    request.site_cell =
+        connector_.keep(make_map(BPF_MAP_TYPE_HASH, sizeof(std::uint32_t), sizeof(SiteId), sites.size()));
     for (const SiteId site : sites) {
       const auto offset = static_cast<std::uint32_t>(event(site).offset);
       check(bpf_map_update_elem(request.site_cell, &offset, &site, BPF_ANY), "cannot fill a table of sites");
@@ -125,7 +110,7 @@ class SiteGroup {
     }
     if (connector_.types.function("bpf_uprobe_multi_link_attach") == 0) return false;
     // The part of bpf_attr that this takes; Debian 12's libbpf and headers do not have it.
-    const struct {
+    struct {
       std::uint32_t program, target, attach_type, link_flags;
       const void *path, *offsets, *semaphores, *cookies;
       std::uint32_t count, is_return, pid, padding;
@@ -141,7 +126,17 @@ class SiteGroup {
               common_.on_return ? 1U : 0U,
               std::uint32_t(common_.pid),
               0};
-    Descriptor link(static_cast<int>(syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof request)));
+    const auto make_link = [&] {
+      return Descriptor(static_cast<int>(syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof request)));
+    };
+    // Before Linux 6.10, a link for one process sees only one of its threads. The mended kernels are those
+    // that call a negative process id invalid.
+    if (common_.pid != 0) {
+      request.pid = UINT32_MAX;
+      if (make_link() || errno != EINVAL) return false;
+      request.pid = common_.pid;
+    }
+    Descriptor link = make_link();
     if (!link) return false;
     connector_.hold(std::move(link), sites_[0]);
     connector_.attached("multi-uprobe", sites_.size());
@@ -207,18 +202,11 @@ class SiteGroup {
 
 }  // namespace
 
-Descriptor open_probed_file(const UserCodeEvent& code) {
-  Descriptor file(check(open(code.path.c_str(), O_RDONLY | O_CLOEXEC), "cannot open " + code.path));
-  if (!code.build_id.empty() && build_id_of(file) != code.build_id)
-    throw std::runtime_error(code.path + " has changed since the script was compiled: its build id differs");
-  return file;
-}
-
-void attach_user_code(Connector& connector) {
+void attach_sites(Connector& connector, const Sites<UserCodeEvent>& all_sites) {
   // At one place, the kernel runs the latest attachment first.
   std::map<std::tuple<std::uint32_t, std::string, bool, std::int64_t>, std::vector<SiteId>, std::greater<>>
       groups;
-  for (const SiteId site : connector.sites<UserCodeEvent>()) {
+  for (const SiteId site : all_sites) {
     const auto& code = connector.event<UserCodeEvent>(site);
     groups[{connector.bundle.sites[site].handler, code.path, code.on_return, code.pid}].push_back(site);
   }

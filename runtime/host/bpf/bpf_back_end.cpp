@@ -1,0 +1,143 @@
+#include "runtime/host/bpf/bpf_back_end.hpp"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+
+#include <exception>
+#include <optional>
+
+#include "platform/system/capabilities.hpp"
+#include "runtime/host/bpf/connector.hpp"
+#include "runtime/host/bpf/features.hpp"
+
+namespace spile::host {
+namespace {
+
+Descriptor make_value_map(const char* name, std::size_t size) {
+  const bpf_map_create_opts options{.sz = sizeof options, .map_flags = BPF_F_MMAPABLE};
+  return Descriptor(check_bpf(bpf_map_create(BPF_MAP_TYPE_ARRAY, name, sizeof(__u32), size, 1, &options),
+                              "cannot allocate the script's memory in the kernel"));
+}
+
+std::uint32_t run_program(int program, std::array<std::uint64_t, 3> arguments) {
+  bpf_test_run_opts options{.sz = sizeof options};
+  options.ctx_in = arguments.data();
+  options.ctx_size_in = sizeof arguments;
+  check_bpf(bpf_prog_test_run_opts(program, &options), "cannot run a BPF program");
+  return options.retval;
+}
+
+class BpfBackEnd final : public BackEnd {
+ public:
+  explicit BpfBackEnd(const abi::Bundle& bundle) : bundle_(bundle) {}
+
+  [[nodiscard]] const char* name() const override { return "BPF"; }
+
+  Mapping map_arena(std::size_t size) override {
+    arena_ = make_value_map("spile_arena", size);
+    return {arena_.get(), 0, size};
+  }
+
+  Mapping map_segment(std::uint32_t number, std::size_t size) override {
+    const Descriptor segment = make_value_map("spile_segment", size);
+    const int fd = segment.get();
+    check_bpf(bpf_map_update_elem(segments_.get(), &number, &fd, BPF_ANY),
+              "cannot add memory for the arrays");
+    return {fd, 0, size};
+  }
+
+  void start(const Arena& arena, std::size_t ring_bytes) override {
+    if (bundle_.bpf.arena.heap_size != 0) make_segment_list();
+    ring_bytes_ = ring_bytes;
+    ring_map_.reset(check_bpf(bpf_map_create(BPF_MAP_TYPE_RINGBUF, "spile_ring", 0, 0, ring_bytes, nullptr),
+                              "cannot allocate the output buffer"));
+    ring_.reset(ring_buffer__new(ring_map_.get(), on_record, this, nullptr));
+    if (!ring_) throw_errno("cannot map the output buffer");
+    programs_.emplace(bundle_, arena, SharedMaps{arena_.get(), segments_.get(), ring_map_.get()});
+    for (std::uint32_t handler = 0; handler < bundle_.handlers.size(); ++handler) {
+      if (bundle_.handlers[handler].placement != abi::Placement::triggered) continue;
+      triggered_[handler] =
+          programs_->load({.handler = handler, .program_type = BPF_PROG_TYPE_RAW_TRACEPOINT});
+    }
+  }
+
+  [[nodiscard]] int ring_descriptor() const override { return ring_map_.get(); }
+
+  std::size_t drain_ring(const Receive& receive) override {
+    draining_ = {&receive};
+    ring_buffer__consume(ring_.get());
+    if (draining_.failure) std::rethrow_exception(draining_.failure);
+    return draining_.records;
+  }
+
+  std::unique_ptr<Attachments> attach(int target) override {
+    auto connector = std::make_unique<Connector>(bundle_, *programs_, target);
+    connector->attach_all();
+    return connector;
+  }
+
+  bool run_triggered(const spile_trigger& trigger) override {
+    return run_program(triggered_.at(trigger.handler), {trigger.site}) == 0;
+  }
+
+  bool serve(const std::array<std::uint64_t, 3>& request) override {
+    return run_program(programs_->service(), request) == 0;
+  }
+
+  [[nodiscard]] std::vector<std::uint64_t> reentries() const override {
+    return programs_->recursion_misses();
+  }
+  [[nodiscard]] std::string missing_features() const override { return missing_bpf_features(); }
+
+ private:
+  struct Draining {
+    const Receive* receive = nullptr;
+    std::size_t records = 0, bytes = 0;
+    std::exception_ptr failure;
+  };
+
+  void make_segment_list() {
+    const Descriptor pattern = make_value_map("spile_segment", Arena::segment_bytes);
+    const bpf_map_create_opts options{.sz = sizeof options,
+                                      .inner_map_fd = static_cast<__u32>(pattern.get())};
+    segments_.reset(check_bpf(bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, "spile_segments", sizeof(__u32),
+                                             sizeof(__u32), SPILE_MAX_SEGMENTS, &options),
+                              "cannot make the list of the script's memory"));
+  }
+
+  // A negative result stops libbpf, through which no exception may pass.
+  static int on_record(void* self, void* data, std::size_t size) {
+    auto& back_end = *static_cast<BpfBackEnd*>(self);
+    Draining& draining = back_end.draining_;
+    try {
+      (*draining.receive)({static_cast<const char*>(data), size});
+    } catch (...) {
+      draining.failure = std::current_exception();
+      return -1;
+    }
+    ++draining.records;
+    draining.bytes += size + BPF_RINGBUF_HDR_SZ;
+    return draining.bytes > back_end.ring_bytes_ ? -1 : 0;
+  }
+
+  const abi::Bundle& bundle_;
+  Descriptor arena_, segments_, ring_map_;
+  std::size_t ring_bytes_ = 0;
+  std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_{nullptr, ring_buffer__free};
+  Draining draining_;
+  std::optional<Programs> programs_;
+  std::map<std::uint32_t, int> triggered_;  // programs, by handler
+};
+
+}  // namespace
+
+std::unique_ptr<BackEnd> make_bpf_back_end(const abi::Bundle& bundle) {
+  if (!may_trace()) {
+    throw std::runtime_error(
+        "this script needs the kernel's help, which takes privilege: run it as root, with CAP_BPF and "
+        "CAP_PERFMON, or in a guest with stap --vm; stap --check tells more");
+  }
+  return std::make_unique<BpfBackEnd>(bundle);
+}
+
+}  // namespace spile::host

@@ -1,0 +1,87 @@
+// Links a bundle's routines into BPF programs and loads them.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "platform/base/descriptor.hpp"
+#include "runtime/host/attach/running_kernel.hpp"
+#include "runtime/host/kernel/arena.hpp"
+
+struct btf;
+
+namespace spile::host {
+
+// Throws for a failed bpf(2) call, and says what to do when the cause is a lack of privilege.
+int check_bpf(int result, const std::string& action);
+
+enum class SystemCallSide : std::uint8_t { entry, exit };
+
+struct LoadRequest {
+  std::uint32_t handler = 0;
+  abi::Form form = abi::Form::triggered;
+  std::uint32_t program_type = 0;  // a bpf_prog_type
+  std::uint32_t attach_type = 0;   // a bpf_attach_type
+  std::uint32_t attach_btf_id = 0;
+  int attach_btf_fd = 0;  // of a module's BTF
+  bool sleepable = false;
+  bool is_uprobe = false;
+  bool may_be_preempted = false;  // so that another run of it can start on the same CPU
+  // Set if it runs at the trace event raw_syscalls:sys_enter or sys_exit, in place of the raw tracepoint.
+  std::optional<SystemCallSide> system_call_event;
+  // The site's index is this constant, or else element 0 of the per-CPU array of 32-bit numbers
+  // `site_cell`, or else the attachment's cookie.
+  std::optional<std::uint32_t> site;
+  int site_cell = -1;
+  // If set, `site_cell` is a hash map from a uprobe's offset in its file. That offset is found by adding each
+  // of these in turn to an address, at first the task's, and loading a word.
+  std::optional<std::array<std::uint32_t, 4>> path_to_uprobe_offset;
+  int counters = -1;  // the array of perf events behind Op::read_counter
+};
+
+// Descriptors of the maps that every program may use. `segments` is -1 when the script has no heap.
+struct SharedMaps {
+  int arena = -1, segments = -1, ring = -1;
+};
+
+struct InterruptSwitches;
+
+class Programs {
+ public:
+  Programs(const abi::Bundle& bundle, const Arena& arena, SharedMaps maps);
+
+  KernelTypes kernel_types;
+
+  // These give a descriptor that stays this object's own.
+  int load(const LoadRequest& request);
+  int service();
+
+  // By handler: how often the kernel skipped its programs because they were running on that CPU already.
+  [[nodiscard]] std::vector<std::uint64_t> recursion_misses() const;
+
+ private:
+  struct Linked;
+  void describe_routines();
+  [[nodiscard]] Linked link(const std::string& entry, const LoadRequest& request,
+                            InterruptSwitches switches) const;
+  [[nodiscard]] int try_load(const std::string& entry, const LoadRequest& request, InterruptSwitches switches,
+                             std::string* log = nullptr) const;
+  Descriptor load(const std::string& entry, const LoadRequest& request);
+  Descriptor load_with_interrupts_off(const std::string& entry, const LoadRequest& request);
+
+  const abi::Bundle& bundle_;
+  const Arena& arena_;
+  SharedMaps maps_;
+  std::map<std::string, std::size_t> routine_numbers_;
+  std::unique_ptr<btf, void (*)(btf*)> types_;
+  std::vector<int> routine_types_;
+  std::multimap<std::uint32_t, Descriptor> loaded_;  // by handler
+  Descriptor service_;
+};
+
+}  // namespace spile::host

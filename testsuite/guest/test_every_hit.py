@@ -1,0 +1,117 @@
+"""No hit is lost to preemption, to a reader who pauses, or to CPUs and modules that come and go."""
+
+import re
+
+from harness import STAPRUN, Test, bundle, guest, shell_code, without_dwarf, workload
+
+# Emulation makes handlers slow enough to look like an overload.
+BUSY = "-DSTP_NO_OVERLOAD"
+
+
+def crowd(kind, threads, times):
+    return [workload("crowd.c"), kind, threads, times]
+
+
+class Preemption(Test):
+    """Where the kernel lets its way of preempting be chosen, these choose the fullest."""
+
+    def run_crowded(self, script, command):
+        run = shell_code([STAPRUN, "-c", shell_code(command), bundle(script, BUSY)])
+        result = guest.run(f"""
+            mode=/sys/kernel/debug/sched/preempt
+            if before=$(grep -so '(.*)' $mode); then trap "echo ${{before//[()]}} >$mode" EXIT; echo full >$mode; fi
+            {run}""")
+        self.assertEqual(result.stderr, "")
+        return result.stdout
+
+    def test_system_calls_by_every_name(self):
+        script = """
+            global seen
+            probe syscall.lseek { if (fildes == -7) seen["entry", execname()]++ }
+            probe syscall.lseek.return { if (pid() == target()) seen["return", execname()] += retval == -9 }
+            probe kernel.trace("sys_enter") { if ($id == 8 && pid() == target()) seen["raw entry", execname()]++ }
+            probe kernel.trace("sys_exit") {
+              if (pid() == target() && $regs->orig_ax == 8) seen["raw return", execname()] += $ret == -9
+            }
+            probe kprobe.function("__x64_sys_lseek") { if (pid() == target()) seen["wrapper", execname()]++ }
+            probe end { foreach (count = [kind+, name] in seen) printdln(" ", kind, name, count) }"""
+        self.assertEqual(self.run_crowded(script, crowd("calls", 4, 5000)).splitlines(),
+                         [f"{kind} crowd 20000" for kind in ("entry", "raw entry", "raw return", "return", "wrapper")])
+
+    def test_uprobes_insert_each_key_once(self):
+        script = f"""
+            global seen[100000]
+            probe process("{workload("crowd.c")}").function("step") {{ seen[$thread, $turn]++ }}
+            probe end {{ foreach (count = [thread, turn] in seen) once += count == 1; println(once) }}"""
+        self.assertEqual(self.run_crowded(script, crowd("functions", 12, 1500)), "18000\n")
+
+    def test_uprobes_stay_atomic_and_wait_for_a_preempted_holder(self):
+        script = f"""
+            global first, second, torn
+            probe process("{workload("crowd.c")}").function("step") {{
+              torn += first != second; first = first + 1; second = first
+            }}
+            probe end {{ printdln(" ", second, torn) }}"""
+        self.assertEqual(self.run_crowded(script, crowd("functions", 12, 1000)), "12000 0\n")
+
+
+class Ticks(Test):
+    def test_ticks_that_land_in_a_kprobe_are_run_or_counted(self):
+        result = guest.stap("""
+            global names, ticks, expiries
+            probe kprobe.function("__x64_sys_lseek") { names[sprint(pid(), execname(), register("rip"))]++ }
+            probe timer.profile { ticks++ }
+            probe kernel.trace("hrtimer_expire_entry") { expiries[$hrtimer->function]++ }
+            probe end {
+              foreach (count = callback in expiries) if (symname(callback) == "perf_swevent_hrtimer") due = count
+              printdln(" ", due, ticks, "" in names)
+            }""", BUSY, command=crowd("calls", 1, 40000))
+        due, ticks, _ = map(int, result.stdout.split())
+        skipped = sum(map(int, re.findall(r"skipped (\d+) hits of probe timer.profile", result.stderr)))
+        self.assertGreater(due, 50)
+        # On each of two CPUs, the first and the last tick can fall between the enabling of one handler and the next.
+        self.assertAlmostEqual(ticks + skipped, due, delta=4)
+
+
+class Changes(Test):
+    def test_a_cpu_that_comes_back_is_sampled(self):
+        result = guest.stap("""
+            probe timer.profile { if (cpu() == 1 && execname() == "yes") { println("sampled"); exit() } }""",
+                            command=["sh", "-c", """
+            for state in 0 1; do echo $state >/sys/devices/system/cpu/cpu1/online; done
+            taskset -c 1 yes >/dev/null &
+            while kill -0 $PPID 2>/dev/null; do sleep 0.2; done; kill $!"""], staprun=["-T", 120])
+        self.assertEqual(result.stdout, "sampled\n")
+
+    def test_many_probes_follow_a_module_that_is_loaded_again(self):
+        script = bundle("""
+            probe module("dummy").function("*").call { if (ppfunc() == "dummy_dev_init") println("seen") }""")
+        result = guest.run(f"""
+            set -e; modprobe dummy numdummies=0
+            {shell_code([STAPRUN, "-o", "log", script])} &
+            for round in 1 2; do
+              until grep -qs seen log; do ip link add d0 type dummy; ip link del d0; sleep 0.2; done
+              rmmod dummy; cp log before; modprobe dummy numdummies=0
+              while cmp -s log before; do ip link add d0 type dummy; ip link del d0; sleep 0.2; done
+            done
+            kill $!; wait $!; rmmod dummy; sort -u log""")
+        self.assertEqual(result.stdout, "seen\n")
+
+
+class PausedReader(Test):
+    def test_arrays_grow_and_timers_run_meanwhile(self):
+        script = bundle("""
+            global texts[200000], calls
+            probe syscall.lseek {
+              if (fildes == -7) { calls++; texts[offset] = sprintf("%100d", offset); println(texts[offset]) }
+            }
+            probe timer.ms(50) { if (calls == 80000) system("touch reported") }
+            probe end { foreach (key in texts) keys++; warn(sprint("keys: ", keys)) }""", BUSY, without_dwarf())
+        command = shell_code(crowd("calls", 1, 80000)) + "; until [ -e reported ]; do sleep 0.2; done; touch ended"
+        result = guest.run(f"""
+            set -o pipefail
+            {shell_code([STAPRUN, "-b", 1, "-c", command, script])} |
+              {{ until [ -e ended ]; do sleep 0.2; done; wc -l; }}""")
+        [lost] = re.findall(r"lost the output of (\d+) hits", result.stderr)
+        self.assertEqual(int(result.stdout) + int(lost), 80000)
+        self.assertIn("keys: 80000", result.stderr)
