@@ -46,6 +46,12 @@ function(spile_embed name)
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C)
 endfunction()
 
+# In the library spile_NAME, a `default` does not excuse a switch from naming every enumerator. That is for the code
+# which must be told of each new IR operation.
+function(spile_require_whole_switches name)
+  target_compile_options(spile_${name} PRIVATE -Wswitch-enum)
+endfunction()
+
 # Makes the Catch2 program unit_NAME from the C++ files in the current folder.
 function(spile_unit_test name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)

@@ -7,12 +7,14 @@
 #include <array>
 #include <stdexcept>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace spile::bpf {
 namespace {
 
 constexpr const char* triple = "bpfel";
+constexpr LLVMAtomicOrdering ordering = LLVMAtomicOrderingSequentiallyConsistent;
 constexpr std::array routine_names{
 #define SPILE_NAME(name, count) "spile_" #name,
     SPILE_ROUTINES(SPILE_NAME)
@@ -95,20 +97,22 @@ Value Code::begin_function(const std::string& name, unsigned parameters, bool gl
   place(label());
   stack_word_ = LLVMBuildAlloca(builder_, word_type_, "");
   LLVMSetAlignment(stack_word_, 8);
-  return function_;
+  return {this, function_};
 }
-
-Value Code::parameter(unsigned index) { return LLVMGetParam(function_, index); }
-Value Code::stack_word() { return stack_word_; }
 
 Label Code::label() { return LLVMAppendBasicBlockInContext(context_, function_, ""); }
 void Code::place(Label label) { LLVMPositionBuilderAtEnd(builder_, label); }
 Label Code::here() { return LLVMGetInsertBlock(builder_); }
 void Code::jump(Label target) { LLVMBuildBr(builder_, target); }
-void Code::leave(Value result) { LLVMBuildRet(builder_, result); }
+void Code::leave(Word result) { LLVMBuildRet(builder_, llvm(result)); }
+
+void Code::continue_at(Label target) {
+  jump(target);
+  place(target);
+}
 
 void Code::branch(Value condition, Label target, Label otherwise) {
-  LLVMBuildCondBr(builder_, condition, target, otherwise);
+  LLVMBuildCondBr(builder_, condition.llvm, target, otherwise);
 }
 
 void Code::jump_if(Value condition, Label target) {
@@ -125,7 +129,7 @@ void Code::rarely(Value condition, const std::function<void()>& body) {
     return LLVMValueAsMetadata(LLVMConstInt(LLVMInt32TypeInContext(context_), number, 0));
   };
   std::array node{LLVMMDStringInContext2(context_, weights.data(), weights.size()), weight(1), weight(1000)};
-  LLVMSetMetadata(LLVMBuildCondBr(builder_, condition, rare, usual),
+  LLVMSetMetadata(LLVMBuildCondBr(builder_, condition.llvm, rare, usual),
                   LLVMGetMDKindIDInContext(context_, "prof", 4),
                   LLVMMetadataAsValue(context_, LLVMMDNodeInContext2(context_, node.data(), node.size())));
   place(rare);
@@ -134,53 +138,62 @@ void Code::rarely(Value condition, const std::function<void()>& body) {
   place(usual);
 }
 
-Value Code::unless(Value condition, Value usual, const std::function<Value()>& instead) {
+void Code::rarely_jump(Value condition, Label target) {
+  rarely(condition, [&] { jump(target); });
+}
+
+Value Code::unless(Value condition, Word usual, const std::function<Word()>& instead) {
   Join join(*this);
   rarely(condition, [&] { join.arrive(instead()); });
   join.arrive(usual);
   return join.value();
 }
 
-void Code::Join::arrive(Value word) {
-  words_.push_back(word);
+void Code::Join::arrive(Word word) {
+  words_.push_back(code_.llvm(word));
   origins_.push_back(code_.here());
   code_.jump(meeting_);
 }
 
 Value Code::Join::value() {
   code_.place(meeting_);
-  Value merged = LLVMBuildPhi(code_.builder_, LLVMTypeOf(words_[0]), "");
+  LLVMValueRef merged = LLVMBuildPhi(code_.builder_, LLVMTypeOf(words_[0]), "");
   LLVMAddIncoming(merged, words_.data(), origins_.data(), words_.size());
-  return merged;
+  return {&code_, merged};
 }
 
-Value Code::word(std::uint64_t number) { return LLVMConstInt(word_type_, number, 0); }
-
-Value Code::apply(LLVMOpcode operation, Value left, Value right) {
-  return LLVMBuildBinOp(builder_, operation, left, right, "");
+LLVMValueRef Code::llvm(Word word) {
+  return word.value.llvm != nullptr ? word.value.llvm : LLVMConstInt(word_type_, word.number, 0);
 }
 
-Value Code::compare(LLVMIntPredicate predicate, Value left, Value right) {
-  return LLVMBuildICmp(builder_, predicate, left, right, "");
+Value Code::apply(LLVMOpcode operation, Word left, Word right) {
+  return {this, LLVMBuildBinOp(builder_, operation, llvm(left), llvm(right), "")};
 }
 
-Value Code::is_set(Value value) {
-  if (LLVMIsAZExtInst(value) != nullptr) {
-    Value narrow = LLVMGetOperand(value, 0);
-    if (LLVMGetIntTypeWidth(LLVMTypeOf(narrow)) == 1) return narrow;
+Value Code::compare(LLVMIntPredicate predicate, Word left, Word right) {
+  return {this, LLVMBuildICmp(builder_, predicate, llvm(left), llvm(right), "")};
+}
+
+// No optimiser runs, so a condition that was widened to a word is taken back here.
+Value operator!=(Value left, Word right) {
+  if (right.value.llvm == nullptr && right.number == 0 && LLVMIsAZExtInst(left.llvm) != nullptr) {
+    LLVMValueRef narrow = LLVMGetOperand(left.llvm, 0);
+    if (LLVMGetIntTypeWidth(LLVMTypeOf(narrow)) == 1) return {left.code, narrow};
   }
-  return compare(LLVMIntNE, value, word(0));
+  return left.code->compare(LLVMIntNE, left, right);
 }
 
-Value Code::as_word(Value condition) { return LLVMBuildZExtOrBitCast(builder_, condition, word_type_, ""); }
-
-Value Code::select(Value condition, Value if_true, Value if_false) {
-  return LLVMBuildSelect(builder_, condition, if_true, if_false, "");
+Value Code::as_word(Value condition) {
+  return {this, LLVMBuildZExtOrBitCast(builder_, condition.llvm, word_type_, "")};
 }
 
-// Weak, so that LLVM does not take the symbol's value for non-zero.
-Value Code::symbol(const std::string& name) {
-  Value global = LLVMGetNamedGlobal(module_, name.c_str());
+Value Code::select(Value condition, Word if_true, Word if_false) {
+  return {this, LLVMBuildSelect(builder_, condition.llvm, llvm(if_true), llvm(if_false), "")};
+}
+
+// The symbol is weak, so that LLVM does not take its value for non-zero.
+LLVMValueRef Code::symbol(const std::string& name) {
+  LLVMValueRef global = LLVMGetNamedGlobal(module_, name.c_str());
   if (global == nullptr) {
     global = LLVMAddGlobal(module_, LLVMInt8TypeInContext(context_), name.c_str());
     LLVMSetLinkage(global, LLVMExternalWeakLinkage);
@@ -189,62 +202,62 @@ Value Code::symbol(const std::string& name) {
 }
 
 Value Code::load_time(const std::string& name) {
-  return LLVMConstPtrToInt(symbol("spile_" + name), word_type_);
+  return {this, LLVMConstPtrToInt(symbol("spile_" + name), word_type_)};
 }
 
-// A symbol for each offset: LLVM loads one again where it is needed, but would keep sums on the stack.
-Value Code::arena(std::uint32_t offset) { return symbol("spile_arena." + std::to_string(offset)); }
+// Each offset has a symbol: LLVM loads one again where it is needed, but would keep sums on the stack.
+Value Code::arena(std::uint32_t offset) { return {this, symbol("spile_arena." + std::to_string(offset))}; }
 
-Value Code::offset(Value pointer, Value bytes) {
-  return LLVMBuildGEP2(builder_, LLVMInt8TypeInContext(context_), pointer, &bytes, 1, "");
+Value Code::offset(Value pointer, Word bytes) {
+  LLVMValueRef index = llvm(bytes);
+  return {this, LLVMBuildGEP2(builder_, LLVMInt8TypeInContext(context_), pointer.llvm, &index, 1, "")};
 }
 
-Value Code::as_pointer(Value word) { return LLVMBuildIntToPtr(builder_, word, pointer_type_, ""); }
+Value Code::as_pointer(Value word) {
+  return {this, LLVMBuildIntToPtr(builder_, word.llvm, pointer_type_, "")};
+}
 
 Value Code::load(Value pointer, std::uint32_t at, unsigned bytes) {
-  Value value =
-      LLVMBuildLoad2(builder_, LLVMIntTypeInContext(context_, bytes * 8), offset(pointer, word(at)), "");
+  LLVMValueRef value =
+      LLVMBuildLoad2(builder_, LLVMIntTypeInContext(context_, bytes * 8), offset(pointer, at).llvm, "");
   LLVMSetVolatile(value, 1);
   LLVMSetAlignment(value, bytes);
-  return as_word(value);
+  return as_word({this, value});
 }
 
-void Code::store(Value value, Value pointer, std::uint32_t at) {
-  Value instruction = LLVMBuildStore(builder_, value, offset(pointer, word(at)));
+void Code::store(Word value, Value pointer, std::uint32_t at) {
+  LLVMValueRef instruction = LLVMBuildStore(builder_, llvm(value), offset(pointer, at).llvm);
   LLVMSetVolatile(instruction, 1);
   LLVMSetAlignment(instruction, 8);
 }
 
-void Code::add_atomically(Value amount, Value pointer) {
-  LLVMBuildAtomicRMW(builder_, LLVMAtomicRMWBinOpAdd, pointer, amount,
-                     LLVMAtomicOrderingSequentiallyConsistent, 0);
+void Code::add_atomically(Word amount, Value pointer) {
+  LLVMBuildAtomicRMW(builder_, LLVMAtomicRMWBinOpAdd, pointer.llvm, llvm(amount), ordering, 0);
 }
 
-Value Code::claim(Value pointer, Value value, std::uint64_t free) {
-  constexpr LLVMAtomicOrdering ordering = LLVMAtomicOrderingSequentiallyConsistent;
-  Value outcome = LLVMBuildAtomicCmpXchg(builder_, pointer, word(free), value, ordering, ordering, 0);
-  return LLVMBuildExtractValue(builder_, outcome, 0, "");
+Value Code::claim(Value pointer, Word value, std::uint64_t free) {
+  LLVMValueRef outcome =
+      LLVMBuildAtomicCmpXchg(builder_, pointer.llvm, llvm(free), llvm(value), ordering, ordering, 0);
+  return {this, LLVMBuildExtractValue(builder_, outcome, 0, "")};
 }
 
-Value Code::call(Value function, std::initializer_list<Value> arguments) {
-  std::vector<Value> words;
-  for (Value argument : arguments) {
-    words.push_back(LLVMTypeOf(argument) == word_type_
-                        ? argument
-                        : LLVMBuildPtrToInt(builder_, argument, word_type_, ""));
-  }
-  return LLVMBuildCall2(builder_, function_type(words.size()), function, words.data(), words.size(), "");
+Value Code::call(Value function, std::initializer_list<Word> arguments) {
+  std::vector<LLVMValueRef> words;
+  for (const Word argument : arguments)
+    words.push_back(LLVMBuildPtrToInt(builder_, llvm(argument), word_type_, ""));
+  return {this, LLVMBuildCall2(builder_, function_type(words.size()), function.llvm, words.data(),
+                               words.size(), "")};
 }
 
-Value Code::call(Routine routine, std::initializer_list<Value> arguments) {
+Value Code::call(Routine routine, std::initializer_list<Word> arguments) {
   const char* name = routine_names.at(static_cast<std::size_t>(routine));
-  Value function = LLVMGetNamedFunction(module_, name);
+  LLVMValueRef function = LLVMGetNamedFunction(module_, name);
   if (function == nullptr) function = LLVMAddFunction(module_, name, function_type(arguments.size()));
-  return call(function, arguments);
+  return call({this, function}, arguments);
 }
 
-Value Code::call_helper(unsigned number, std::initializer_list<Value> arguments) {
-  return call(LLVMConstIntToPtr(word(number), pointer_type_), arguments);
+Value Code::call_helper(unsigned number, std::initializer_list<Word> arguments) {
+  return call({this, LLVMConstIntToPtr(llvm(number), pointer_type_)}, arguments);
 }
 
 }  // namespace spile::bpf

@@ -10,15 +10,28 @@
 #include <functional>
 #include <initializer_list>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include "runtime/library/routines.h"
 
 namespace spile::bpf {
 
-using Value = LLVMValueRef;
+class Code;
 using Label = LLVMBasicBlockRef;
+
+// What generated code has computed.
+struct Value {
+  Code* code = nullptr;
+  LLVMValueRef llvm = nullptr;
+};
+
+// A Value, or a number that is known now.
+struct Word {
+  Word(Value computed) : value(computed) {}
+  Word(std::uint64_t known) : number(known) {}
+  Value value;
+  std::uint64_t number = 0;
+};
 
 enum class Routine : std::uint8_t {
 #define SPILE_ENUMERATOR(name, count) name,
@@ -33,14 +46,14 @@ class Code {
    public:
     explicit Join(Code& code) : code_(code), meeting_(code.label()) {}
     // Ends the current path.
-    void arrive(Value word);
+    void arrive(Word word);
     // Goes on from where they meet.
     Value value();
 
    private:
     Code& code_;
     Label meeting_;
-    std::vector<Value> words_;
+    std::vector<LLVMValueRef> words_;
     std::vector<Label> origins_;
   };
 
@@ -54,60 +67,77 @@ class Code {
 
   // Starts a function of words, and writes to it from then on.
   Value begin_function(const std::string& name, unsigned parameters, bool global);
-  Value parameter(unsigned index);
+  Value parameter(unsigned index) { return {this, LLVMGetParam(function_, index)}; }
   // A word on the stack, the same one throughout a function.
-  Value stack_word();
+  Value stack_word() { return {this, stack_word_}; }
 
   Label label();
   void place(Label label);
   Label here();
   void jump(Label target);
+  // Jumps to the label, and writes on from there.
+  void continue_at(Label target);
   void branch(Value condition, Label target, Label otherwise);
   // Goes on below when the condition is false.
   void jump_if(Value condition, Label target);
   // For what is rare: the code is kept out of the main path. `body` may end with a jump of its own.
   void rarely(Value condition, const std::function<void()>& body);
+  void rarely_jump(Value condition, Label target);
   // `usual`, unless the condition holds and `instead` computes another value.
-  Value unless(Value condition, Value usual, const std::function<Value()>& instead);
-  void leave(Value result);
+  Value unless(Value condition, Word usual, const std::function<Word()>& instead);
+  void leave(Word result);
 
-  Value word(std::uint64_t number);
-  Value apply(LLVMOpcode operation, Value left, Value right);
-  Value add(Value left, Value right) { return apply(LLVMAdd, left, right); }
-  Value add(Value left, std::uint64_t right) { return right == 0 ? left : add(left, word(right)); }
-  Value compare(LLVMIntPredicate predicate, Value left, Value right);
-  Value equals(Value left, std::uint64_t right) { return compare(LLVMIntEQ, left, word(right)); }
-  Value is_set(Value value);
+  Value word(std::uint64_t number) { return {this, llvm(number)}; }
+  Value apply(LLVMOpcode operation, Word left, Word right);
+  Value compare(LLVMIntPredicate predicate, Word left, Word right);
   Value as_word(Value condition);
-  Value select(Value condition, Value if_true, Value if_false);
+  Value select(Value condition, Word if_true, Word if_false);
 
   // A map or a constant that staprun fills in, named "spile_" and `name`.
   Value load_time(const std::string& name);
   Value arena(std::uint32_t offset);
-  Value offset(Value pointer, Value bytes);
+  Value offset(Value pointer, Word bytes);
   Value as_pointer(Value word);
   Value load(Value pointer, std::uint32_t at = 0, unsigned bytes = 8);
-  void store(Value value, Value pointer, std::uint32_t at = 0);
-  void add_atomically(Value amount, Value pointer);
+  void store(Word value, Value pointer, std::uint32_t at = 0);
+  void add_atomically(Word amount, Value pointer);
   // Swaps `value` in if the word is `free`, and gives what it was.
-  Value claim(Value pointer, Value value, std::uint64_t free = 0);
+  Value claim(Value pointer, Word value, std::uint64_t free = 0);
 
   // Pointers and functions may stand for words among the arguments.
-  Value call(Value function, std::initializer_list<Value> arguments);
-  Value call(Routine routine, std::initializer_list<Value> arguments);
-  Value call_helper(unsigned number, std::initializer_list<Value> arguments = {});
+  Value call(Value function, std::initializer_list<Word> arguments);
+  Value call(Routine routine, std::initializer_list<Word> arguments);
+  Value call_helper(unsigned number, std::initializer_list<Word> arguments = {});
 
  private:
   LLVMTypeRef function_type(unsigned parameters);
-  Value symbol(const std::string& name);
+  LLVMValueRef symbol(const std::string& name);
+  LLVMValueRef llvm(Word word);
 
   LLVMContextRef context_;
   LLVMModuleRef module_;
   LLVMBuilderRef builder_;
   LLVMTypeRef word_type_;
   LLVMTypeRef pointer_type_;
-  Value function_ = nullptr;
-  Value stack_word_ = nullptr;
+  LLVMValueRef function_ = nullptr;
+  LLVMValueRef stack_word_ = nullptr;
 };
+
+// These write the operation into the code. They take words as unsigned.
+inline Value operator+(Value left, Word right) {
+  return right.value.llvm == nullptr && right.number == 0 ? left : left.code->apply(LLVMAdd, left, right);
+}
+inline Value operator-(Value left, Word right) { return left.code->apply(LLVMSub, left, right); }
+inline Value operator*(Value left, Word right) { return left.code->apply(LLVMMul, left, right); }
+inline Value operator&(Value left, Word right) { return left.code->apply(LLVMAnd, left, right); }
+inline Value operator|(Value left, Word right) { return left.code->apply(LLVMOr, left, right); }
+inline Value operator^(Value left, Word right) { return left.code->apply(LLVMXor, left, right); }
+inline Value operator<<(Value left, Word right) { return left.code->apply(LLVMShl, left, right); }
+inline Value operator>>(Value left, Word right) { return left.code->apply(LLVMLShr, left, right); }
+inline Value operator==(Value left, Word right) { return left.code->compare(LLVMIntEQ, left, right); }
+Value operator!=(Value left, Word right);
+inline Value operator>(Value left, Word right) { return left.code->compare(LLVMIntUGT, left, right); }
+inline Value operator>=(Value left, Word right) { return left.code->compare(LLVMIntUGE, left, right); }
+inline Value operator<=(Value left, Word right) { return left.code->compare(LLVMIntULE, left, right); }
 
 }  // namespace spile::bpf

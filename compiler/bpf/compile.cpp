@@ -5,9 +5,10 @@
 #include <memory>
 #include <set>
 #include <thread>
+#include <utility>
 
-#include "compiler/bpf/emitter.hpp"
 #include "compiler/bpf/objects.hpp"
+#include "compiler/bpf/subprogram.hpp"
 #include "platform/bundle/forms.hpp"
 
 namespace spile::bpf {
@@ -68,7 +69,7 @@ class Batches {
 
 abi::BpfImage compile(const abi::Bundle& bundle) {
   const ir::CallGraph calls(bundle.program);
-  const ArenaLayout layout(bundle);
+  const layout::ArenaLayout arena(bundle);
   const std::vector<std::set<abi::Form>> forms = forms_needed(bundle);
   abi::BpfImage image;
   std::uint32_t slot_size = 0;
@@ -76,16 +77,17 @@ abi::BpfImage compile(const abi::Bundle& bundle) {
   Batches batches;
   for (std::uint32_t handler = 0; handler < forms.size(); ++handler) {
     if (forms[handler].empty()) continue;
-    HandlerPlan plan = plan_handler(bundle, calls, bundle.handlers[handler], layout.stage_size());
+    HandlerPlan plan = plan_handler(bundle, calls, arena, bundle.handlers[handler]);
     plan.takes_shortcuts &= plan.weight <= shortcuts_left;
     if (plan.takes_shortcuts) shortcuts_left -= plan.weight;
     slot_size = std::max(slot_size, plan.slot_size);
-    Emitter emitter(batches.room_for(plan.weight), bundle, calls, layout, handler, plan);
+    const Handler planned{batches.room_for(plan.weight), bundle, bundle.program, calls, arena, plan, handler};
+    const Value step = plan.is_machine() ? write_machine(planned) : Value{};
     for (const abi::Form form : forms[handler])
-      image.entries.push_back({handler, form, emitter.emit_entry(form)});
+      image.entries.push_back({handler, form, write_entry(planned, form, step)});
   }
   image.routines = gather_routines(batches.finish());
-  image.arena = layout.finish(slot_size);
+  image.arena = arena.finish(slot_size);
   return image;
 }
 

@@ -4,9 +4,9 @@
 #include <stdexcept>
 #include <utility>
 
-#include "compiler/bpf/arena_layout.hpp"
 #include "compiler/bpf/frame.hpp"
 #include "compiler/ir/flow.hpp"
+#include "compiler/layout/live_ranges.hpp"
 #include "platform/bundle/stack_query.hpp"
 #include "platform/bundle/storage.hpp"
 
@@ -27,8 +27,8 @@ constexpr std::size_t most_arguments = 12;
 constexpr std::size_t largest_slot = 16 << 20;
 
 std::size_t weight_of(const ir::Instruction& instruction) {
-  if (instruction.op == Op::fault_message) return 10;
-  return 1 + (instruction.op <= Op::less_equal ? 0 : instruction.arguments.size());
+  if (instruction.op == Op::fault_message) return ir::all_faults().size();
+  return 1 + (ir::has_effect(instruction.op, ir::computes) ? 0 : instruction.arguments.size());
 }
 
 std::size_t weight_of(const ir::Block& block) {
@@ -37,13 +37,10 @@ std::size_t weight_of(const ir::Block& block) {
   return weight;
 }
 
-// Slots are reused, so a local that may be read before it is written needs its 0 or "".
 void initialize_locals(ir::Function& function) {
   std::vector<ir::Instruction> code;
-  const ir::Liveness live = ir::liveness_of(function);
-  for (const ir::LocalId local : live.at_start[0]) {
-    if (local >= function.parameter_count) code.push_back({Op::copy, local, 0, 0, {ir::Operand{}}});
-  }
+  for (const ir::LocalId local : layout::locals_to_clear(function))
+    code.push_back({Op::copy, local, 0, 0, {ir::Operand{}}});
   if (code.empty()) return;
   const ir::BlockId old_entry = ir::split_block(function, 0, 0);
   for (ir::Block& block : function.blocks) {
@@ -69,15 +66,15 @@ void cut_blocks(ir::Function& function) {
 
 class Planner {
  public:
-  Planner(const abi::Bundle& bundle, const ir::CallGraph& calls)
-      : bundle_(bundle), program_(bundle.program), calls_(calls) {}
+  Planner(const abi::Bundle& bundle, const ir::CallGraph& calls, const layout::ArenaLayout& arena)
+      : bundle_(bundle), program_(bundle.program), calls_(calls), arena_(arena) {}
 
-  HandlerPlan run(const abi::Handler& handler, std::uint32_t stage_size) {
+  HandlerPlan run(const abi::Handler& handler) {
     for (const ir::FunctionId id : calls_.reachable_from(handler.body)) add_function(id);
     form_chunks();
     if (plan_.chunk_starts.size() > most_chunks) refuse(handler, "is too long for one BPF program; split it");
     if (handler.placement == abi::Placement::kernel) find_free_blocks();
-    end_ = sizeof(spile_slot) + stage_size;
+    end_ = sizeof(spile_slot) + arena_.stage_size();
     lay_out_slot();
     if (end_ > largest_slot)
       refuse(handler, "needs too much memory for BPF; lower MAXSTRINGLEN or MAXNESTING");
@@ -110,20 +107,16 @@ class Planner {
       plan_.uses_banks |= bundle_.sharing[instruction.subject].banked();
       if (global.per_hit && !abi::is_file_value(global)) plan_.per_hit[instruction.subject] = 0;
     }
-    switch (instruction.op) {
-      case Op::lock: plan_.lock = instruction.subject; break;
-      case Op::print: plan_.prints = true; break;
-      case Op::tick: plan_.ticks = true; break;
-      case Op::stack:
-        uses_stacks_ = true;
-        plan_.unwinds_kernel |= ir::unwinds_kernel(instruction);
-        break;
-      case Op::read_register: plan_.registers_read |= 1U << instruction.detail; break;
-      case Op::argument: plan_.arguments_read |= 1U << instruction.detail; break;
-      case Op::find:
-      case Op::insert: key_size_ = std::max(key_size_, item_size(program_, function, instruction)); break;
-      default: break;
-    }
+    const Op op = instruction.op;
+    plan_.prints |= op == Op::print;
+    plan_.ticks |= op == Op::tick;
+    plan_.unwinds_kernel |= ir::unwinds_kernel(instruction);
+    uses_stacks_ |= op == Op::stack;
+    if (op == Op::lock) plan_.lock = instruction.subject;
+    if (op == Op::read_register) plan_.registers_read |= 1U << instruction.detail;
+    if (op == Op::argument) plan_.arguments_read |= 1U << instruction.detail;
+    if (op == Op::find || op == Op::insert)
+      key_size_ = std::max(key_size_, layout::item_size(program_, function, instruction));
   }
 
   void form_chunks() {
@@ -161,12 +154,13 @@ class Planner {
       return global.per_hit || global.type != ir::Type::integer || sharing.banked() ||
              sharing.lock != ir::none;
     }
-    return instruction.op > Op::less_equal && instruction.op != Op::context &&
+    return !ir::has_effect(instruction.op, ir::computes) && instruction.op != Op::context &&
            instruction.op != Op::read_register && instruction.op != Op::argument &&
            instruction.op != Op::address;
   }
 
-  // So that a counter costs no claim of a slot, and nor does an event that a filter turns away.
+  // Finds the leading blocks that need no slot. A counter then claims none, nor does an event that a filter
+  // rejects.
   void find_free_blocks() {
     const FunctionPlan& body = plan_.functions[0];
     const std::vector<ir::Block>& blocks = body.code.blocks;
@@ -200,9 +194,9 @@ class Planner {
     plan_.registers = reserve((static_cast<std::size_t>(ir::Register::orig_ax) + 1) * word_size);
     plan_.arguments = reserve(most_arguments * word_size);
     for (FunctionPlan& function : plan_.functions) function.integers.offset = reserve(function.integers.size);
-    if (uses_stacks_) plan_.stack_work = reserve(spile_frames_offset(3, program_.limits.max_backtrace));
+    if (uses_stacks_) plan_.stack_work = reserve(layout::stack_work_size(program_.limits));
     plan_.key = reserve(key_size_) + word_size;
-    for (auto& [global, place] : plan_.per_hit) place = reserve(abi::cell_size(program_.globals[global]));
+    for (auto& [global, place] : plan_.per_hit) place = reserve(arena_.storage(global).cell_size);
     std::size_t largest_saved = 0;
     std::size_t longest = program_.limits.max_string_length;
     for (FunctionPlan& function : plan_.functions) {
@@ -228,6 +222,7 @@ class Planner {
   const abi::Bundle& bundle_;
   const ir::Program& program_;
   const ir::CallGraph& calls_;
+  const layout::ArenaLayout& arena_;
   HandlerPlan plan_;
   std::size_t key_size_ = 0;  // with the word before it
   std::size_t end_ = 0;
@@ -240,9 +235,9 @@ bool only_leaves(const ir::Block& block) {
   return block.code.empty() && block.end.kind == ir::Terminator::Kind::leave;
 }
 
-HandlerPlan plan_handler(const abi::Bundle& bundle, const ir::CallGraph& calls, const abi::Handler& handler,
-                         std::uint32_t stage_size) {
-  return Planner(bundle, calls).run(handler, stage_size);
+HandlerPlan plan_handler(const abi::Bundle& bundle, const ir::CallGraph& calls,
+                         const layout::ArenaLayout& arena, const abi::Handler& handler) {
+  return Planner(bundle, calls, arena).run(handler);
 }
 
 }  // namespace spile::bpf

@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "compiler/ir/effects.hpp"
-#include "platform/bundle/bundle.hpp"
+#include "compiler/layout/arena_layout.hpp"
 
 namespace spile::bpf {
 
@@ -41,7 +41,7 @@ struct HandlerPlan {
   ir::BlockId free_blocks = 0;
 
   std::size_t weight = 0;
-  bool takes_shortcuts = false;  // it is short enough for emit_shortcuts.cpp
+  bool takes_shortcuts = false;  // it is short enough to have routines written out in place
   std::uint32_t lock = ir::none;
   bool uses_banks = false, prints = false, ticks = false;
   std::uint32_t registers_read = 0, arguments_read = 0;  // bits
@@ -58,8 +58,8 @@ struct HandlerPlan {
   [[nodiscard]] bool is_machine() const { return !chunk_starts.empty(); }
 };
 
-HandlerPlan plan_handler(const abi::Bundle& bundle, const ir::CallGraph& calls, const abi::Handler& handler,
-                         std::uint32_t stage_size);
+HandlerPlan plan_handler(const abi::Bundle& bundle, const ir::CallGraph& calls,
+                         const layout::ArenaLayout& arena, const abi::Handler& handler);
 
 // Whether reaching the block is the end of its function.
 bool only_leaves(const ir::Block& block);

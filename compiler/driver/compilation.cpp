@@ -245,6 +245,7 @@ class Compilation {
                           bundle.program.functions.size(), bundle.program.globals.size()));
     stop_if_failed(2, "analysis");
     bundle.name = analysis_.script_name;
+    bundle.machine = options_.environment.architecture;
     return std::move(bundle);
   }
 

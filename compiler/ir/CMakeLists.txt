@@ -1,1 +1,2 @@
 spile_library(passes spile_bundle)
+spile_require_whole_switches(passes)

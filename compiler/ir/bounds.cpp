@@ -95,24 +95,23 @@ class StringBounds {
 
   [[nodiscard]] std::uint64_t produced(const Instruction& instruction) const {
     const std::vector<Operand>& arguments = instruction.arguments;
-    switch (instruction.op) {
-      case Op::copy: return of(arguments[0]);
-      case Op::concatenate: return cut(of(arguments[0]) + of(arguments[1]), arguments);
-      case Op::substring:
-        return arguments[2].is_integer() ? std::min<std::uint64_t>(of(arguments[0]), arguments[2].value)
-                                         : of(arguments[0]);
-      case Op::format: return cut(formatted(instruction), arguments);
-      case Op::key: return program_.globals[instruction.subject].max_key_lengths[instruction.detail];
-      case Op::get: return program_.globals[instruction.subject].max_length;
-      case Op::call: return results_[instruction.subject];
-      case Op::task_name: return task_name_length;
-      case Op::site_string: return site_strings_[instruction.detail];
-      case Op::load_string: return at_most(arguments[1]);
-      case Op::stack:
-        return std::min<std::uint64_t>(stack_text_bound(program_.limits, instruction, of(arguments[0])),
-                                       longest_stack(program_.limits));
-      default: return limit_;
+    const Op op = instruction.op;
+    if (op == Op::copy) return of(arguments[0]);
+    if (op == Op::concatenate) return cut(of(arguments[0]) + of(arguments[1]), arguments);
+    if (op == Op::substring && !arguments[2].is_integer()) return of(arguments[0]);
+    if (op == Op::substring) return std::min<std::uint64_t>(of(arguments[0]), arguments[2].value);
+    if (op == Op::format) return cut(formatted(instruction), arguments);
+    if (op == Op::key) return program_.globals[instruction.subject].max_key_lengths[instruction.detail];
+    if (op == Op::get) return program_.globals[instruction.subject].max_length;
+    if (op == Op::call) return results_[instruction.subject];
+    if (op == Op::task_name) return task_name_length;
+    if (op == Op::site_string) return site_strings_[instruction.detail];
+    if (op == Op::load_string) return at_most(arguments[1]);
+    if (op == Op::stack) {
+      return std::min<std::uint64_t>(stack_text_bound(program_.limits, instruction, of(arguments[0])),
+                                     longest_stack(program_.limits));
     }
+    return limit_;  // every operation cuts its result to this
   }
 
   void widen_to_limit(Global& global) {

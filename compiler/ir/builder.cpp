@@ -34,16 +34,6 @@ PositionId Tables::position(const Position& position) {
   return entry->second;
 }
 
-Type type_of(const Function& function, Operand operand) {
-  switch (operand.kind) {
-    case Operand::Kind::local: return function.locals[operand.value].type;
-    case Operand::Kind::integer: return Type::integer;
-    case Operand::Kind::string: return Type::string;
-    case Operand::Kind::absent: break;
-  }
-  return Type::nothing;
-}
-
 Builder::Builder(Tables& tables, Function& function) : tables_(tables), function_(function) {
   block_ = add_block();
 }

@@ -67,6 +67,4 @@ class Builder {
   BlockId block_ = none;
 };
 
-Type type_of(const Function& function, Operand operand);
-
 }  // namespace spile::ir

@@ -12,48 +12,54 @@ namespace {
 // A wrong guess only has a timer run in staprun's task, or a read fail on a page that is not resident.
 void add_likely_effects(const EmbeddedCode& code, Effects& effects) {
   const auto mentions = [&](const char* word) { return code.text.find(word) != std::string::npos; };
-  effects.needs_module = true;
   effects.reads_task |= mentions("current");
   effects.reads_user_memory |=
       mentions("uread") || mentions("uwrite") || mentions("uderef") || mentions("_user");
 }
 
+bool describes_task(Context which) {
+  switch (which) {
+    case Context::pid_tgid:
+    case Context::uid_gid:
+    case Context::cpu:
+    case Context::task: return true;
+    case Context::monotonic_ns:
+    case Context::wall_clock_ns:
+    case Context::random:
+    case Context::target_pid:
+    case Context::staprun_pid:
+    case Context::online_cpus:
+    case Context::timezone_offset: break;
+  }
+  return false;
+}
+
 void add_own_effects(const Program& program, const Instruction& instruction, Effects& effects) {
+  const Op op = instruction.op;
+  const Subject subject = operation(op).subject;
   const std::uint8_t access = access_of(program, instruction);
   if (access != 0 && !program.globals[instruction.subject].per_hit) {
     effects.globals[instruction.subject] |= access;
   }
-  switch (instruction.op) {
-    case Op::read_register: effects.registers |= 1U << instruction.detail; break;
-    case Op::argument: effects.arguments |= 1U << instruction.detail; break;
-    case Op::site_string:
-    case Op::site_number: effects.reads_site = true; break;
-    case Op::store:
-      effects.reads_user_memory |= static_cast<Space>(instruction.subject) == Space::user;
-      [[fallthrough]];
-    case Op::write_register: effects.needs_module = true; break;
-    case Op::embedded: add_likely_effects(program.embedded[instruction.subject], effects); break;
-    case Op::signal:
-    case Op::task_name: effects.reads_task = true; break;
-    case Op::read_counter: effects.reads_counter = effects.reads_task = true; break;
-    case Op::address: effects.reads_kernel = true; break;
-    case Op::stack:
-      effects.reads_task |=
-          asks(instruction, StackQuery::unwind) || asks(instruction, StackQuery::user_address);
-      // So that a function is probed with a kprobe, whose stack starts at the function itself.
-      if (unwinds_kernel(instruction)) effects.registers |= 1U << static_cast<int>(Register::ip);
-      break;
-    case Op::context:
-      effects.reads_task |= static_cast<Context>(instruction.detail) <= Context::task;
-      effects.reads_kernel |= static_cast<Context>(instruction.detail) == Context::task;
-      break;
-    case Op::load:
-    case Op::load_string:
-      effects.reads_kernel |= static_cast<Space>(instruction.subject) == Space::kernel;
-      effects.reads_user_memory |= static_cast<Space>(instruction.subject) == Space::user;
-      break;
-    default: break;
+  effects.reads_task |= has_effect(op, uses_task);
+  effects.reads_site |= has_effect(op, uses_site);
+  effects.needs_module |= has_effect(op, only_in_module);
+  effects.reads_counter |= subject == Subject::a_counter;
+  effects.reads_kernel |= subject == Subject::an_address;
+  if (subject == Subject::a_space) {
+    const bool is_user = static_cast<Space>(instruction.subject) == Space::user;
+    (is_user ? effects.reads_user_memory : effects.reads_kernel) = true;
   }
+  if (subject == Subject::embedded_c) add_likely_effects(program.embedded[instruction.subject], effects);
+  if (op == Op::read_register) effects.registers |= 1U << instruction.detail;
+  if (op == Op::argument) effects.arguments |= 1U << instruction.detail;
+  if (op == Op::context) {
+    effects.reads_task |= describes_task(static_cast<Context>(instruction.detail));
+    effects.reads_kernel |= static_cast<Context>(instruction.detail) == Context::task;
+  }
+  effects.reads_task |= asks(instruction, StackQuery::unwind) || asks(instruction, StackQuery::user_address);
+  // Asking for this register gets the function a kprobe, whose stack starts at the function itself.
+  if (unwinds_kernel(instruction)) effects.registers |= 1U << static_cast<int>(Register::ip);
 }
 
 void include(Effects& effects, const Effects& other) {
@@ -91,64 +97,26 @@ std::vector<FunctionId> post_order(const std::vector<std::vector<FunctionId>>& c
 }  // namespace
 
 std::uint8_t access_of(const Program& program, const Instruction& instruction) {
-  switch (instruction.op) {
-    case Op::find:
-    case Op::first:
-    case Op::next:
-    case Op::key:
-    case Op::get:
-    case Op::extract:
-    case Op::histogram: return reads;
-    case Op::erase:
-    case Op::clear:
-    case Op::sort:
-    case Op::set: return writes;
-    case Op::accumulate: return adds;
-    case Op::expose: return instruction.detail != 0 ? writes : reads;
-    // Eviction and Welford's algorithm both depend on the order of the updates.
-    case Op::insert: return program.globals[instruction.subject].wraps ? writes : adds;
-    case Op::sample: return program.globals[instruction.subject].variance_shift >= 0 ? writes : adds;
-    default: return 0;
-  }
+  const Op op = instruction.op;
+  if (has_effect(op, writes_global) || (op == Op::expose && instruction.detail != 0)) return writes;
+  if (has_effect(op, reads_global)) return reads;
+  if (!has_effect(op, adds_to_global)) return 0;
+  // Eviction and Welford's algorithm both depend on the order of the updates.
+  const Global& global = program.globals[instruction.subject];
+  const bool is_ordered = op == Op::insert ? global.wraps : global.variance_shift >= 0;
+  return is_ordered ? writes : adds;
 }
 
 bool may_fault(const Instruction& instruction) {
-  switch (instruction.op) {
-    case Op::divide:
-    case Op::remainder:
-    case Op::divide_unsigned:
-    case Op::remainder_unsigned:
-      return !instruction.arguments[1].is_integer() || instruction.arguments[1].value == 0;
-    case Op::set: return instruction.arguments.size() > 1;  // an element's string needs memory
-    case Op::insert:
-    case Op::call:
-    case Op::tick:
-    case Op::raise:
-    case Op::store:
-    case Op::embedded:
-    case Op::load:
-    case Op::load_string: return true;
-    default: return false;
-  }
+  const std::vector<Operand>& arguments = instruction.arguments;
+  if (has_effect(instruction.op, divides)) return !arguments[1].is_integer() || arguments[1].value == 0;
+  // A string that is stored in an element needs memory.
+  return has_effect(instruction.op, faults) || (instruction.op == Op::set && arguments.size() > 1);
 }
 
 bool is_pure(const Instruction& instruction) {
-  switch (instruction.op) {
-    case Op::print:
-    case Op::erase:
-    case Op::clear:
-    case Op::sort:
-    case Op::set:
-    case Op::accumulate:
-    case Op::sample:
-    case Op::exit:
-    case Op::signal:
-    case Op::write_register:
-    case Op::expose:
-    case Op::lock: return false;
-    case Op::stack: return !asks(instruction, StackQuery::unwind) && !asks(instruction, StackQuery::locate);
-    default: return !may_fault(instruction);
-  }
+  return !has_effect(instruction.op, acts | adds_to_global | writes_global) && !may_fault(instruction) &&
+         !asks(instruction, StackQuery::unwind) && !asks(instruction, StackQuery::locate);
 }
 
 CallGraph::CallGraph(const Program& program) {

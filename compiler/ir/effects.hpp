@@ -5,7 +5,7 @@
 #include <map>
 #include <vector>
 
-#include "platform/ir/ir.hpp"
+#include "platform/ir/operations.hpp"
 
 namespace spile::ir {
 

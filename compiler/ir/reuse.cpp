@@ -1,6 +1,7 @@
 // Reuses what was computed on every path to an instruction: `tid()` called twice, one key looked up for `in`
 // and again for its value, or the start that two `->` chains share.
 #include <algorithm>
+#include <array>
 #include <optional>
 #include <utility>
 
@@ -20,17 +21,15 @@ bool same_computation(const Instruction& a, const Instruction& b) {
   return a.op == b.op && a.subject == b.subject && a.detail == b.detail && a.arguments == b.arguments;
 }
 
-bool is_arithmetic(Op op) { return op > Op::copy && op <= Op::less_equal; }
-
 bool is_reusable(const Instruction& instruction) {
   if (instruction.op == Op::context) return static_cast<Context>(instruction.detail) == Context::pid_tgid;
-  return is_arithmetic(instruction.op) || instruction.op == Op::find || instruction.op == Op::load ||
-         instruction.op == Op::task_name || instruction.op == Op::copy;
+  return has_effect(instruction.op, computes) || instruction.op == Op::find || instruction.op == Op::load ||
+         instruction.op == Op::task_name;
 }
 
 // Whether the instruction is one of those that a filter such as `pid() == target()` is made of.
 bool only_filters(const Instruction& instruction) {
-  return instruction.op <= Op::less_equal || instruction.op == Op::context || instruction.op == Op::get ||
+  return has_effect(instruction.op, computes) || instruction.op == Op::context || instruction.op == Op::get ||
          instruction.op == Op::read_register || instruction.op == Op::argument;
 }
 
@@ -107,22 +106,17 @@ class Reuser {
   [[nodiscard]] bool spoils(const Instruction& instruction, const Instruction& fact) const {
     if (instruction.result != none && (fact.result == instruction.result || uses(fact, instruction.result)))
       return true;
-    if (fact.op <= Op::less_equal || fact.op == Op::context) return false;
-    switch (instruction.op) {
-      case Op::insert:
-        return fact.subject == instruction.subject &&
-               (fact.op == Op::find || (fact.op == Op::insert && program_.globals[fact.subject].wraps));
-      case Op::erase:
-      case Op::clear: return fact.subject == instruction.subject && access_of(program_, fact) != 0;
-      case Op::set:
-      case Op::accumulate:
-      case Op::sample:
-      case Op::print:
-      case Op::tick:
-      case Op::load:
-      case Op::load_string: return false;
-      default: return !is_pure(instruction);
-    }
+    if (has_effect(fact.op, computes) || fact.op == Op::context) return false;
+    const Op op = instruction.op;
+    const bool is_about_same_array = access_of(program_, fact) != 0 && fact.subject == instruction.subject;
+    // An insertion may add the key that was not found, and in a wrapping array it may evict any element.
+    if (op == Op::insert)
+      return is_about_same_array && (fact.op == Op::find || program_.globals[fact.subject].wraps);
+    if (op == Op::erase || op == Op::clear) return is_about_same_array;
+    // These change neither an array's keys nor the probed program. Any other effect might.
+    constexpr std::array harmless{Op::set,  Op::accumulate, Op::sample,     Op::print,
+                                  Op::tick, Op::load,       Op::load_string};
+    return !is_pure(instruction) && std::ranges::count(harmless, op) == 0;
   }
 
   const Program& program_;

@@ -11,39 +11,15 @@ namespace {
 
 using Kind = Terminator::Kind;
 
-std::optional<std::int64_t> fold(Op op, std::int64_t left, std::int64_t right) {
-  const auto a = static_cast<std::uint64_t>(left);
-  const auto b = static_cast<std::uint64_t>(right);
-  switch (op) {
-    case Op::add: return a + b;
-    case Op::subtract: return a - b;
-    case Op::multiply: return a * b;
-    case Op::shift_left: return a << (b & 63);
-    case Op::shift_right: return left >> (b & 63);
-    case Op::shift_right_unsigned: return a >> (b & 63);
-    case Op::bit_and: return a & b;
-    case Op::bit_or: return a | b;
-    case Op::bit_xor: return a ^ b;
-    case Op::less_unsigned: return a < b;
-    case Op::equal: return a == b;
-    case Op::not_equal: return a != b;
-    case Op::less: return left < right;
-    case Op::less_equal: return left <= right;
-    case Op::divide: return right > 0 ? std::optional(left / right) : std::nullopt;
-    case Op::remainder: return right > 0 ? std::optional(left % right) : std::nullopt;
-    default: return std::nullopt;
-  }
-}
-
 // The operand that the instruction is known to give, if any.
 std::optional<Operand> known_result(const Instruction& instruction) {
   const std::vector<Operand>& arguments = instruction.arguments;
   if (instruction.op == Op::select && arguments[0].is_integer()) return arguments[arguments[0].value ? 1 : 2];
   if (arguments.size() != 2 || !arguments[1].is_integer()) return std::nullopt;
   if (instruction.op == Op::add && arguments[1].value == 0) return arguments[0];
-  if (!arguments[0].is_integer()) return std::nullopt;
-  const auto folded = fold(instruction.op, arguments[0].value, arguments[1].value);
-  return folded ? std::optional(Operand::integer(*folded)) : std::nullopt;
+  const auto formula = operation(instruction.op).formula;
+  if (!arguments[0].is_integer() || formula == nullptr || may_fault(instruction)) return std::nullopt;
+  return Operand::integer(formula(arguments[0].value, arguments[1].value));
 }
 
 // Within one block: which locals are known to equal another operand.

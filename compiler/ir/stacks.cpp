@@ -116,9 +116,9 @@ class Uses {
   [[nodiscard]] std::int64_t flags_for(const Instruction& instruction) const {
     const std::int64_t style = instruction.detail & SPILE_STYLE_MASK;
     if (result_use(instruction) == Use::inspected)
-      return style > SPILE_STYLE_CALLERS ? SPILE_STACK_TABLES : 0;
+      return spile_style_has_names(style) ? SPILE_STACK_TABLES : 0;
     // Each address of a function would be a key of its own, and could fill the array.
-    const bool by_name = result_use(instruction) == Use::added_to && style >= SPILE_STYLE_NAME;
+    const bool by_name = result_use(instruction) == Use::added_to && spile_style_is_of_one_address(style);
     return SPILE_STACK_TOKEN | (by_name ? SPILE_STACK_TABLES : 0);
   }
 
@@ -139,27 +139,20 @@ class Uses {
 
   void visit(const Instruction& instruction) {
     const Use result = result_use(instruction);
-    switch (instruction.op) {
-      case Op::print: return;
-      case Op::copy:
-      case Op::concatenate: return raise_arguments(instruction, result);
-      case Op::format:
-        return raise_arguments(instruction, pads_or_cuts(instruction) ? Use::inspected : result);
-      case Op::equal:
-      case Op::not_equal:
-        return raise_arguments(instruction, tests_for_empty(instruction) ? Use::printed : Use::inspected);
-      case Op::stack: return raise_arguments(instruction, result == Use::inspected ? result : Use::printed);
-      case Op::call:
-        raise(results_[instruction.subject], result);
-        for (std::size_t index = 0; index < instruction.arguments.size(); ++index)
-          raise(instruction.arguments[index], locals_.at(instruction.subject)[index]);
-        return;
-      case Op::insert: return raise_arguments(instruction, keys_[instruction.subject]);
-      case Op::accumulate:
-      case Op::sample:
-      case Op::clear: return;
-      default: break;
+    const Op op = instruction.op;
+    if (op == Op::print || op == Op::accumulate || op == Op::sample || op == Op::clear) return;
+    if (op == Op::copy || op == Op::concatenate || (op == Op::format && !pads_or_cuts(instruction)))
+      return raise_arguments(instruction, result);
+    if ((op == Op::equal || op == Op::not_equal) && tests_for_empty(instruction)) return;
+    if (op == Op::stack && result != Use::inspected) return;
+    if (op == Op::insert) return raise_arguments(instruction, keys_[instruction.subject]);
+    if (op == Op::call) {
+      raise(results_[instruction.subject], result);
+      for (std::size_t index = 0; index < instruction.arguments.size(); ++index)
+        raise(instruction.arguments[index], locals_.at(instruction.subject)[index]);
+      return;
     }
+    // Any other operation is given the text itself, which is always right.
     if (access_of(program_, instruction) == 0) return raise_arguments(instruction, Use::inspected);
     raise(keys_[instruction.subject], Use::inspected);
     Use& value = values_[instruction.subject];
@@ -218,8 +211,8 @@ void choose_tokens(abi::Bundle& bundle) {
 std::uint64_t stack_text_bound(const Limits& limits, const Instruction& instruction, std::uint64_t argument) {
   const std::int64_t style = instruction.detail & SPILE_STYLE_MASK;
   const bool is_token = (instruction.detail & SPILE_STACK_TOKEN) != 0;
-  if (style >= SPILE_STYLE_NAME && !is_token) return limits.max_string_length - 1;
-  if (style > SPILE_STYLE_CALLERS && !is_token) return longest_stack(limits);
+  if (spile_style_is_of_one_address(style) && !is_token) return limits.max_string_length - 1;
+  if (spile_style_has_names(style) && !is_token) return longest_stack(limits);
   if (asks(instruction, StackQuery::name)) argument = SPILE_ADDRESS_BYTES;
   if (asks(instruction, StackQuery::frames)) argument = limits.max_backtrace * SPILE_ADDRESS_BYTES;
   return std::max<std::uint64_t>(argument + SPILE_TOKEN_BYTES, limits.max_string_length);

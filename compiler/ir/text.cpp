@@ -1,83 +1,29 @@
 #include <fmt/format.h>
 
-#include <array>
-
 #include "compiler/ir/effects.hpp"
 #include "compiler/ir/passes.hpp"
 
 namespace spile::ir {
 namespace {
 
-constexpr std::array op_names{"copy",
-                              "select",
-                              "add",
-                              "subtract",
-                              "multiply",
-                              "divide",
-                              "remainder",
-                              "divide_unsigned",
-                              "remainder_unsigned",
-                              "shift_left",
-                              "shift_right",
-                              "shift_right_unsigned",
-                              "bit_and",
-                              "bit_or",
-                              "bit_xor",
-                              "less_unsigned",
-                              "equal",
-                              "not_equal",
-                              "less",
-                              "less_equal",
-                              "concatenate",
-                              "length",
-                              "byte_at",
-                              "substring",
-                              "format",
-                              "print",
-                              "find",
-                              "insert",
-                              "erase",
-                              "clear",
-                              "first",
-                              "next",
-                              "key",
-                              "sort",
-                              "get",
-                              "set",
-                              "accumulate",
-                              "sample",
-                              "extract",
-                              "histogram",
-                              "bucket",
-                              "call",
-                              "tick",
-                              "raise",
-                              "fault_message",
-                              "exit",
-                              "signal",
-                              "store",
-                              "write_register",
-                              "embedded",
-                              "expose",
-                              "context",
-                              "task_name",
-                              "read_register",
-                              "argument",
-                              "site_string",
-                              "site_number",
-                              "read_counter",
-                              "address",
-                              "load",
-                              "load_string",
-                              "stack",
-                              "lock"};
-static_assert(op_names.size() == static_cast<std::size_t>(Op::lock) + 1);
-constexpr std::array placement_names{"host", "triggered", "kernel"};
-constexpr std::array sharing_names{"host", "copied", "kernel", "taken", "added"};
+const char* name_of(abi::Placement placement) {
+  switch (placement) {
+    case abi::Placement::host: return "host";
+    case abi::Placement::triggered: return "triggered";
+    case abi::Placement::kernel: break;
+  }
+  return "kernel";
+}
 
-template <typename Names, typename Enum>
-const char* name_of(const Names& names, Enum value) {
-  return names.at(static_cast<std::size_t>(value));
+const char* name_of(abi::Sharing::Kind kind) {
+  switch (kind) {
+    case abi::Sharing::Kind::host: return "host";
+    case abi::Sharing::Kind::copied: return "copied";
+    case abi::Sharing::Kind::kernel: return "kernel";
+    case abi::Sharing::Kind::taken: return "taken";
+    case abi::Sharing::Kind::added: break;
+  }
+  return "added";
 }
 
 class Printer {
@@ -115,8 +61,9 @@ class Printer {
 
   [[nodiscard]] std::string subject_of(const Instruction& instruction) const {
     if (access_of(program_, instruction) != 0) return " " + program_.globals[instruction.subject].name;
-    if (instruction.op == Op::call) return " " + program_.functions[instruction.subject].name;
-    if (instruction.op == Op::print || instruction.op == Op::format) {
+    const Subject subject = operation(instruction.op).subject;
+    if (subject == Subject::a_function) return " " + program_.functions[instruction.subject].name;
+    if (subject == Subject::a_format) {
       std::string outline;
       for (const FormatPiece& piece : program_.formats[instruction.subject]) {
         outline += piece.text + (piece.conversion != 0 ? std::string{'%', piece.conversion} : "");
@@ -128,7 +75,7 @@ class Printer {
 
   [[nodiscard]] std::string of(const Instruction& instruction) const {
     std::string text = instruction.result == none ? "" : of(Operand::local(instruction.result)) + " = ";
-    text += name_of(op_names, instruction.op);
+    text += operation(instruction.op).name;
     if (instruction.detail != 0) text += fmt::format(".{}", instruction.detail);
     text += subject_of(instruction);
     for (const Operand argument : instruction.arguments) text += " " + of(argument);
@@ -151,15 +98,13 @@ std::string to_text(const abi::Bundle& bundle) {
   std::string text;
   for (GlobalId id = 0; id < bundle.sharing.size(); ++id) {
     const abi::Sharing& sharing = bundle.sharing[id];
-    text += fmt::format("global {}: {}{}{}\n", bundle.program.globals[id].name,
-                        name_of(sharing_names, sharing.kind),
+    text += fmt::format("global {}: {}{}{}\n", bundle.program.globals[id].name, name_of(sharing.kind),
                         sharing.lock == none ? "" : fmt::format(", lock {}", sharing.lock),
                         bundle.program.globals[id].per_thread ? ", per thread" : "");
   }
   for (const abi::Site& site : bundle.sites) {
     const abi::Handler& handler = bundle.handlers[site.handler];
-    text += fmt::format("probe {}: {}, function {}\n", site.point,
-                        name_of(placement_names, handler.placement), handler.body);
+    text += fmt::format("probe {}: {}, function {}\n", site.point, name_of(handler.placement), handler.body);
   }
   Printer printer(bundle.program);
   for (FunctionId id = 0; id < bundle.program.functions.size(); ++id) text += printer.print(id);

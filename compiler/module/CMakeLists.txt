@@ -1,1 +1,2 @@
-spile_library(module spile_bpf spile_module_sources)
+spile_library(module spile_layout spile_base spile_module_sources)
+spile_require_whole_switches(module)

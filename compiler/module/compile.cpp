@@ -81,8 +81,8 @@ class SourceWriter {
                             !handler.interruptible && plan_.frames.at(handler.body).repeats;
       table +=
           fmt::format("    [{}] = {{{}, .counters = {}, .position = {}, .actions = {}, .is_timed = {:d}}},\n",
-                      number, write_entry(number), plan_.layout.counters(number), handler.position,
-                      handler.interruptible ? limits.max_action_interruptible : limits.max_action, is_timed);
+                      number, write_entry(number), plan_.arena.counters(number), handler.position,
+                      handler.action_limit(limits), is_timed);
     }
     text_ += fmt::format("\nstatic const struct spile_handler spile_handlers[{}] = {{\n{}}};\n",
                          bundle_.handlers.size(), table);
@@ -90,18 +90,19 @@ class SourceWriter {
 
   void write_script() {
     text_ += "\nstatic const struct spile_fault_text spile_fault_texts[] = {\n";
-    for (int kind = 0; kind < static_cast<int>(ir::Fault::action_limit); ++kind) {
-      const ir::FaultText fault = ir::fault_text(static_cast<ir::Fault>(kind));
-      text_ += fmt::format("    {{{}, {}, {}}},\n", plan_.string_ref(fault.before),
-                           fault.value == 0 ? 0 : bpf::format_flags({.conversion = fault.value}),
-                           plan_.string_ref(fault.after));
+    for (const ir::Fault kind : ir::all_faults()) {
+      const ir::FaultText fault = ir::fault_text(kind);
+      text_ += fmt::format("    [{}] = {{{}, {}, {}, .can_catch = {:d}}},\n", static_cast<int>(kind),
+                           plan_.string_ref(fault.before),
+                           fault.value == 0 ? 0 : layout::format_flags({.conversion = fault.value}),
+                           plan_.string_ref(fault.after), ir::can_catch(kind));
     }
     text_ += fmt::format(
         "}};\n\nconst struct spile_script spile_script = {{\n"
         "    .handlers = spile_handlers,\n    .handler_count = {},\n    .longest_string = {},\n"
         "    .stage_size = {},\n    .message = {},\n    .context = {},\n    .text_format = {},\n"
         "    .prints_to_files = {:d},\n    .fault_texts = spile_fault_texts,\n}};\n",
-        bundle_.handlers.size(), program_.limits.max_string_length - 1, plan_.layout.stage_size(),
+        bundle_.handlers.size(), program_.limits.max_string_length - 1, plan_.arena.stage_size(),
         plan_.fault_message, plan_.embedded_context, plan_.text_format, plan_.prints_to_files);
   }
 
@@ -125,8 +126,8 @@ std::optional<std::string> why_needed(const abi::Bundle& bundle) {
   std::optional<std::string> reason;
   for (const ir::Function& function : program.functions) {
     ir::for_each_instruction(function, [&](const ir::Instruction& instruction) {
-      const bool writes = instruction.op == ir::Op::store || instruction.op == ir::Op::write_register;
-      if (reason || (!writes && instruction.op != ir::Op::embedded)) return;
+      if (reason || !ir::has_effect(instruction.op, ir::only_in_module)) return;
+      const bool writes = instruction.op != ir::Op::embedded;
       const bool is_body =
           !writes && program.embedded[instruction.subject].kind == ir::EmbeddedCode::Kind::function_body;
       reason = is_body ? fmt::format("the embedded C of {}()", function.name)
@@ -143,7 +144,7 @@ Source write_source(const abi::Bundle& bundle, const SourceOptions& options) {
     return code.text.find("kallsyms_lookup_name") != std::string::npos;
   };
   const std::vector<ir::EmbeddedCode>& embedded = bundle.program.embedded;
-  return {SourceWriter(plan).write(options), plan.layout.finish(plan.slot_size),
+  return {SourceWriter(plan).write(options), plan.arena.finish(plan.slot_size),
           !plan.embedded.empty() && std::any_of(embedded.begin(), embedded.end(), looks_up_symbols)};
 }
 

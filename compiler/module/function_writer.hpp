@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/bpf/library_arguments.hpp"
+#include "compiler/layout/library_arguments.hpp"
 #include "compiler/module/plan.hpp"
 
 namespace spile::module {
@@ -47,7 +47,7 @@ class FunctionWriter {
   [[nodiscard]] std::string of(ir::Operand operand) const;  // an integer, or the ref of a string
   [[nodiscard]] bool is_string(ir::Operand operand) const;
   void give(const Instruction& instruction, const std::string& value);
-  void write_arithmetic(const Instruction& instruction);
+  void write_arithmetic(const Instruction& instruction, const char* pattern);
   void write_memory_access(const Instruction& instruction);
 
   // write_strings.cpp: building strings, and output.
@@ -62,10 +62,12 @@ class FunctionWriter {
   void write_stack_query(const Instruction& instruction);
 
   // write_globals.cpp
-  void write_global_access(const Instruction& instruction);
-  void write_array_access(const Instruction& instruction);
-  void write_cell_access(const Instruction& instruction, const std::string& cell);
-  void write_stats_access(const Instruction& instruction, const std::string& cell);
+  [[nodiscard]] std::string cell_of(const Instruction& instruction) const;
+  void write_get(const Instruction& instruction);
+  void write_set(const Instruction& instruction);
+  void write_clear(const Instruction& instruction);
+  void write_key(const Instruction& instruction);
+  void write_sort(const Instruction& instruction);
   void write_lookup(const Instruction& instruction);
   void write_lock(const Instruction& instruction);
 

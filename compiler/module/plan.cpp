@@ -7,7 +7,6 @@
 
 #include "compiler/module/c_text.hpp"
 #include "compiler/module/frame.hpp"
-#include "platform/bundle/stacks.h"
 #include "platform/bundle/storage.hpp"
 
 namespace spile::module {
@@ -35,7 +34,7 @@ bool loops(const ir::Function& function) {
 
 }  // namespace
 
-Plan::Plan(const abi::Bundle& bundle) : bundle(bundle), calls(bundle.program), layout(bundle) {
+Plan::Plan(const abi::Bundle& bundle) : bundle(bundle), calls(bundle.program), arena(bundle) {
   for (const abi::Site& site : bundle.sites) {
     if (std::holds_alternative<abi::LifecycleEvent>(site.event))
       run_alone.insert(bundle.handlers[site.handler].body);
@@ -112,7 +111,7 @@ void Plan::lay_out_slot() {
     for (const ir::Local& local : program.functions[id].locals) longest = std::max(longest, local.max_length);
   }
   const std::size_t string_size = abi::buffer_size(longest);
-  std::uint64_t end = sizeof(spile_slot) + layout.stage_size();
+  std::uint64_t end = sizeof(spile_slot) + arena.stage_size();
   const auto reserve = [&](std::uint64_t size) -> std::uint32_t {
     end += size;
     if (end >= SPILE_SEGMENT_BASE / SPILE_SLOTS_PER_CPU)
@@ -124,13 +123,13 @@ void Plan::lay_out_slot() {
   std::size_t key_size = 0;
   for (ir::GlobalId id = 0; id < program.globals.size(); ++id) {
     const ir::Global& global = program.globals[id];
-    if (global.per_hit) per_hit[id] = reserve(abi::cell_size(global));
+    if (global.per_hit) per_hit[id] = reserve(arena.storage(id).cell_size);
     std::size_t size = 0;
     for (const ir::Type type : global.keys) size += size_of(type);
     key_size = std::max(key_size, size);
   }
   key = reserve(word_size + key_size) + word_size;  // hashing uses the word before a key
-  if (!stack_users.empty()) stack_work = reserve(spile_frames_offset(3, program.limits.max_backtrace));
+  if (!stack_users.empty()) stack_work = reserve(layout::stack_work_size(program.limits));
   spare_string = reserve(string_size);
   result_string = reserve(string_size);
   fault_message = reserve(string_size);
@@ -155,7 +154,7 @@ std::string Plan::function_name(ir::FunctionId id) const {
 }
 
 std::string Plan::string_ref(std::string_view text) const {
-  return fmt::format("{} /* {} */", layout.string(text), comment_text(text.substr(0, shown_characters)));
+  return fmt::format("{} /* {} */", arena.string(text), comment_text(text.substr(0, shown_characters)));
 }
 
 std::string Plan::global_ref(ir::GlobalId id) const {
@@ -163,10 +162,9 @@ std::string Plan::global_ref(ir::GlobalId id) const {
   const std::string name = identifier(global.name);
   if (global.per_hit) return fmt::format("run->slot + {} /* {} */", per_hit.at(id), name);
   const abi::Sharing& sharing = bundle.sharing[id];
-  std::string ref = fmt::format("{} /* {} */", layout.global(id), name);
+  std::string ref = fmt::format("{} /* {} */", arena.global(id), name);
   if (!sharing.banked()) return ref;
-  return fmt::format("{} + (run->banks >> {} & 1) * {}", ref, sharing.bank,
-                     abi::bank_size(global, bundle.program.limits));
+  return fmt::format("{} + (run->banks >> {} & 1) * {}", ref, sharing.bank, arena.storage(id).bank_size);
 }
 
 std::set<ir::GlobalId> Plan::per_hit_globals_of(ir::FunctionId body) const {

@@ -11,8 +11,8 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/bpf/arena_layout.hpp"
 #include "compiler/ir/effects.hpp"
+#include "compiler/layout/arena_layout.hpp"
 #include "platform/bundle/bundle.hpp"
 
 namespace spile::module {
@@ -41,7 +41,7 @@ struct Plan {
 
   const abi::Bundle& bundle;
   const ir::CallGraph calls;
-  const bpf::ArenaLayout layout;
+  const layout::ArenaLayout arena;
   std::map<ir::FunctionId, Frame> frames;  // of all that runs in the kernel
   std::set<ir::FunctionId> run_alone;      // the bodies of `begin`, `end` and `error`, which need no lock
 

@@ -168,8 +168,7 @@ void FunctionWriter::fail_if(const std::string& call_that_raises) {
 void FunctionWriter::raise_if(const std::string& condition, ir::Fault fault, const Instruction& instruction,
                               std::int64_t value) {
   line("if ({}) {{ spile_fault(run, {}, {}, {}); {} }}", condition, static_cast<int>(fault),
-       instruction.position, value,
-       fault == ir::Fault::action_limit ? "return SPILE_FAULTED;" : after_fault());
+       instruction.position, value, ir::can_catch(fault) ? after_fault() : "return SPILE_FAULTED;");
 }
 
 }  // namespace spile::module

@@ -13,7 +13,7 @@ void FunctionWriter::write_stack_query(const Instruction& instruction) {
     const bool overlaps = instruction.arguments[0] == result;
     const std::string buffer = overlaps ? "run->slot + SPILE_SPARE" : of(result);
     line("{}({}, {}, {}, {}, {});", routine, work, instruction.detail, buffer,
-         bpf::max_length(program_, function_, result), argument(0));
+         layout::max_length(program_, function_, result), argument(0));
     if (overlaps) give(instruction, buffer);
   };
   switch (static_cast<StackQuery>(instruction.subject)) {

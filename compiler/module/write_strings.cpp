@@ -27,7 +27,7 @@ void FunctionWriter::build_string(const Instruction& instruction, const std::fun
 
 std::string FunctionWriter::length_of(ir::Operand operand) const {
   if (operand.is_local()) return fmt::format("spile_string_length({})", of(operand));
-  return std::to_string(bpf::max_length(program_, function_, operand));
+  return std::to_string(layout::max_length(program_, function_, operand));
 }
 
 void FunctionWriter::write_concatenate(const Instruction& instruction) {
@@ -64,7 +64,7 @@ void FunctionWriter::write_format(const Instruction& instruction) {
       const std::string width = size(piece.width);
       const std::string precision = size(piece.precision);
       line("{}(spile_writer(run), {}, {:#x}, {}, {});", routine_for(piece.conversion), of(*argument++),
-           bpf::format_flags(piece), width, precision);
+           layout::format_flags(piece), width, precision);
     }
   });
 }
@@ -85,7 +85,7 @@ void FunctionWriter::write_print(const Instruction& instruction) {
         fmt::format("spile_print_to_file(run, {}, {})", instruction.position, of(instruction.arguments[0])));
   }
   line("place = spile_begin_item(run, {} << SPILE_ITEM_SHIFT | {}, {});", instruction.subject,
-       instruction.detail, bpf::item_size(program_, function_, instruction));
+       instruction.detail, layout::item_size(program_, function_, instruction));
   pack(instruction.arguments);
   line("spile_end_item(run, place);");
 }

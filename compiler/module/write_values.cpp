@@ -1,7 +1,6 @@
 #include <array>
 #include <utility>
 
-#include "compiler/ir/builder.hpp"
 #include "compiler/module/c_text.hpp"
 #include "compiler/module/function_writer.hpp"
 
@@ -14,32 +13,6 @@ using ir::Op;
 constexpr std::array register_names{"ax",  "dx",  "cx", "bx",    "si",  "di",  "bp",
                                     "sp",  "r8",  "r9", "r10",   "r11", "r12", "r13",
                                     "r14", "r15", "ip", "flags", "cs",  "ss",  "orig_ax"};
-
-const char* pattern_of(Op op) {
-  switch (op) {
-    case Op::add: return "{} + {}";
-    case Op::subtract: return "{} - {}";
-    case Op::multiply: return "{} * {}";
-    case Op::divide: return "spile_quotient({}, {})";
-    case Op::remainder: return "spile_remainder({}, {})";
-    case Op::divide_unsigned: return "(spile_word){} / {}";
-    case Op::remainder_unsigned: return "(spile_word){} % {}";
-    case Op::shift_left: return "(spile_word){} << ({} & 63)";
-    case Op::shift_right: return "{} >> ({} & 63)";
-    case Op::shift_right_unsigned: return "(spile_word){} >> ({} & 63)";
-    case Op::bit_and: return "{} & {}";
-    case Op::bit_or: return "{} | {}";
-    case Op::bit_xor: return "{} ^ {}";
-    case Op::less_unsigned: return "(spile_word){} < (spile_word){}";
-    case Op::equal: return "{} == {}";
-    case Op::not_equal: return "{} != {}";
-    case Op::less: return "{} < {}";
-    case Op::less_equal: return "{} <= {}";
-    case Op::byte_at: return "spile_string_byte({}, {})";
-    case Op::bucket: return "{0} ? spile_integer({0})[{1}] : 0";
-    default: throw std::runtime_error("the script uses something that a kernel module cannot do yet");
-  }
-}
 
 const char* context_value(ir::Context which) {
   switch (which) {
@@ -61,13 +34,34 @@ const char* context_value(ir::Context which) {
 }  // namespace
 
 void FunctionWriter::write(const Instruction& instruction) {
-  if (ir::access_of(program_, instruction) != 0) return write_global_access(instruction);
+  const auto calculate = [&](const char* pattern) { write_arithmetic(instruction, pattern); };
   const auto argument = [&](std::size_t index) { return of(instruction.arguments[index]); };
+  const auto global = [&] { return plan_.global_ref(instruction.subject); };
   const std::int64_t detail = instruction.detail;
   switch (instruction.op) {
     case Op::copy: return give(instruction, argument(0));
     case Op::select:
       return give(instruction, fmt::format("{} ? {} : {}", argument(0), argument(1), argument(2)));
+    case Op::add: return calculate("{} + {}");
+    case Op::subtract: return calculate("{} - {}");
+    case Op::multiply: return calculate("{} * {}");
+    case Op::divide: return calculate("spile_quotient({}, {})");
+    case Op::remainder: return calculate("spile_remainder({}, {})");
+    case Op::divide_unsigned: return calculate("(spile_word){} / {}");
+    case Op::remainder_unsigned: return calculate("(spile_word){} % {}");
+    case Op::shift_left: return calculate("(spile_word){} << ({} & 63)");
+    case Op::shift_right: return calculate("{} >> ({} & 63)");
+    case Op::shift_right_unsigned: return calculate("(spile_word){} >> ({} & 63)");
+    case Op::bit_and: return calculate("{} & {}");
+    case Op::bit_or: return calculate("{} | {}");
+    case Op::bit_xor: return calculate("{} ^ {}");
+    case Op::less_unsigned: return calculate("(spile_word){} < (spile_word){}");
+    case Op::equal: return calculate("{} == {}");
+    case Op::not_equal: return calculate("{} != {}");
+    case Op::less: return calculate("{} < {}");
+    case Op::less_equal: return calculate("{} <= {}");
+
+    case Op::byte_at: return calculate("spile_string_byte({}, {})");
     case Op::concatenate: return write_concatenate(instruction);
     case Op::length: return give(instruction, length_of(instruction.arguments[0]));
     case Op::substring:
@@ -76,6 +70,32 @@ void FunctionWriter::write(const Instruction& instruction) {
       });
     case Op::format: return write_format(instruction);
     case Op::print: return write_print(instruction);
+
+    case Op::find:
+    case Op::insert: return write_lookup(instruction);
+    case Op::erase: return line("spile_table_erase({}, {});", global(), argument(0));
+    case Op::first: return give(instruction, fmt::format("spile_first({})", global()));
+    case Op::next: return give(instruction, fmt::format("spile_next({})", argument(0)));
+    case Op::key: return write_key(instruction);
+    case Op::sort: return write_sort(instruction);
+    case Op::clear: return write_clear(instruction);
+    case Op::get: return write_get(instruction);
+    case Op::set: return write_set(instruction);
+    case Op::accumulate:
+      return line("__sync_fetch_and_add(spile_integer({}), {});", cell_of(instruction), argument(0));
+    case Op::sample:
+      return line("spile_sample({}, {}, {});", cell_of(instruction), argument(0),
+                  plan_.arena.stats_plan(instruction.subject));
+    case Op::extract:
+      return give(instruction, fmt::format("spile_extract({}, {}, {})", cell_of(instruction), detail,
+                                           layout::variance_shift(program_.globals[instruction.subject])));
+    case Op::histogram:
+      return give(instruction,
+                  fmt::format("{0} == spile_cell(0) ? 0 : {0} + {1}", cell_of(instruction),
+                              plan_.arena.storage(instruction.subject).stats_words * abi::word_size));
+    case Op::bucket: return calculate("{0} ? spile_integer({0})[{1}] : 0");
+    case Op::expose: return line("// Embedded C uses a global.");
+
     case Op::call: return write_call(instruction);
     case Op::embedded: return write_embedded(instruction);
     case Op::tick:
@@ -96,10 +116,10 @@ void FunctionWriter::write(const Instruction& instruction) {
     case Op::site_string:
     case Op::site_number:
       return give(instruction,
-                  fmt::format("spile_near_integer({})[run->site]", plan_.layout.site_column(instruction)));
+                  fmt::format("spile_near_integer({})[run->site]", plan_.arena.site_column(instruction)));
     case Op::address:
       return give(instruction,
-                  fmt::format("*spile_near_integer({}) /* {} */", plan_.layout.address(instruction.subject),
+                  fmt::format("*spile_near_integer({}) /* {} */", plan_.arena.address(instruction.subject),
                               comment_text(program_.addresses[instruction.subject].base)));
     case Op::read_counter:
       return give(instruction, fmt::format("spile_read_counter({})", instruction.subject));
@@ -108,7 +128,6 @@ void FunctionWriter::write(const Instruction& instruction) {
     case Op::store: return write_memory_access(instruction);
     case Op::stack: return write_stack_query(instruction);
     case Op::lock: return write_lock(instruction);
-    default: return write_arithmetic(instruction);
   }
 }
 
@@ -137,12 +156,11 @@ void FunctionWriter::give(const Instruction& instruction, const std::string& val
                     : line("{} = {};", of(result), value);
 }
 
-void FunctionWriter::write_arithmetic(const Instruction& instruction) {
-  const char* pattern = pattern_of(instruction.op);
+void FunctionWriter::write_arithmetic(const Instruction& instruction, const char* pattern) {
   std::string left = of(instruction.arguments[0]);
   std::string right = of(instruction.arguments[1]);
   if (ir::may_fault(instruction)) raise_if(right + " == 0", ir::Fault::division_by_zero, instruction);
-  if (instruction.op != Op::byte_at && is_string(instruction.arguments[0]))
+  if (ir::has_effect(instruction.op, ir::compares) && is_string(instruction.arguments[0]))
     left = fmt::format("(long)spile_string_compare({}, {})", left, std::exchange(right, "0"));
   give(instruction, fmt::format(fmt::runtime(pattern), left, right));
 }

@@ -44,7 +44,7 @@ struct spile_header {
   spile_word exchange[SPILE_EXCHANGE_SIZE / 8];  // spile_serve()'s answer
 };
 
-enum spile_request { SPILE_READ_MEMORY, SPILE_READ_TASK, SPILE_READ_PID_TGID };
+enum spile_request { SPILE_READ_MEMORY = 0, SPILE_READ_TASK = 1, SPILE_READ_PID_TGID = 2 };
 
 // One for each handler.
 struct spile_counters {
@@ -52,12 +52,19 @@ struct spile_counters {
 };
 
 // Where a program learns which site fired.
-enum spile_site_source { SPILE_SITE_CONSTANT, SPILE_SITE_COOKIE, SPILE_SITE_CELL, SPILE_SITE_OFFSET };
+enum spile_site_source {
+  SPILE_SITE_CONSTANT = 0,
+  SPILE_SITE_COOKIE = 1,
+  SPILE_SITE_CELL = 2,
+  SPILE_SITE_OFFSET = 3
+};
 
 // A counter for @perf has this many perf events: one for each CPU, or one for each thread.
 enum { SPILE_EVENTS_PER_COUNTER = 1024 };
 
-enum spile_outcome { SPILE_FINISHED, SPILE_FAULTED, SPILE_SKIPPED };
+enum spile_outcome { SPILE_FINISHED = 0, SPILE_FAULTED = 1, SPILE_SKIPPED = 2 };
+
+enum { SPILE_FAULT_POSITION_SHIFT = 8 };
 
 // Builds a string piece by piece.
 struct spile_writer {
@@ -72,7 +79,7 @@ struct spile_slot {
   spile_word staged;    // bytes of output that wait in the stage
   spile_word progress;  // SPILE_RECORD_CONTINUES and SPILE_RECORD_LOST, of this run's output
   spile_word outcome;
-  spile_word fault;  // position << 8 | ir::Fault
+  spile_word fault;  // an ir::Fault, with its position from SPILE_FAULT_POSITION_SHIFT up
   spile_word fault_value;
   spile_word locked;
   spile_word banks;
@@ -168,15 +175,19 @@ enum { SPILE_VACANT = 1 };  // the hash of no thread id, and of no aligned addre
 #define SPILE_HASH_FACTOR 0x9e3779b97f4a7c15UL
 #define SPILE_BUCKET_FACTOR 0xd6e8feb86659fd93UL
 
+// The steps of hashing are macros so that the compiler can apply them to the values of generated code too.
+#define SPILE_HASH_PRODUCT(hash, word) (((hash) ^ (word)) * SPILE_HASH_FACTOR)
+#define SPILE_HASH_FOLD(product) ((product) ^ ((product) >> 32))
+#define SPILE_BUCKET_INDEX(hash, mask) (((hash) * SPILE_BUCKET_FACTOR) >> 36 & (mask))
+
 // A bijection, so that for a key of one word equal hashes mean equal keys.
 static inline spile_word spile_hash_word(spile_word hash, spile_word word) {
-  hash = (hash ^ word) * SPILE_HASH_FACTOR;
-  return hash ^ (hash >> 32);
+  const spile_word product = SPILE_HASH_PRODUCT(hash, word);
+  return SPILE_HASH_FOLD(product);
 }
 
 static inline spile_word spile_bucket_of(spile_word table, spile_word hash, spile_word mask) {
-  return table + sizeof(struct spile_table) +
-         ((hash * SPILE_BUCKET_FACTOR) >> 36 & mask) * sizeof(spile_link);
+  return table + sizeof(struct spile_table) + SPILE_BUCKET_INDEX(hash, mask) * sizeof(spile_link);
 }
 
 // The position of the highest set bit. Free of branches, each of which would double the verifier's work.

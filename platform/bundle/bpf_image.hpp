@@ -30,6 +30,19 @@ struct BpfEntry {
   std::string routine;
 };
 
+// Which structures of platform/bundle/arena.h a bundle's kernel code uses.
+enum class ArenaVersion : std::uint32_t { first = 1 };
+
+// How one global lies in the arena. Sizes are in bytes.
+struct Storage {
+  std::uint64_t cell_size = 0;  // of a scalar, or of the value within an element
+  std::uint64_t bank_size = 0;  // of a scalar's cell, or of a table with its hash buckets
+  // Of an aggregate: how many words of spile_stats it keeps, and how many buckets follow them.
+  std::uint64_t stats_words = 0, histogram_buckets = 0;
+  // Of an array, as in spile_table.
+  std::uint64_t capacity = 0, bucket_mask = 0, string_words = 0;
+};
+
 // Offsets in the arena; platform/bundle/arena.h draws it.
 struct ArenaPlan {
   std::vector<std::uint8_t> constants;  // copied to the arena's start, after its header
@@ -40,6 +53,10 @@ struct ArenaPlan {
   std::uint32_t slot_size = 0;
   std::uint32_t stage_size = 0;
   std::uint32_t heap_size = 0;  // to start with
+
+  Since<2> version_2;
+  ArenaVersion version = ArenaVersion::first;
+  std::vector<Storage> storage;  // by global
 };
 
 struct BpfImage {

@@ -12,9 +12,9 @@
 namespace spile::abi {
 
 enum class Placement : std::uint8_t {
-  host,       // staprun interprets it
-  triggered,  // staprun decides when, and runs its BPF program
-  kernel,     // its BPF program is attached to its sites
+  host = 0,       // staprun interprets it
+  triggered = 1,  // staprun decides when, and runs its BPF program
+  kernel = 2,     // its BPF program is attached to its sites
 };
 
 struct Handler {
@@ -28,16 +28,20 @@ struct Handler {
   bool reads_site = false;           // it needs to know which site fired
   bool reads_user_memory = false;    // so it gains from being loaded as sleepable
   std::uint64_t banks = 0;           // of a host handler: the banks to collect before it runs
+
+  [[nodiscard]] std::int64_t action_limit(const ir::Limits& limits) const {
+    return interruptible ? limits.max_action_interruptible : limits.max_action;
+  }
 };
 
 // How a global is shared between staprun and the kernel. Set by a pass.
 struct Sharing {
   enum class Kind : std::uint8_t {
-    host,    // no kernel handler uses it
-    copied,  // it does not change after `begin`, so each side has a copy
-    kernel,  // it moves into the kernel after `begin`, and back before `end`
-    taken,   // likewise, in two banks: host handlers take its content, and always leave it empty
-    added,   // staprun keeps it; kernel handlers only add, into two banks that staprun collects
+    host = 0,    // no kernel handler uses it
+    copied = 1,  // it does not change after `begin`, so each side has a copy
+    kernel = 2,  // it moves into the kernel after `begin`, and back before `end`
+    taken = 3,   // likewise, in two banks: host handlers take its content, and always leave it empty
+    added = 4,   // staprun keeps it; kernel handlers only add, into two banks that staprun collects
   };
   Kind kind = Kind::host;
   std::uint8_t bank = 0;          // which bit of the bank word chooses its bank
@@ -64,6 +68,9 @@ struct Bundle {
   BpfImage bpf;                          // without code when the script needs no kernel
   std::vector<std::string> stack_files;  // of -d: their tables are loaded before the first hit
   ModuleImage module;                    // empty when there is none
+
+  Since<2> version_2;
+  std::string machine;  // that it was built for, as `uname -m` names it
 
   [[nodiscard]] bool has_kernel_code() const { return !bpf.routines.empty() || !module.code.empty(); }
 };

@@ -1,5 +1,4 @@
 // The file is a Header, then the fields of Bundle in order, as cereal's binary archive writes them.
-// Raise `format_version` when a released version's structures change.
 #include "platform/bundle/bundle_file.hpp"
 
 #include <fmt/core.h>
@@ -16,22 +15,19 @@
 #include <sstream>
 
 #include "platform/base/files.hpp"
+#include "platform/bundle/migration.hpp"
 #include "platform/bundle/validate.hpp"
 
 namespace cereal {
-
-template <typename Archive, typename Struct>
-  requires std::is_aggregate_v<Struct>
-void serialize(Archive& archive, Struct& value) {
-  boost::pfr::for_each_field(value, [&archive](auto& field) { archive(field); });
-}
 
 // Reads what BinaryOutputArchive writes. Unlike BinaryInputArchive it distrusts sizes and truth values, so
 // a hostile file cannot make it allocate more than a multiple of the file's length.
 class CheckedInputArchive : public InputArchive<CheckedInputArchive, AllowEmptyClassElision> {
  public:
-  explicit CheckedInputArchive(std::string_view bytes) : InputArchive(this), rest_(bytes) {}
+  CheckedInputArchive(std::string_view bytes, unsigned version)
+      : InputArchive(this), rest_(bytes), version_(version) {}
 
+  [[nodiscard]] unsigned version() const { return version_; }
   [[nodiscard]] std::size_t left() const { return rest_.size(); }
 
   void take(void* into, std::size_t size) {
@@ -41,7 +37,22 @@ class CheckedInputArchive : public InputArchive<CheckedInputArchive, AllowEmptyC
 
  private:
   std::string_view rest_;
+  unsigned version_;
 };
+
+template <typename Archive, typename Struct>
+  requires std::is_aggregate_v<Struct>
+void serialize(Archive& archive, Struct& value) {
+  bool is_stored = true;
+  boost::pfr::for_each_field(value, [&]<typename Field>(Field& field) {
+    if constexpr (!requires { Field::first_version; }) {
+      if (is_stored) archive(field);
+    } else if constexpr (Archive::is_loading::value) {
+      static_assert(Field::first_version <= spile::abi::format_version, "raise format_version");
+      is_stored = Field::first_version <= archive.version();
+    }
+  });
+}
 
 template <typename Number>
   requires std::is_arithmetic_v<Number>
@@ -83,7 +94,6 @@ namespace spile::abi {
 namespace {
 
 constexpr std::array<char, 8> magic = {'\x7f', 'S', 'P', 'I', 'L', 'E', '\r', '\n'};
-constexpr std::uint32_t format_version = 1;
 
 struct Header {
   std::array<char, 8> magic;
@@ -98,25 +108,25 @@ std::uint32_t checksum(std::string_view body) {
 
 bool has_magic(std::string_view bytes) { return bytes.starts_with({magic.data(), magic.size()}); }
 
-std::string_view checked_body(std::string_view bytes) {
+Header checked_header(std::string_view bytes) {
   if (!has_magic(bytes)) throw std::runtime_error("it is not a Spile bundle, such as `stap -p4` makes");
   Header header{};
   if (bytes.size() < sizeof header) throw std::runtime_error("it is cut short within its header");
   std::memcpy(&header, bytes.data(), sizeof header);
-  if (header.version != format_version)
-    throw std::runtime_error(
-        fmt::format("it has format version {}, and this Spile reads version {}; compile the script again",
-                    header.version, format_version));
+  if (header.version == 0 || header.version > format_version)
+    throw std::runtime_error(fmt::format(
+        "it has format version {}, and this Spile reads versions 1 to {}; compile the script again",
+        header.version, format_version));
   const std::string_view body = bytes.substr(sizeof header);
   if (body.size() < header.body_size)
     throw std::runtime_error(fmt::format("it is cut short by {} bytes", header.body_size - body.size()));
   if (body.size() > header.body_size || checksum(body) != header.checksum)
     throw std::runtime_error("it is damaged: its checksum does not match");
-  return body;
+  return header;
 }
 
-bool parse(std::string_view body, Bundle& bundle) {
-  cereal::CheckedInputArchive archive(body);
+bool parse(std::string_view body, unsigned version, Bundle& bundle) {
+  cereal::CheckedInputArchive archive(body, version);
   try {
     archive(bundle);
   } catch (const std::exception&) {
@@ -137,10 +147,13 @@ std::string encode_bundle(const Bundle& bundle) {
 }
 
 Bundle decode_bundle(std::string_view bytes) {
+  const Header header = checked_header(bytes);
   Bundle bundle;
-  if (!parse(checked_body(bytes), bundle))
+  if (!parse(bytes.substr(sizeof header), header.version, bundle))
     throw std::runtime_error("another build of Spile made it; compile the script again");
-  validate(bundle);
+  validate_program(bundle.program);
+  migrate(bundle, header.version);
+  validate_rest(bundle);
   return bundle;
 }
 

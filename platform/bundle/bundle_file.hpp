@@ -8,6 +8,9 @@
 
 namespace spile::abi {
 
+// The version that is written. Every earlier one is read too.
+inline constexpr std::uint32_t format_version = 2;
+
 std::string encode_bundle(const Bundle& bundle);
 // Refuses bytes that are foreign, cut short or damaged, and a bundle that is not valid.
 Bundle decode_bundle(std::string_view bytes);

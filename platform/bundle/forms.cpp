@@ -22,14 +22,19 @@ std::uint32_t trampoline_registers(const KernelCodeEvent& code) {
 }  // namespace
 
 std::vector<Form> kernel_forms(const Site& site, std::uint32_t registers_read) {
-  const Event& event = site.event;
-  if (std::holds_alternative<LifecycleEvent>(event) || std::holds_alternative<FileEvent>(event)) return {};
-  if (std::holds_alternative<TracepointEvent>(event)) return {Form::arguments};
-  if (std::holds_alternative<SystemCallEvent>(event)) return {Form::system_call};
-  const auto* code = std::get_if<KernelCodeEvent>(&event);
-  if (code && code->at_entry && code->btf_id != 0 && (registers_read & ~trampoline_registers(*code)) == 0)
-    return {Form::trampoline, Form::registers};
-  return {Form::registers};
+  using Forms = std::vector<Form>;
+  return match(
+      site.event, [](const OneOf<LifecycleEvent, FileEvent> auto&) { return Forms{}; },
+      [](const TracepointEvent&) { return Forms{Form::arguments}; },
+      [](const SystemCallEvent&) { return Forms{Form::system_call}; },
+      [&](const KernelCodeEvent& code) {
+        const bool trampoline_serves =
+            code.at_entry && code.btf_id != 0 && (registers_read & ~trampoline_registers(code)) == 0;
+        return trampoline_serves ? Forms{Form::trampoline, Form::registers} : Forms{Form::registers};
+      },
+      [](const OneOf<TimerEvent, UserCodeEvent, PerfEvent, WatchEvent, PacketEvent> auto&) {
+        return Forms{Form::registers};
+      });
 }
 
 }  // namespace spile::abi

@@ -10,7 +10,7 @@
 #define SPILE_MODULE_NAME "spile_script_module_that_has_not_been_given_a_name_yet"
 
 // Mapping the file at the page with one of these numbers allocates that memory, once.
-enum { SPILE_ARENA_PAGE, SPILE_RING_PAGE, SPILE_FIRST_SEGMENT_PAGE };
+enum { SPILE_ARENA_PAGE = 0, SPILE_RING_PAGE = 1, SPILE_FIRST_SEGMENT_PAGE = 2 };
 
 // The ring's first page. A power of two of bytes follows, in which a record is its size as a word and then
 // its words. The size is written last, and staprun zeroes what it has read, so 0 means "not yet".
@@ -22,14 +22,15 @@ enum { SPILE_RING_HEADER_SIZE = 4096 };
 
 // The commands of ioctl(2), with what their argument points to.
 enum {
-  SPILE_ATTACH = 0x53500001,  // spile_attachment
-  SPILE_DETACH_ALL,           // nothing
-  SPILE_TRIGGER,              // spile_trigger; EAGAIN if the handler could not run
-  SPILE_SERVE,                // three words: a spile_request, an address and a size
-  SPILE_COUNT_MISSES,         // spile_misses for each handler
-  SPILE_NAME_SYMBOLS,         // a word that counts them, then each spile_symbol in the order of the hashes
-  SPILE_OWE,                  // spile_trigger of an `end` handler, which runs if the file is released first
-  SPILE_FORGIVE,              // nothing: those handlers are owed no more
+  SPILE_ATTACH = 0x53500001,        // spile_attachment
+  SPILE_DETACH_ALL = 0x53500002,    // nothing
+  SPILE_TRIGGER = 0x53500003,       // spile_trigger; EAGAIN if the handler could not run
+  SPILE_SERVE = 0x53500004,         // three words: a spile_request, an address and a size
+  SPILE_COUNT_MISSES = 0x53500005,  // spile_misses for each handler
+  SPILE_NAME_SYMBOLS =
+      0x53500006,              // a word that counts them, then each spile_symbol in the order of the hashes
+  SPILE_OWE = 0x53500007,      // spile_trigger of an `end` handler, which runs if the file is released first
+  SPILE_FORGIVE = 0x53500008,  // nothing: those handlers are owed no more
 };
 
 struct spile_trigger {
@@ -53,15 +54,15 @@ static inline spile_word spile_hash_name(const char* name) {
 }
 
 enum spile_attachment_kind {
-  SPILE_KERNEL_CODE,
-  SPILE_USER_CODE,
-  SPILE_TRACEPOINT,
-  SPILE_SYSTEM_CALL,
-  SPILE_TIMER,
-  SPILE_COUNTER,
-  SPILE_PACKET,
-  SPILE_FOLDER,
-  SPILE_FILE,
+  SPILE_KERNEL_CODE = 0,
+  SPILE_USER_CODE = 1,
+  SPILE_TRACEPOINT = 2,
+  SPILE_SYSTEM_CALL = 3,
+  SPILE_TIMER = 4,
+  SPILE_COUNTER = 5,
+  SPILE_PACKET = 6,
+  SPILE_FOLDER = 7,
+  SPILE_FILE = 8,
 };
 
 // `name` is "MODULE:SYMBOL", for when the module is loaded later or again.

@@ -11,7 +11,7 @@
 namespace spile::abi {
 
 struct LifecycleEvent {
-  enum class Kind : std::uint8_t { begin, end, error };
+  enum class Kind : std::uint8_t { begin = 0, end = 1, error = 2 };
   Kind kind = Kind::begin;
   std::int64_t sequence = 0;  // lower runs first; ties run in the order of the sites
 };
@@ -111,18 +111,31 @@ struct PacketEvent {
   bool takes_chain = false;  // the kernel's nftables can put a chain there, which BPF needs
 };
 
+// Bundles store the index, so a new kind goes last.
 using Event = std::variant<LifecycleEvent, TimerEvent, KernelCodeEvent, TracepointEvent, SystemCallEvent,
                            UserCodeEvent, PerfEvent, WatchEvent, FileEvent, PacketEvent>;
 
+template <typename Kind, typename... Kinds>
+concept OneOf = (std::is_same_v<Kind, Kinds> || ...);
+
+// Calls the one of `cases` that takes this kind of event. A kind that none of them takes fails to compile.
+template <typename... Cases>
+auto match(const Event& event, Cases... cases) {
+  struct Overloads : Cases... {
+    using Cases::operator()...;
+  };
+  return std::visit(Overloads{cases...}, event);
+}
+
 // What the kernel hands to a handler's BPF program. One is compiled for each form that its sites need.
 enum class Form : std::uint8_t {
-  triggered,   // nothing: staprun runs it with BPF_PROG_RUN
-  registers,   // pt_regs: kprobes, uprobes and perf events
-  trampoline,  // fentry and fexit: the six argument registers, Op::argument, and `ax` on return
-  arguments,   // raw tracepoints
+  triggered = 0,   // nothing: staprun runs it with BPF_PROG_RUN
+  registers = 1,   // pt_regs: kprobes, uprobes and perf events
+  trampoline = 2,  // fentry and fexit: the six argument registers, Op::argument, and `ax` on return
+  arguments = 3,   // raw tracepoints
   // A BTF-typed context whose word 0 points to the caller's pt_regs: fentry and fexit on a system call's
   // wrapper, sys_enter and sys_exit. Registers are the caller's, except that `ax` is word 1, the result.
-  system_call,
+  system_call = 4,
 };
 
 struct Site {

@@ -13,14 +13,14 @@ namespace spile::ir {
 enum class StackQuery : std::uint8_t {
   // Finds the frames, once in a run. User: (pc, sp, fp), or zeros for the task's own registers.
   // Kernel: (what to subtract from the first address, whether to drop the frames of tracing itself, 0).
-  unwind,
-  frames,        // (most) -> the text of the frames that were found; all of them if `most` is negative
-  frame,         // (index) -> one of their addresses, or 0
-  name,          // (address) -> text
-  names,         // (addresses, as text) -> text
-  user_address,  // () -> where the task left user space, or 0
-  locate,        // (address) -> whether a file is mapped there; staprun then remembers that mapping
-  site_is,       // () -> whether the site's kind is among the SiteKind bits of `detail`. A pass replaces it.
+  unwind = 0,
+  frames = 1,        // (most) -> the text of the frames that were found; all of them if `most` is negative
+  frame = 2,         // (index) -> one of their addresses, or 0
+  name = 3,          // (address) -> text
+  names = 4,         // (addresses, as text) -> text
+  user_address = 5,  // () -> where the task left user space, or 0
+  locate = 6,        // (address) -> whether a file is mapped there; staprun then remembers that mapping
+  site_is = 7,  // () -> whether the site's kind is among the SiteKind bits of `detail`. A pass replaces it.
 };
 
 // Each site is of one kind.
@@ -41,10 +41,23 @@ enum SiteKind : std::uint16_t {
   packet_site = 1U << 13,
 };
 
-constexpr std::uint32_t argument_count(StackQuery query) {
-  return query == StackQuery::unwind                                         ? 3
-         : query == StackQuery::site_is || query == StackQuery::user_address ? 0
-                                                                             : 1;
+struct Signature {
+  std::vector<Type> parameters;
+  Type result = Type::nothing;
+};
+
+inline Signature signature_of(StackQuery query) {
+  switch (query) {
+    case StackQuery::unwind: return {{Type::integer, Type::integer, Type::integer}, Type::nothing};
+    case StackQuery::frames:
+    case StackQuery::name: return {{Type::integer}, Type::string};
+    case StackQuery::names: return {{Type::string}, Type::string};
+    case StackQuery::frame:
+    case StackQuery::locate: return {{Type::integer}, Type::integer};
+    case StackQuery::user_address:
+    case StackQuery::site_is: return {{}, Type::integer};
+  }
+  return {};
 }
 
 inline bool asks(const Instruction& instruction, StackQuery query) {

@@ -6,24 +6,24 @@
 
 #include "platform/bundle/arena.h"
 
-// The styles before SPILE_STYLE_NAME are those of lists. docs/stacks.md shows them all.
+// docs/stacks.md shows the styles.
 enum spile_stack_style {
-  SPILE_STYLE_ADDRESSES,
-  SPILE_STYLE_CALLERS,  // likewise, without the last space
-  SPILE_STYLE_SIMPLE,
-  SPILE_STYLE_LISTED,
-  SPILE_STYLE_FOLDED,
+  SPILE_STYLE_ADDRESSES = 0,
+  SPILE_STYLE_CALLERS = 1,  // likewise, without the last space
+  SPILE_STYLE_SIMPLE = 2,
+  SPILE_STYLE_LISTED = 3,
+  SPILE_STYLE_FOLDED = 4,
   // These four are only ever printed, so only staprun writes them.
-  SPILE_STYLE_FULL,
-  SPILE_STYLE_FULL_LINES,
-  SPILE_STYLE_BRIEF,
-  SPILE_STYLE_ENTRY,  // in place of addresses, it takes a kernel function's name
-  SPILE_STYLE_NAME,
-  SPILE_STYLE_DATA,
-  SPILE_STYLE_MODULE,
-  SPILE_STYLE_FILE_LINE,
-  SPILE_STYLE_FILE,
-  SPILE_STYLE_LINE,
+  SPILE_STYLE_FULL = 5,
+  SPILE_STYLE_FULL_LINES = 6,
+  SPILE_STYLE_BRIEF = 7,
+  SPILE_STYLE_ENTRY = 8,  // in place of addresses, it takes a kernel function's name
+  SPILE_STYLE_NAME = 9,
+  SPILE_STYLE_DATA = 10,
+  SPILE_STYLE_MODULE = 11,
+  SPILE_STYLE_FILE_LINE = 12,
+  SPILE_STYLE_FILE = 13,
+  SPILE_STYLE_LINE = 14,
 };
 
 enum {
@@ -33,6 +33,20 @@ enum {
   SPILE_STACK_TOKEN = 0x20,   // the handler may write a token, which staprun replaces with the text
   SPILE_STACK_TABLES = 0x40,  // the handler writes the text, from tables
 };
+
+static inline int spile_style_has_names(spile_word style) {
+  return style != SPILE_STYLE_ADDRESSES && style != SPILE_STYLE_CALLERS;
+}
+
+static inline int spile_style_is_of_source(spile_word style) {
+  return style == SPILE_STYLE_FILE_LINE || style == SPILE_STYLE_FILE || style == SPILE_STYLE_LINE;
+}
+
+// The other styles are those of lists.
+static inline int spile_style_is_of_one_address(spile_word style) {
+  return style == SPILE_STYLE_NAME || style == SPILE_STYLE_DATA || style == SPILE_STYLE_MODULE ||
+         spile_style_is_of_source(style);
+}
 
 // A token is the session's marker, four numbers in hex (style and flags, process, ticket, most frames),
 // addresses or another token, and this byte.
@@ -78,7 +92,7 @@ struct spile_file_tables {
   spile_word label;
 };
 
-enum spile_code_kind { SPILE_OTHER_CODE, SPILE_VMLINUX_CODE, SPILE_GLUE_CODE };
+enum spile_code_kind { SPILE_OTHER_CODE = 0, SPILE_VMLINUX_CODE = 1, SPILE_GLUE_CODE = 2 };
 
 struct spile_stacks {
   spile_word marker;  // random, so that no text of a traced program passes for a token

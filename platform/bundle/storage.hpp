@@ -22,13 +22,11 @@ constexpr std::size_t padded_size(std::size_t length) { return (length / word_si
 constexpr std::size_t buffer_size(std::size_t length) { return padded_size(length) + word_size; }
 std::string padded(std::string_view text);
 
-spile_stats_plan stats_plan(const ir::Global& global);
-// The bytes of a scalar, or of the value within an element.
-std::size_t cell_size(const ir::Global& global);
+// Where an element's cell and its keys start.
+inline constexpr std::size_t cell_offset = sizeof(spile_element);
+constexpr std::size_t key_offset(const Storage& storage) { return cell_offset + storage.cell_size; }
 // A table as it is before its first element.
-spile_table empty_table(const ir::Global& global, const ir::Limits& limits);
-// The bytes of one bank: a cell, or a table with its buckets.
-std::size_t bank_size(const ir::Global& global, const ir::Limits& limits);
+spile_table empty_table(const ir::Global& global, const Storage& storage);
 
 // Whether it is the global through which a file's text reaches its handler.
 bool is_file_value(const ir::Global& global);

@@ -7,15 +7,15 @@
 #include "platform/bundle/stacks.h"
 
 enum spile_rule_kind {
-  SPILE_RULE_NONE,    // no row covers the address
-  SPILE_RULE_LAST,    // the thread's entry function, or a row that cannot be followed
-  SPILE_RULE_SP,      // the register plus the offset
-  SPILE_RULE_BP,      // likewise
-  SPILE_RULE_BX,      // likewise
-  SPILE_RULE_AT_BP,   // the word at that sum, in a function that realigns its stack
-  SPILE_RULE_AT_SP,   // the word at that sum, plus 8
-  SPILE_RULE_PLT,     // one word is pushed from byte `offset` of each 16 on
-  SPILE_RULE_SIGNAL,  // a ucontext_t lies at rsp
+  SPILE_RULE_NONE = 0,    // no row covers the address
+  SPILE_RULE_LAST = 1,    // the thread's entry function, or a row that cannot be followed
+  SPILE_RULE_SP = 2,      // the register plus the offset
+  SPILE_RULE_BP = 3,      // likewise
+  SPILE_RULE_BX = 4,      // likewise
+  SPILE_RULE_AT_BP = 5,   // the word at that sum, in a function that realigns its stack
+  SPILE_RULE_AT_SP = 6,   // the word at that sum, plus 8
+  SPILE_RULE_PLT = 7,     // one word is pushed from byte `offset` of each 16 on
+  SPILE_RULE_SIGNAL = 8,  // a ucontext_t lies at rsp
 };
 
 enum {

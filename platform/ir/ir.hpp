@@ -4,11 +4,15 @@
 // as 0 or "" on every call. Integers are 64-bit and wrap. Strings hold no NUL byte, and every
 // operation that makes one cuts it to Limits::max_string_length - 1 bytes; but a local that may hold a
 // stack has a greater max_length.
+//
+// Bundles store all of this, so it may only grow: see docs/bundle.md.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <vector>
+
+#include "platform/ir/since.hpp"
 
 namespace spile::ir {
 
@@ -19,10 +23,10 @@ using GlobalId = std::uint32_t;
 using PositionId = std::uint32_t;
 inline constexpr std::uint32_t none = UINT32_MAX;
 
-enum class Type : std::uint8_t { nothing, integer, string, stats };
+enum class Type : std::uint8_t { nothing = 0, integer = 1, string = 2, stats = 3 };
 
 struct Operand {
-  enum class Kind : std::uint8_t { absent, local, integer, string };
+  enum class Kind : std::uint8_t { absent = 0, local = 1, integer = 2, string = 3 };
   Kind kind = Kind::absent;
   std::int64_t value = 0;  // a LocalId, the integer itself, or an index into Program::strings
 
@@ -33,140 +37,63 @@ struct Operand {
   bool operator==(const Operand&) const = default;
 };
 
-// Each comment gives (arguments), then what `subject` and `detail` mean. A result may be the same
-// local as an argument, and may be `none` where it is not wanted.
 enum class Op : std::uint8_t {
-  copy,    // (value) of either type
-  select,  // (condition, if_true, if_false) on integers
-
-  // (left, right) on integers. Shift counts are taken modulo 64. Division truncates, faults on a zero
-  // divisor, and INT64_MIN / -1 wraps.
-  add,
-  subtract,
-  multiply,
-  divide,
-  remainder,
-  divide_unsigned,
-  remainder_unsigned,
-  shift_left,
-  shift_right,
-  shift_right_unsigned,
-  bit_and,
-  bit_or,
-  bit_xor,
-  less_unsigned,
-
-  // (left, right), both integers or both strings; gives 0 or 1. Strings order by unsigned bytes.
-  equal,
-  not_equal,
-  less,
-  less_equal,
-
-  concatenate,  // (left, right)
-  length,       // (string)
-  byte_at,      // (string, index): 1 to 255, or 0 outside the string
-  substring,    // (string, start, count): "" if start is outside the string or count <= 0
-  format,       // (values...); subject: index into Program::formats
-  print,        // (values...); subject: index into Program::formats; detail: a Stream
-
-  // Arrays; subject: the global. A cursor is an integer that names an element, and 0 names none.
-  // It is valid until that element is erased or the handler ends.
-  find,    // (keys...) -> cursor or 0
-  insert,  // (keys...) -> cursor of the old or a new, zeroed, last element; faults or wraps when full
-  erase,   // (cursor); does nothing for 0
-  clear,   // (); also resets a scalar to 0, "" or no samples
-  first,   // () -> cursor or 0, in the array's order: that of insertion, as changed by `sort`
-  next,    // (cursor) -> cursor or 0
-  key,     // (cursor); detail: which key, from 0
-  sort,    // (descending: constant, Statistic: constant); detail: key number or -1 for the value. Stable.
-
-  // Values; subject: the global. For an array the last argument is a cursor, shown here as [cursor].
-  get,         // ([cursor]); cursor 0 gives 0 or ""
-  set,         // (value, [cursor])
-  accumulate,  // (amount, [cursor]): `+=` whose result is unused, which needs no lock
-  sample,      // (value, [cursor]): `<<<`
-  extract,     // ([cursor]); detail: a Statistic. Never faults: no samples, or cursor 0, give 0.
-  histogram,   // ([cursor]) -> a handle for `bucket`, or 0 for cursor 0
-  bucket,      // (handle, index): the count in that bucket; the index must be in range. Handle 0 gives 0.
-
-  call,           // (arguments...); subject: the function. Its uncaught fault is raised here.
-  tick,           // (); detail: actions to charge. Past the limit it raises Fault::action_limit.
-  raise,          // (message): always faults, with Fault::raised
-  fault_message,  // () -> text of the fault that was last caught
-  exit,           // (): asks the session to end; this handler runs on
-  signal,         // (number) -> 0, or not 0 if the current thread cannot be sent that signal
-
-  // Only a kernel module can do these.
-  store,           // (address, value); subject: a Space; detail: 1, 2, 4 or 8 bytes; faults
-  write_register,  // (value); detail: a Register
-  embedded,        // (arguments...); subject: index into Program::embedded; detail: the format "%s"; faults
-  expose,  // (); the embedded C that follows reads the global `subject`, or if `detail` also writes it
-
-  context,        // (); detail: a Context
-  task_name,      // () -> the current task's comm
-  read_register,  // (); detail: a Register
-  argument,       // (); detail: which argument of a tracepoint or LSM hook, from 0, zero-extended
-  site_string,    // (); detail: a SiteString of the site that fired
-  site_number,    // (); detail: index into Site::numbers of the site that fired
-  read_counter,   // () -> the count, or -1 if it does not count here; subject: a PerfEvent::counter_number
-  address,        // () -> run-time address; subject: index into Program::addresses
-  load,           // (address) -> zero-extended; subject: a Space; detail: 1, 2, 4 or 8 bytes; faults
-  load_string,    // (address, most bytes); subject: a Space; faults
-  stack,          // stacks and symbols, as platform/bundle/stack_query.hpp describes
-
-  // ([pid_tgid]); subject: which lock. Put in by a pass; held until the handler ends. Hosts ignore it. With
-  // the argument, it guards only per-thread arrays and need exclude only handlers of the same thread.
-  lock,
+#define OPERATION(name, number, ...) name = (number),
+#include "platform/ir/operations.def"
+#undef OPERATION
 };
 
 enum class Stream : std::uint8_t {
-  output,
-  warning,
-  shell_command,
-  file,         // to the reader of the script's file whose handler is running, ahead of its $value
-  next_output,  // no text: later output goes to the next of the numbered output files
+  output = 0,
+  warning = 1,
+  shell_command = 2,
+  file = 3,         // to the reader of the script's file whose handler is running, ahead of its $value
+  next_output = 4,  // no text: later output goes to the next of the numbered output files
 };
-enum class Statistic : std::uint8_t { count, sum, min, max, average, variance };
-enum class Space : std::uint8_t { kernel, user };
-enum class SiteString : std::uint8_t { point, name, function, module };
+enum class Statistic : std::uint8_t { count = 0, sum = 1, min = 2, max = 3, average = 4, variance = 5 };
+enum class Space : std::uint8_t { kernel = 0, user = 1 };
+enum class SiteString : std::uint8_t { point = 0, name = 1, function = 2, module = 3 };
 
 enum class Context : std::uint8_t {
   // Of the running task; the host answers for staprun itself.
-  pid_tgid,  // process id << 32 | thread id
-  uid_gid,   // group id << 32 | user id
-  cpu,
-  task,  // address of its task_struct
+  pid_tgid = 0,  // process id << 32 | thread id
+  uid_gid = 1,   // group id << 32 | user id
+  cpu = 2,
+  task = 3,  // address of its task_struct
   // The same wherever a handler runs.
-  monotonic_ns,
-  wall_clock_ns,
-  random,  // 32 bits
-  target_pid,
-  staprun_pid,
-  online_cpus,
-  timezone_offset,  // seconds east of UTC
+  monotonic_ns = 4,
+  wall_clock_ns = 5,
+  random = 6,  // 32 bits
+  target_pid = 7,
+  staprun_pid = 8,
+  online_cpus = 9,
+  timezone_offset = 10,  // seconds east of UTC
 };
 
 // The numbers up to `ip` are DWARF's for x86-64.
 enum class Register : std::uint8_t {
   // clang-format off
-  ax, dx, cx, bx, si, di, bp, sp, r8, r9, r10, r11, r12, r13, r14, r15, ip, flags, cs, ss, orig_ax,
+  ax = 0, dx = 1, cx = 2, bx = 3, si = 4, di = 5, bp = 6, sp = 7, r8 = 8, r9 = 9, r10 = 10, r11 = 11, r12 = 12,
+  r13 = 13, r14 = 14, r15 = 15, ip = 16, flags = 17, cs = 18, ss = 19, orig_ax = 20,
   // clang-format on
 };
 
 // A fault goes to Block::on_fault, or to the caller, and ends the handler with an error if nothing
-// catches it. `action_limit` and `overload` cannot be caught.
+// catches it.
 enum class Fault : std::uint8_t {
-  raised,
-  division_by_zero,
-  array_overflow,        // of an array with the default size
-  sized_array_overflow,  // its value is the declared size
-  out_of_memory,
-  kernel_read,  // its value is the address
-  user_read,    // likewise
-  nesting_limit,
-  action_limit,
-  overload,
+  raised = 0,
+  division_by_zero = 1,
+  array_overflow = 2,        // of an array with the default size
+  sized_array_overflow = 3,  // its value is the declared size
+  out_of_memory = 4,
+  kernel_read = 5,  // its value is the address
+  user_read = 6,    // likewise
+  nesting_limit = 7,
+  action_limit = 8,
+  overload = 9,
 };
+
+constexpr bool can_catch(Fault fault) { return fault != Fault::action_limit && fault != Fault::overload; }
 
 struct Instruction {
   Op op = Op::copy;
@@ -179,7 +106,7 @@ struct Instruction {
 };
 
 struct Terminator {
-  enum class Kind : std::uint8_t { leave, jump, branch };
+  enum class Kind : std::uint8_t { leave = 0, jump = 1, branch = 2 };
   Kind kind = Kind::leave;
   Operand value;             // leave: the result, absent for none, 0 or ""; branch: the condition
   BlockId target = none;     // jump; branch when the condition is not 0
@@ -229,7 +156,7 @@ using Format = std::vector<FormatPiece>;
 // Logarithmic: 128 buckets; 64 holds zero, 64 + n holds [2^(n-1), 2^n), and 64 - n its mirror image.
 // Linear: bucket 0 is below `low`, then one per `step` up to and including `high`, then the rest.
 struct Histogram {
-  enum class Kind : std::uint8_t { absent, logarithmic, linear };
+  enum class Kind : std::uint8_t { absent = 0, logarithmic = 1, linear = 2 };
   Kind kind = Kind::absent;
   std::int64_t low = 0, high = 0, step = 0;
 
@@ -259,6 +186,10 @@ struct Global {
   bool per_thread = false;      // an array in which each thread touches only its own elements
 
   [[nodiscard]] bool is_array() const { return !keys.empty(); }
+  [[nodiscard]] Fault overflow_fault() const {
+    return capacity != 0 ? Fault::sized_array_overflow : Fault::array_overflow;
+  }
+  [[nodiscard]] bool keeps(Statistic which) const { return (statistics >> static_cast<int>(which) & 1) != 0; }
 };
 
 struct Position {
@@ -277,7 +208,7 @@ struct Address {
 
 // C that the script's author wrote.
 struct EmbeddedCode {
-  enum class Kind : std::uint8_t { top_level, function_body, expression };
+  enum class Kind : std::uint8_t { top_level = 0, function_body = 1, expression = 2 };
   Kind kind = Kind::top_level;
   std::string text;
   PositionId position = 0;  // of its `%{`
@@ -310,6 +241,8 @@ struct Program {
   Limits limits;
 };
 
+Type type_of(const Function& function, Operand operand);
+
 // The text of a fault, as `catch` and the ERROR line show it: `before`, then the fault's value in the
 // conversion `value` unless that is 0, then `after`. Fault::raised carries its own text.
 struct FaultText {
@@ -318,6 +251,7 @@ struct FaultText {
   const char* after;
 };
 FaultText fault_text(Fault fault);
+std::vector<Fault> all_faults();
 std::string fault_message(Fault fault, std::int64_t value);
 
 }  // namespace spile::ir

@@ -1,7 +1,7 @@
 // The parts of script.h that need no kernel: output, faults and calls.
 #include "runtime/module/script.h"
 
-enum { RAISED = 0, FIRST_UNCATCHABLE = 8, FAULT_KIND_MASK = 0xff };  // of ir::Fault
+enum { RAISED = 0, FAULT_KIND_MASK = 0xff };  // of ir::Fault
 
 spile_word spile_copy_text(char* to, const char* text, spile_word most) {
   spile_word length = 0;
@@ -35,7 +35,7 @@ spile_word spile_begin_item(struct spile_run* run, spile_word item, spile_word m
 
 int spile_fault(struct spile_run* run, int kind, spile_word position, long value) {
   struct spile_slot* slot = spile_slot_of(run);
-  slot->fault = position << 8 | kind;
+  slot->fault = position << SPILE_FAULT_POSITION_SHIFT | kind;
   slot->fault_value = value;
   return SPILE_FAULTED;
 }
@@ -51,7 +51,7 @@ int spile_raise_text(struct spile_run* run, spile_word position, const char* mes
 }
 
 int spile_can_catch(const struct spile_run* run) {
-  return (spile_slot_of(run)->fault & FAULT_KIND_MASK) < FIRST_UNCATCHABLE;
+  return spile_script.fault_texts[spile_slot_of(run)->fault & FAULT_KIND_MASK].can_catch;
 }
 
 static void put_whole(spile_word writer, spile_word string) {

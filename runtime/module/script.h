@@ -62,6 +62,7 @@ struct spile_run {
 // An ir::FaultText, with refs.
 struct spile_fault_text {
   spile_word before, format, after;
+  int can_catch;
 };
 
 // Offsets are from the start of a slot.

@@ -14,7 +14,7 @@
 namespace {
 
 // From docs/bundle.md.
-constexpr std::size_t checksum_at = 12, body_size_at = 16, header_size = 24;
+constexpr std::size_t version_at = 8, checksum_at = 12, body_size_at = 16, header_size = 24;
 
 // Otherwise nearly every input would stop at the checksum.
 std::string with_true_header(std::string bytes) {
@@ -40,7 +40,11 @@ extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size
   try_decode(bytes);
   if (size < header_size) return 0;
   const std::string repaired = with_true_header(bytes);
-  if (const auto bundle = try_decode(repaired))
-    spile::fuzz::require(spile::abi::encode_bundle(*bundle) == repaired, "it is written back differently");
+  const auto bundle = try_decode(repaired);
+  if (!bundle) return 0;
+  const std::string written = spile::abi::encode_bundle(*bundle);
+  if (data[version_at] == spile::abi::format_version)
+    spile::fuzz::require(written == repaired, "it is written back differently");
+  spile::fuzz::require(try_decode(written).has_value(), "it cannot be read after its migration");
   return 0;
 }

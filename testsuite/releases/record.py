@@ -1,5 +1,7 @@
 #!/usr/bin/python3 -B
-"""Stores what a release writes, as VERSION.tar.xz. SPILE_BUILD names that release's build folder.
+"""Stores what a release writes, as VERSION.tar.xz and VERSION.schema.
+
+SPILE_BUILD names that release's build folder.
 
     record.py VERSION
 """
@@ -15,6 +17,7 @@ sys.path.insert(0, str(HERE.parent / "guest"))
 
 from conformance import scripts  # noqa: E402
 from harness import BIN, STAP, as_if_installed, bundle, guest, new_folder, on_host, release, workload  # noqa: E402
+from schema import listing  # noqa: E402
 from stored_releases import PROGRAM_FOLDER  # noqa: E402
 
 # The other topics would add minutes in a guest, and no part of the format.
@@ -94,6 +97,7 @@ def main(version: str) -> None:
         record(folder)
     with tarfile.open(HERE / f"{version}.tar.xz", "w:xz") as archive:
         archive.add(folder, ".", filter=without_owner)
+    (HERE / f"{version}.schema").write_text("\n".join(listing()) + "\n")
 
 
 if __name__ == "__main__":

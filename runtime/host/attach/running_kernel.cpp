@@ -158,6 +158,10 @@ std::uint32_t task_name_offset(const abi::Bundle& bundle) {
 }
 
 void check_running_kernel(const abi::Bundle& bundle) {
+  if (const std::string machine = system_names().machine; bundle.machine != machine) {
+    throw std::runtime_error(
+        fmt::format("{} was built for {}, but this machine is {}", bundle.name, bundle.machine, machine));
+  }
   const std::string release = system_names().release;
   if (!bundle.kernel_release.empty() && bundle.kernel_release != release) {
     throw std::runtime_error(fmt::format("{} was built for kernel {}, but {} is running", bundle.name,

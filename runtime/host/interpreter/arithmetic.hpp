@@ -12,12 +12,4 @@ inline std::int64_t subtract(std::int64_t left, std::int64_t right) { return bit
 inline std::int64_t multiply(std::int64_t left, std::int64_t right) { return bits(left) * bits(right); }
 inline std::int64_t shift_left(std::int64_t left, std::int64_t count) { return bits(left) << (count & 63); }
 
-// The divisor must not be 0.
-inline std::int64_t divide(std::int64_t left, std::int64_t right) {
-  return right == -1 ? subtract(0, left) : left / right;
-}
-inline std::int64_t remainder(std::int64_t left, std::int64_t right) {
-  return right == -1 ? 0 : left % right;
-}
-
 }  // namespace spile::host::wrapping

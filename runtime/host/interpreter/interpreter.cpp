@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <csignal>
+#include <stdexcept>
 #include <string_view>
 
 #include "platform/bundle/stack_query.hpp"
 #include "platform/bundle/storage.hpp"
+#include "platform/ir/operations.hpp"
 #include "runtime/host/interpreter/arithmetic.hpp"
 #include "runtime/host/interpreter/format.hpp"
 #include "runtime/host/interpreter/statistics.hpp"
@@ -19,31 +21,6 @@ using ir::Op;
 using ir::Operand;
 using wrapping::bits;
 
-// The divisor of a division must not be 0.
-std::int64_t calculate(Op op, std::int64_t left, std::int64_t right) {
-  switch (op) {
-    case Op::add: return wrapping::add(left, right);
-    case Op::subtract: return wrapping::subtract(left, right);
-    case Op::multiply: return wrapping::multiply(left, right);
-    case Op::divide: return wrapping::divide(left, right);
-    case Op::remainder: return wrapping::remainder(left, right);
-    case Op::divide_unsigned: return bits(left) / bits(right);
-    case Op::remainder_unsigned: return bits(left) % bits(right);
-    case Op::shift_left: return wrapping::shift_left(left, right);
-    case Op::shift_right: return left >> (right & 63);
-    case Op::shift_right_unsigned: return bits(left) >> (right & 63);
-    case Op::bit_and: return left & right;
-    case Op::bit_or: return left | right;
-    case Op::bit_xor: return left ^ right;
-    case Op::less_unsigned: return bits(left) < bits(right);
-    case Op::equal: return left == right;
-    case Op::not_equal: return left != right;
-    case Op::less: return left < right;
-    case Op::less_equal: return left <= right;
-    default: return 0;
-  }
-}
-
 // One run of one handler. Its calls are kept on a stack of its own, so any MAXNESTING is safe.
 class Run {
  public:
@@ -56,8 +33,7 @@ class Run {
         longest_(program_.limits.max_string_length - 1) {}
 
   Wish run(const abi::Handler& handler) {
-    actions_left_ =
-        handler.interruptible ? program_.limits.max_action_interruptible : program_.limits.max_action;
+    actions_left_ = handler.action_limit(program_.limits);
     locals_.resize(program_.functions[handler.body].locals.size());
     enter(program_.functions[handler.body], 0, 0);
     while (frame_ != nullptr) {
@@ -184,7 +160,7 @@ class Run {
   }
 
   void fault(Fault kind, std::int64_t value = 0) {
-    raise(ir::fault_message(kind, value), kind != Fault::action_limit);
+    raise(ir::fault_message(kind, value), ir::can_catch(kind));
   }
 
   void raise(std::string message, bool catchable) {
@@ -203,29 +179,24 @@ class Run {
       case Op::copy: return is_string(in[0]) ? give(text(in[0])) : give(number(in[0]));
       case Op::select: return give(number(in[number(in[0]) != 0 ? 1 : 2]));
 
+      case Op::add:
+      case Op::subtract:
+      case Op::multiply:
       case Op::divide:
       case Op::remainder:
       case Op::divide_unsigned:
       case Op::remainder_unsigned:
-        if (number(in[1]) == 0) return fault(Fault::division_by_zero);
-        [[fallthrough]];
-      case Op::add:
-      case Op::subtract:
-      case Op::multiply:
       case Op::shift_left:
       case Op::shift_right:
       case Op::shift_right_unsigned:
       case Op::bit_and:
       case Op::bit_or:
       case Op::bit_xor:
-      case Op::less_unsigned: return give(calculate(instruction.op, number(in[0]), number(in[1])));
-
+      case Op::less_unsigned:
       case Op::equal:
       case Op::not_equal:
       case Op::less:
-      case Op::less_equal:
-        if (is_string(in[0])) return give(calculate(instruction.op, text(in[0]).compare(text(in[1])), 0));
-        return give(calculate(instruction.op, number(in[0]), number(in[1])));
+      case Op::less_equal: return calculate(ir::operation(instruction.op), in[0], in[1]);
 
       case Op::concatenate: return give(std::string(text(in[0])).append(text(in[1])));
       case Op::length: return give(static_cast<std::int64_t>(text(in[0]).size()));
@@ -247,12 +218,23 @@ class Run {
         return globals_.sort(instruction.subject, instruction.detail, number(in[0]) != 0,
                              static_cast<ir::Statistic>(number(in[1])));
 
-      case Op::get:
+      case Op::get: return with_cell([&](const Cell& cell) { give_either(cell); });
       case Op::set:
+        return with_cell([&](Cell& cell) {
+          cell = std::holds_alternative<std::string>(cell) ? Cell(std::string(text(in[0])))
+                                                           : Cell(number(in[0]));
+        });
       case Op::accumulate:
+        return with_cell(
+            [&](Cell& cell) { cell = wrapping::add(std::get<std::int64_t>(cell), number(in[0])); });
       case Op::sample:
+        return with_cell([&](Cell& cell) { add_sample(std::get<Stats>(cell), global(), number(in[0])); });
       case Op::extract:
-      case Op::histogram: return use_cell(instruction);
+        return with_cell([&](const Cell& cell) {
+          give(extract(std::get<Stats>(cell), global(), static_cast<ir::Statistic>(instruction.detail)));
+        });
+      case Op::histogram:
+        return with_cell([&](const Cell&) { give(std::int64_t{instruction.subject} << 32 | cursor()); });
       case Op::bucket: return bucket(number(in[0]), number(in[1]));
 
       case Op::call: return call(instruction);
@@ -280,14 +262,21 @@ class Run {
         return load(static_cast<ir::Space>(instruction.subject), number(in[0]), instruction.detail);
       case Op::load_string:
         return load_string(static_cast<ir::Space>(instruction.subject), number(in[0]), number(in[1]));
-      case Op::store:  // placed in a module, like the next three
+      case Op::store:
       case Op::write_register:
       case Op::embedded:
       case Op::expose:
+        throw std::runtime_error("the bundle asks staprun for what only a kernel module can do");
       case Op::stack:
         return give_either(machine_.ask_about_stacks(instruction, values(instruction.arguments)));
       case Op::lock: return;
     }
+  }
+
+  void calculate(const ir::Operation& operation, const Operand& left, const Operand& right) {
+    if ((operation.effects & ir::divides) != 0 && number(right) == 0) return fault(Fault::division_by_zero);
+    if (is_string(left)) return give(operation.formula(text(left).compare(text(right)), 0));
+    give(operation.formula(number(left), number(right)));
   }
 
   void byte_at(std::string_view string, std::int64_t index) {
@@ -309,8 +298,7 @@ class Run {
   void insert(const Instruction& instruction) {
     if (const Cursor cursor = globals_.insert(instruction.subject, values(instruction.arguments)))
       return give(cursor);
-    const std::uint32_t declared = program_.globals[instruction.subject].capacity;
-    fault(declared != 0 ? Fault::sized_array_overflow : Fault::array_overflow, declared);
+    fault(global().overflow_fault(), global().capacity);
   }
 
   Cell& cell(ir::GlobalId global, Cursor cursor) {
@@ -318,28 +306,19 @@ class Run {
                                                   : globals_.scalar(global);
   }
 
-  void use_cell(const Instruction& instruction) {
-    const ir::Global& global = program_.globals[instruction.subject];
-    const Cursor cursor = global.is_array() ? number(instruction.arguments.back()) : 1;
-    if (cursor == 0)
-      return global.type == ir::Type::string ? give(std::string_view()) : give(std::int64_t{0});
-
-    Cell& content = cell(instruction.subject, cursor);
-    const Operand* const in = instruction.arguments.data();
-    switch (instruction.op) {
-      case Op::get: return give_either(content);
-      case Op::set:
-        content = global.type == ir::Type::string ? Cell(std::string(text(in[0]))) : Cell(number(in[0]));
-        return;
-      case Op::accumulate: content = wrapping::add(std::get<std::int64_t>(content), number(in[0])); return;
-      case Op::sample: return add_sample(std::get<Stats>(content), global, number(in[0]));
-      case Op::extract:
-        return give(
-            extract(std::get<Stats>(content), global, static_cast<ir::Statistic>(instruction.detail)));
-      default: return give(std::int64_t{instruction.subject} << 32 | cursor);  // a histogram's handle
-    }
+  [[nodiscard]] const ir::Global& global() const { return program_.globals[frame_->current().subject]; }
+  [[nodiscard]] Cursor cursor() const {
+    return global().is_array() ? number(frame_->current().arguments.back()) : 1;
   }
 
+  // Calls `use` with the cell that the instruction names. Without one, the result is 0 or "".
+  template <typename Use>
+  void with_cell(Use use) {
+    if (cursor() != 0) return use(cell(frame_->current().subject, cursor()));
+    global().type == ir::Type::string ? give(std::string_view()) : give(std::int64_t{0});
+  }
+
+  // A histogram's handle holds the global in its upper half, and the cursor in its lower half.
   void bucket(std::int64_t handle, std::int64_t index) {
     if (handle == 0) return give(std::int64_t{0});
     const auto& buckets = std::get<Stats>(cell(handle >> 32, handle & UINT32_MAX)).buckets;

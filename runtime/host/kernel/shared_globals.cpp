@@ -21,7 +21,11 @@ std::string_view bytes_of(const void* object, std::size_t size) {
 // One bank of one global, which no handler is using. It does what runtime/library/table.c does.
 class Bank {
  public:
-  Bank(Arena& arena, const ir::Global& global, spile_word ref) : arena_(arena), global_(global), ref_(ref) {}
+  Bank(Arena& arena, const abi::Bundle& bundle, ir::GlobalId id, spile_word ref)
+      : arena_(arena),
+        global_(bundle.program.globals[id]),
+        storage_(bundle.bpf.arena.storage[id]),
+        ref_(ref) {}
 
   void add(const Element& element) {
     if (!global_.is_array()) return write_cell(ref_, element.cell);
@@ -33,7 +37,7 @@ class Bank {
     for (std::size_t offset = 0; offset < key.size(); offset += word_size) {
       hash = spile_hash_word(hash, arena_.at<spile_word>(place + table.key_offset + offset));
     }
-    write_cell(place + sizeof(spile_element), element.cell);
+    write_cell(place + abi::cell_offset, element.cell);
 
     spile_link& head = bucket(hash);
     element_at(place) = {.chain = head,
@@ -52,13 +56,13 @@ class Bank {
   void empty(Receive receive) {
     if (!global_.is_array()) {
       receive(Element{{}, read_cell(ref_)});
-      std::memset(arena_.bytes_at(ref_, abi::cell_size(global_)), 0, abi::cell_size(global_));
+      std::memset(arena_.bytes_at(ref_, storage_.cell_size), 0, storage_.cell_size);
       return;
     }
     spile_table& table = header();
     for (spile_word place = table.first; place != 0;) {
       const spile_element element = element_at(place);
-      const spile_word cell = place + sizeof element;
+      const spile_word cell = place + abi::cell_offset;
       if (table.per_thread == 0 || element.hash != SPILE_VACANT)
         receive(Element{read_keys(place + table.key_offset), read_cell(cell)});
       if (const spile_word text = table.holds_strings ? arena_.at<spile_word>(cell) : 0) {
@@ -132,24 +136,23 @@ class Bank {
     if (global_.type == ir::Type::string) {
       return arena_.string_at(global_.is_array() ? arena_.at<spile_word>(cell) : cell);
     }
-    const spile_stats_plan plan = abi::stats_plan(global_);
-    const std::byte* bytes = arena_.bytes_at(cell, abi::cell_size(global_));
+    const std::byte* bytes = arena_.bytes_at(cell, storage_.cell_size);
     spile_stats kept{};
-    std::memcpy(&kept, bytes, plan.words * word_size);
+    std::memcpy(&kept, bytes, storage_.stats_words * word_size);
     if (kept.count == 0) return Stats{};
     const auto number = [](spile_word word) { return static_cast<std::int64_t>(word); };
-    const auto* buckets = reinterpret_cast<const std::int64_t*>(bytes) + plan.words;
+    const auto* buckets = reinterpret_cast<const std::int64_t*>(bytes) + storage_.stats_words;
     return Stats{number(kept.count),
                  number(kept.sum),
                  number(kept.min ^ SPILE_MIN_MASK),
                  number(kept.max ^ SPILE_MAX_MASK),
                  number(kept.scaled_mean),
                  number(kept.scaled_squares),
-                 {buckets, buckets + plan.buckets}};
+                 {buckets, buckets + storage_.histogram_buckets}};
   }
 
   void write_cell(spile_word cell, const Cell& value) {
-    std::memset(arena_.bytes_at(cell, abi::cell_size(global_)), 0, abi::cell_size(global_));
+    std::memset(arena_.bytes_at(cell, storage_.cell_size), 0, storage_.cell_size);
     if (const auto* number = std::get_if<std::int64_t>(&value)) {
       arena_.at<std::int64_t>(cell) = *number;
     } else if (const auto* text = std::get_if<std::string>(&value)) {
@@ -165,7 +168,7 @@ class Bank {
                              word(stats.max) ^ SPILE_MAX_MASK,
                              word(stats.scaled_mean),
                              word(stats.scaled_squares)};
-      const std::size_t size = abi::stats_plan(global_).words * word_size;
+      const std::size_t size = storage_.stats_words * word_size;
       arena_.write(cell, bytes_of(&kept, size));
       if (!stats.buckets.empty())
         arena_.write(cell + size, bytes_of(stats.buckets.data(), stats.buckets.size() * word_size));
@@ -174,6 +177,7 @@ class Bank {
 
   Arena& arena_;
   const ir::Global& global_;
+  const abi::Storage& storage_;
   spile_word ref_;
 };
 
@@ -184,7 +188,7 @@ SharedGlobals::SharedGlobals(const abi::Bundle& bundle, Arena& arena) : bundle_(
     const ir::Global& global = bundle.program.globals[id];
     if (!global.is_array() || bundle.sharing[id].kind == Kind::host) continue;
     for (const std::uint64_t bank_word : {std::uint64_t{0}, UINT64_MAX}) {
-      arena.at<spile_table>(bank_of(id, bank_word)) = abi::empty_table(global, bundle.program.limits);
+      arena.at<spile_table>(bank_of(id, bank_word)) = abi::empty_table(global, bundle.bpf.arena.storage[id]);
     }
   }
 }
@@ -192,12 +196,11 @@ SharedGlobals::SharedGlobals(const abi::Bundle& bundle, Arena& arena) : bundle_(
 spile_word SharedGlobals::bank_of(ir::GlobalId global, std::uint64_t bank_word) const {
   const abi::Sharing& sharing = bundle_.sharing[global];
   const bool second = sharing.banked() && (bank_word >> sharing.bank & 1) != 0;
-  return bundle_.bpf.arena.globals.at(global) +
-         (second ? abi::bank_size(bundle_.program.globals[global], bundle_.program.limits) : 0);
+  return bundle_.bpf.arena.globals.at(global) + (second ? bundle_.bpf.arena.storage[global].bank_size : 0);
 }
 
 void SharedGlobals::empty_bank(ir::GlobalId global, spile_word bank, GlobalExchange* into) {
-  Bank(arena_, bundle_.program.globals[global], bank).empty([&](Element&& element) {
+  Bank(arena_, bundle_, global, bank).empty([&](Element&& element) {
     if (into != nullptr) into->merge(global, std::move(element));
   });
 }
@@ -206,7 +209,7 @@ void SharedGlobals::upload(GlobalExchange& globals) {
   for (ir::GlobalId id = 0; id < bundle_.sharing.size(); ++id) {
     const Kind kind = bundle_.sharing[id].kind;
     if (kind == Kind::host || kind == Kind::added) continue;
-    Bank bank(arena_, bundle_.program.globals[id], bank_of(id, arena_.header().banks));
+    Bank bank(arena_, bundle_, id, bank_of(id, arena_.header().banks));
     for (Element& element : globals.take(id)) {
       bank.add(element);
       if (kind == Kind::copied) globals.merge(id, std::move(element));

@@ -15,9 +15,9 @@ void note(const ir::Instruction& query, StackNeeds& needs) {
   StackNeeds::OfSpace& space = is_user ? needs.user : needs.kernel;
   space.is_used = true;
   space.unwinds |= asks(query, StackQuery::unwind);
-  space.names |= style > SPILE_STYLE_CALLERS;
+  space.names |= spile_style_has_names(style) != 0;
   if ((query.detail & SPILE_STACK_TABLES) != 0)
-    (style >= SPILE_STYLE_FILE_LINE ? space.line_tables : space.name_tables) = true;
+    (spile_style_is_of_source(style) ? space.line_tables : space.name_tables) = true;
   needs.defers |= is_user && asks(query, StackQuery::frames) && (query.detail & SPILE_STACK_TOKEN) != 0;
   needs.drops_glue |= ir::unwinds_kernel(query) && query.arguments[1] != ir::Operand::integer(0);
 }

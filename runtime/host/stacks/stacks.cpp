@@ -162,12 +162,12 @@ class Stacks::Parts final : public RecordSink, public GlobalExchange {
   std::string write(std::uint64_t mode, std::uint64_t process, const std::vector<std::uint64_t>& addresses) {
     const auto style = static_cast<spile_stack_style>(mode & SPILE_STYLE_MASK);
     const bool is_user = (mode & SPILE_STACK_USER) != 0;
-    if (is_user && (process == 0 || style < SPILE_STYLE_NAME))
+    if (is_user && (process == 0 || !spile_style_is_of_one_address(style)))
       process = processes().mappings().owner_of(addresses, process);
     std::vector<Place> places;
     for (const std::uint64_t address : addresses) {
       const bool after_call = !places.empty();
-      places.push_back(style <= SPILE_STYLE_CALLERS ? Place{address}
+      places.push_back(!spile_style_has_names(style) ? Place{address}
                        : is_user ? processes().place_of(process, address, after_call, shows_lines(style))
                                  : kernel_names_.place_of(address, after_call, shows_lines(style)));
     }

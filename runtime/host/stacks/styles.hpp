@@ -21,7 +21,7 @@ struct Place {
 };
 
 inline bool shows_lines(spile_stack_style style) {
-  return style == SPILE_STYLE_FULL_LINES || style >= SPILE_STYLE_FILE_LINE;
+  return style == SPILE_STYLE_FULL_LINES || spile_style_is_of_source(style);
 }
 
 std::string write_places(spile_stack_style style, std::span<const Place> places);

@@ -79,7 +79,7 @@ TEST_CASE("every cut and every changed byte of a bundle is noticed") {
   for (std::size_t i = 0; i < bytes.size(); i++) {
     CHECK_THROWS_WITH(abi::decode_bundle(bytes.substr(0, i)), Contains(i < 8 ? "not a Spile" : "cut short"));
     std::string changed = bytes;
-    changed[i] ^= 2;
+    changed[i] ^= 0x40;
     const char* cause = i < 8 ? "not a Spile" : i < 12 ? "format version" : "it is ";
     CHECK_THROWS_WITH(abi::decode_bundle(changed), Contains(cause));
   }

@@ -10,13 +10,16 @@
 
 #include "platform/bundle/bundle.hpp"
 
-namespace spile::bpf {
+namespace spile::layout {
 
 // The bytes that one `print` can take in a record.
 std::size_t item_size(const ir::Program& program, const ir::Function& function, const ir::Instruction& print);
 
 // The longest that a string operand can be.
 std::size_t max_length(const ir::Program& program, const ir::Function& function, ir::Operand string);
+
+// The bytes of a spile_stack_work with what follows it.
+std::size_t stack_work_size(const ir::Limits& limits);
 
 class ArenaLayout {
  public:
@@ -25,6 +28,7 @@ class ArenaLayout {
   [[nodiscard]] std::uint32_t string(std::string_view text) const;
   [[nodiscard]] std::uint32_t stats_plan(ir::GlobalId global) const { return stats_plans_.at(global); }
   [[nodiscard]] std::uint32_t global(ir::GlobalId global) const { return plan_.globals[global]; }
+  [[nodiscard]] const abi::Storage& storage(ir::GlobalId global) const { return plan_.storage[global]; }
   [[nodiscard]] std::uint32_t lock(std::uint32_t lock) const { return locks_.at(lock); }
   [[nodiscard]] std::uint32_t counters(std::uint32_t handler) const;
   [[nodiscard]] std::uint32_t address(std::uint32_t index) const;
@@ -52,4 +56,4 @@ class ArenaLayout {
   std::map<std::pair<ir::Op, std::int64_t>, std::uint32_t> site_columns_;
 };
 
-}  // namespace spile::bpf
+}  // namespace spile::layout

@@ -1,27 +1,44 @@
-#include "compiler/bpf/library_arguments.hpp"
+#include "compiler/layout/library_arguments.hpp"
 
 #include <algorithm>
 
-#include "platform/bundle/storage.hpp"
+namespace spile::layout {
 
-namespace spile::bpf {
-
-ElementField key_field(const ir::Global& global, std::size_t index) {
+ElementField key_field(const ir::Global& global, const abi::Storage& storage, std::size_t index) {
   const auto integers_before = [&](std::size_t end) -> std::size_t {
     return std::count(global.keys.begin(), global.keys.begin() + end, ir::Type::integer);
   };
-  const std::size_t keys = sizeof(spile_element) + abi::cell_size(global);
+  const std::size_t keys = abi::key_offset(storage);
   if (global.keys[index] == ir::Type::integer) return {keys + integers_before(index) * abi::word_size};
   return {keys + integers_before(global.keys.size()) * abi::word_size,
           SPILE_SORT_STRING | (index - integers_before(index)) << SPILE_SORT_DETAIL_SHIFT};
 }
 
+bool keeps_variance(const ir::Global& global) {
+  return global.variance_shift >= 0 || global.keeps(ir::Statistic::variance);
+}
+
+bool keeps_extremes(const ir::Global& global) {
+  return global.keeps(ir::Statistic::min) || global.keeps(ir::Statistic::max);
+}
+
+spile_stats_plan stats_plan(const ir::Global& global) {
+  std::size_t size = keeps_extremes(global) ? offsetof(spile_stats, scaled_mean) : offsetof(spile_stats, min);
+  if (keeps_variance(global)) size = sizeof(spile_stats);
+  const bool linear = global.histogram.kind == ir::Histogram::Kind::linear;
+  return {.words = size / abi::word_size,
+          .variance_shift = static_cast<spile_word>(global.variance_shift),
+          .buckets = static_cast<spile_word>(global.histogram.bucket_count()),
+          .low = static_cast<spile_word>(global.histogram.low),
+          .step = static_cast<spile_word>(linear ? global.histogram.step : 0)};
+}
+
 std::uint64_t variance_shift(const ir::Global& global) { return std::max<int>(global.variance_shift, 0); }
 
-ElementField sort_field(const ir::Global& global, const ir::Instruction& sort) {
+ElementField sort_field(const ir::Global& global, const abi::Storage& storage, const ir::Instruction& sort) {
   ElementField by;
   if (sort.detail >= 0) {
-    by = key_field(global, sort.detail);
+    by = key_field(global, storage, sort.detail);
   } else if (global.type == ir::Type::string) {
     by.mode = SPILE_SORT_INDIRECT;
   } else if (global.type == ir::Type::stats) {
@@ -45,4 +62,4 @@ std::uint64_t format_flags(const ir::FormatPiece& piece) {
   return flags;
 }
 
-}  // namespace spile::bpf
+}  // namespace spile::layout

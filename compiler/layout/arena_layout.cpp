@@ -1,15 +1,17 @@
-#include "compiler/bpf/arena_layout.hpp"
+#include "compiler/layout/arena_layout.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <set>
 #include <stdexcept>
 
 #include "compiler/ir/effects.hpp"
 #include "compiler/ir/flow.hpp"
+#include "compiler/layout/library_arguments.hpp"
 #include "platform/bundle/stacks.h"
 #include "platform/bundle/storage.hpp"
 
-namespace spile::bpf {
+namespace spile::layout {
 namespace {
 
 using abi::word_size;
@@ -17,6 +19,10 @@ using abi::word_size;
 constexpr std::size_t cache_line = SPILE_CACHE_LINE;
 constexpr std::size_t least_stage = 4096;
 constexpr std::size_t fault_item_words = 3;
+constexpr std::size_t elements_per_bucket = 2;  // when an array is full
+// A per-thread array is seldom near its limit, but its erased elements stay in their chains and count too.
+constexpr std::size_t threads_per_bucket = 8;
+constexpr std::size_t room_for_vacant_elements = 4;  // times the limit
 // staprun adds memory as arrays fill, but a burst may come before it can. This much holds 50,000 keys.
 constexpr std::size_t first_heap_per_array = 6 << 20;
 constexpr std::size_t first_heap_limit = 24 << 20;
@@ -27,13 +33,38 @@ std::size_t round_up(std::size_t size, std::size_t unit) { return (size + unit -
 
 std::size_t block_size(std::size_t bytes) { return spile_class_bytes(spile_size_class(bytes / word_size)); }
 
-std::size_t first_heap_for(const ir::Global& global, const ir::Limits& limits) {
-  const spile_table table = abi::empty_table(global, limits);
-  std::size_t element = table.key_offset;
+abi::Storage storage_for(const ir::Global& global, const ir::Limits& limits) {
+  abi::Storage storage{.cell_size = word_size};
+  if (global.type == ir::Type::stats) {
+    const spile_stats_plan plan = stats_plan(global);
+    storage = {.cell_size = (plan.words + plan.buckets) * word_size,
+               .stats_words = plan.words,
+               .histogram_buckets = plan.buckets};
+  }
+  if (!global.is_array()) {
+    if (global.type == ir::Type::string) storage.cell_size = abi::buffer_size(global.max_length);
+    storage.bank_size = storage.cell_size;
+    return storage;
+  }
+  storage.capacity = global.capacity != 0 ? global.capacity : limits.max_map_entries;
+  const std::uint64_t buckets =
+      storage.capacity / (global.per_thread ? threads_per_bucket : elements_per_bucket);
+  storage.bucket_mask = std::bit_ceil(std::max<std::uint64_t>(buckets, 2)) - 1;
+  storage.bank_size = sizeof(spile_table) + (storage.bucket_mask + 1) * sizeof(spile_link);
+  if (global.per_thread) {
+    storage.capacity *= room_for_vacant_elements;
+    storage.string_words = abi::padded_size(global.max_length) / word_size;
+  }
+  return storage;
+}
+
+std::size_t first_heap_for(const ir::Global& global, const abi::Storage& storage) {
+  std::size_t element = abi::key_offset(storage);
   for (const std::uint32_t length : global.max_key_lengths) element += abi::padded_size(length);
-  element = block_size(element) + (table.holds_strings ? block_size(abi::padded_size(global.max_length)) : 0);
+  element = block_size(element);
+  if (global.type == ir::Type::string) element += block_size(abi::padded_size(global.max_length));
   // Twice, for the second bank and for free blocks of sizes that are no longer asked for.
-  return std::min(2 * (table.capacity + 1) * element, first_heap_per_array);
+  return std::min(2 * (storage.capacity + 1) * element, first_heap_per_array);
 }
 
 }  // namespace
@@ -51,13 +82,20 @@ std::size_t item_size(const ir::Program& program, const ir::Function& function,
   return size;
 }
 
+std::size_t stack_work_size(const ir::Limits& limits) {
+  constexpr std::size_t lists_of_frames = 3;
+  return spile_frames_offset(lists_of_frames, limits.max_backtrace);
+}
+
 ArenaLayout::ArenaLayout(const abi::Bundle& bundle) : bundle_(bundle) {
   const ir::Program& program = bundle.program;
   plan_.stage_size = std::max(
       least_stage, fault_item_words * word_size + abi::padded_size(program.limits.max_string_length));
   strings_[""] = 0;
-  for (int kind = 0; kind <= static_cast<int>(ir::Fault::overload); ++kind) {
-    const ir::FaultText text = ir::fault_text(static_cast<ir::Fault>(kind));
+  for (const ir::Global& global : program.globals)
+    plan_.storage.push_back(storage_for(global, program.limits));
+  for (const ir::Fault fault : ir::all_faults()) {
+    const ir::FaultText text = ir::fault_text(fault);
     add_string(text.before);
     add_string(text.after);
   }
@@ -107,7 +145,7 @@ void ArenaLayout::add_constants_of(const ir::Function& function) {
       stack_heap_ =
           std::max(stack_heap_, is_user ? first_heap_for_user_stacks : first_heap_for_kernel_stacks);
     } else if (instruction.op == ir::Op::sample && !stats_plans_.contains(instruction.subject)) {
-      const spile_stats_plan plan = abi::stats_plan(program.globals[instruction.subject]);
+      const spile_stats_plan plan = layout::stats_plan(program.globals[instruction.subject]);
       stats_plans_[instruction.subject] = add_constant(&plan, sizeof plan);
     } else if (instruction.op == ir::Op::site_string || instruction.op == ir::Op::site_number) {
       add_site_column(instruction);
@@ -150,9 +188,9 @@ void ArenaLayout::place_variables() {
     const ir::Global& global = program.globals[id];
     const abi::Sharing& sharing = bundle_.sharing[id];
     const bool shared = sharing.kind != abi::Sharing::Kind::host || abi::is_file_value(global);
-    const std::size_t size = abi::bank_size(global, program.limits) * (sharing.banked() ? 2 : 1);
+    const std::size_t size = storage(id).bank_size * (sharing.banked() ? 2 : 1);
     plan_.globals.push_back(shared ? reserve(size) : 0);
-    if (shared && global.is_array()) heap += first_heap_for(global, program.limits);
+    if (shared && global.is_array()) heap += first_heap_for(global, storage(id));
     if (sharing.lock != ir::none && !locks_.contains(sharing.lock))
       locks_[sharing.lock] = reserve(global.per_thread ? SPILE_THREAD_LOCKS * cache_line : word_size);
   }
@@ -174,4 +212,4 @@ abi::ArenaPlan ArenaLayout::finish(std::uint32_t slot_size) const {
   return plan;
 }
 
-}  // namespace spile::bpf
+}  // namespace spile::layout

@@ -1,0 +1,60 @@
+// The handler that is being compiled, and the two ways in which its code reaches memory.
+#pragma once
+
+#include <cstddef>
+
+#include "compiler/bpf/code.hpp"
+#include "compiler/bpf/plan.hpp"
+#include "compiler/layout/arena_layout.hpp"
+#include "platform/bundle/storage.hpp"
+
+#define SLOT_FIELD(name) offsetof(spile_slot, name)
+#define HEADER_FIELD(name) offsetof(spile_header, name)
+
+namespace spile::bpf {
+
+using abi::word_size;
+inline constexpr unsigned word_shift = 3;  // between a count of words and one of bytes
+
+// What has been decided about a handler, and where its code goes.
+struct Handler {
+  Code& code;
+  const abi::Bundle& bundle;
+  const ir::Program& program;
+  const ir::CallGraph& calls;
+  const layout::ArenaLayout& arena;
+  const HandlerPlan& plan;
+  std::uint32_t handler_index;
+
+  [[nodiscard]] Value header_field(std::uint32_t offset) const { return code.load(code.arena(offset)); }
+};
+
+// The scratch slot that a run has claimed.
+class Slot {
+ public:
+  explicit Slot(Code& code) : code_(code) {}
+
+  Value pointer;
+
+  [[nodiscard]] Value get(std::uint32_t offset) const { return code_.load(pointer, offset); }
+  void set(std::uint32_t offset, Word value) const { code_.store(value, pointer, offset); }
+  // The slot's own ref is loaded each time, because LLVM would keep every distinct sum on the stack.
+  [[nodiscard]] Value ref(std::uint32_t offset = 0) const { return get(SLOT_FIELD(self)) + offset; }
+
+ private:
+  Code& code_;
+};
+
+// Turns a ref into a pointer, or jumps away if it lies past the load-time constant `last`. The mask and the
+// comparison prove to the verifier that the result is aligned, and that there is room after it.
+inline Value pointer_to(Value ref, const char* last, Label otherwise) {
+  Code& code = *ref.code;
+  ref = ref & -word_size;
+  code.rarely_jump(ref > code.load_time(last), otherwise);
+  return code.offset(code.arena(0), ref);
+}
+inline Value slot_at(Value ref, Label otherwise) { return pointer_to(ref, "last_slot", otherwise); }
+// SPILE_WINDOW bytes may be touched at the result.
+inline Value window_at(Value ref, Label otherwise) { return pointer_to(ref, "last_window", otherwise); }
+
+}  // namespace spile::bpf

@@ -1,0 +1,122 @@
+// The classes that write single instructions, one for each topic. blocks.cpp chooses among them.
+//
+// In a short handler they write the usual cases of the library's commonest routines out in place. A call
+// costs more than most of those do, and here the shape of the key and of the cell is known.
+#pragma once
+
+#include <functional>
+
+#include "compiler/bpf/subprogram.hpp"
+
+namespace spile::bpf {
+
+struct InstructionWriter : Subprogram {
+  const ir::Instruction& instruction;
+
+  [[nodiscard]] ir::Operand operand(std::size_t index) const { return instruction.arguments[index]; }
+  [[nodiscard]] ir::Operand result() const { return ir::Operand::local(instruction.result); }
+  [[nodiscard]] std::uint32_t result_place() const { return flow.function().places[instruction.result]; }
+  [[nodiscard]] Value integer(std::size_t index) const { return locals.integer(operand(index)); }
+  [[nodiscard]] Value string(std::size_t index) const { return locals.string(operand(index)); }
+  void give(Value value) const { locals.assign(instruction.result, value); }
+  void raise_if(Value condition, ir::Fault fault, std::optional<Word> value = {}) const {
+    code.rarely(condition, [&] { flow.raise(fault, instruction.position, value); });
+  }
+};
+
+struct Calls : InstructionWriter {
+  void call() const;
+
+ private:
+  void pass_arguments(const FunctionPlan& callee) const;
+  void move_frame(bool save) const;
+};
+
+struct Strings : InstructionWriter {
+  void copy() const;
+  // Gives a word that compares with 0 as the first operand does with the second.
+  [[nodiscard]] Value difference(bool only_equality) const;
+  [[nodiscard]] Value length_of(ir::Operand string) const;
+  void concatenate() const;
+  void substring() const;
+  void format() const;
+  void fault_message() const;
+  void print() const;
+
+ private:
+  [[nodiscard]] Value writer() const { return slot.ref(SLOT_FIELD(writer)); }
+  void build(const std::function<void()>& put_pieces) const;
+  void put_text(const std::string& text) const;
+  void put_conversion(const ir::FormatPiece& piece, const std::function<Value()>& next_argument) const;
+};
+
+// Reads the memory of the kernel and of the traced program.
+struct Loads : InstructionWriter {
+  void load() const;
+  void load_string() const;
+  void task_name() const;
+
+ private:
+  [[nodiscard]] bool is_user() const {
+    return static_cast<ir::Space>(instruction.subject) == ir::Space::user;
+  }
+  void read_or_raise(Value address, Word size, const std::function<Value()>& attempt) const;
+};
+
+struct Stacks : InstructionWriter {
+  void query() const;
+
+ private:
+  void write_text(Routine routine) const;
+  void unwind_kernel() const;
+};
+
+// Finds the instruction's global, and what refs name.
+struct GlobalWriter : InstructionWriter {
+  [[nodiscard]] const ir::Global& global() const { return program.globals[instruction.subject]; }
+  [[nodiscard]] const abi::Storage& storage() const { return arena.storage(instruction.subject); }
+  [[nodiscard]] Value cursor() const { return locals.integer(instruction.arguments.back()); }
+  // These two are of the bank that is being filled.
+  [[nodiscard]] Value global_ref() const;
+  [[nodiscard]] Value global_pointer() const;
+  // `direct` gets a pointer to what `ref` names. `general` is for the heap's segments and for long handlers.
+  Value at_ref(Value ref, const std::function<Word(Value)>& direct,
+               const std::function<Value()>& general) const;
+  [[nodiscard]] Value read_word(Value ref) const;
+
+ private:
+  [[nodiscard]] Value bank_offset() const;
+};
+
+// The values of scalars and of elements.
+struct Cells : GlobalWriter {
+  void get() const;
+  void set() const;
+  void accumulate() const { change_integer(Routine::add_word); }
+  void clear() const;
+  void sample() const;
+  void extract() const;
+  void histogram() const;
+  void bucket() const;
+
+ private:
+  [[nodiscard]] Value cell_ref() const;
+  void change_integer(Routine how) const;
+};
+
+// The keys of arrays, and their order.
+struct Arrays : GlobalWriter {
+  void find_or_insert() const;
+  void erase() const;
+  void first() const;
+  void next() const;
+  void key() const;
+  void sort() const;
+
+ private:
+  [[nodiscard]] bool has_short_key() const;
+  void look_at_chain_head(Code::Join& found) const;
+  [[nodiscard]] Value look_up_in_library() const;
+};
+
+}  // namespace spile::bpf

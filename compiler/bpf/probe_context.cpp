@@ -1,0 +1,102 @@
+#include <asm/ptrace.h>
+#include <linux/bpf.h>
+
+#include <algorithm>
+#include <array>
+#include <climits>
+
+#include "compiler/bpf/subprogram.hpp"
+
+namespace spile::bpf {
+namespace {
+
+using ir::Register;
+
+// By ir::Register.
+constexpr std::array register_offsets{
+    offsetof(pt_regs, rax),     offsetof(pt_regs, rdx),    offsetof(pt_regs, rcx), offsetof(pt_regs, rbx),
+    offsetof(pt_regs, rsi),     offsetof(pt_regs, rdi),    offsetof(pt_regs, rbp), offsetof(pt_regs, rsp),
+    offsetof(pt_regs, r8),      offsetof(pt_regs, r9),     offsetof(pt_regs, r10), offsetof(pt_regs, r11),
+    offsetof(pt_regs, r12),     offsetof(pt_regs, r13),    offsetof(pt_regs, r14), offsetof(pt_regs, r15),
+    offsetof(pt_regs, rip),     offsetof(pt_regs, eflags), offsetof(pt_regs, cs),  offsetof(pt_regs, ss),
+    offsetof(pt_regs, orig_rax)};
+constexpr std::array argument_registers{Register::di, Register::si, Register::dx,
+                                        Register::cx, Register::r8, Register::r9};
+
+}  // namespace
+
+// The source is a load-time constant, so the verifier drops the code for the other sources.
+Value ProbeContext::site() const {
+  if (form == abi::Form::triggered) return code.load(code.as_pointer(code.parameter(0)));
+  const Value source = code.load_time("site_source");
+  const Value given = code.unless(source == SPILE_SITE_COOKIE, code.load_time("site"), [&] {
+    return code.call_helper(BPF_FUNC_get_attach_cookie, {code.parameter(0)});
+  });
+  return code.unless(source >= SPILE_SITE_CELL, given, [&] {
+    const Value key =
+        code.unless(source == SPILE_SITE_OFFSET, 0, [&] { return code.call(Routine::uprobe_offset, {}); });
+    code.store(key, code.stack_word());
+    const Value cell =
+        code.call_helper(BPF_FUNC_map_lookup_elem, {code.load_time("site_cell"), code.stack_word()});
+    return code.unless(cell != 0, 0,
+                       [&] { return code.load(code.as_pointer(cell), 0, sizeof(std::uint32_t)); });
+  });
+}
+
+Value ProbeContext::read(ir::Context which) const {
+  switch (which) {
+    case ir::Context::pid_tgid: return code.call_helper(BPF_FUNC_get_current_pid_tgid);
+    case ir::Context::uid_gid: return code.call_helper(BPF_FUNC_get_current_uid_gid);
+    case ir::Context::cpu: return code.call_helper(BPF_FUNC_get_smp_processor_id);
+    case ir::Context::task: return code.call_helper(BPF_FUNC_get_current_task);
+    case ir::Context::monotonic_ns: return code.call_helper(BPF_FUNC_ktime_get_ns);
+    case ir::Context::wall_clock_ns:
+      return read(ir::Context::monotonic_ns) + header_field(HEADER_FIELD(wall_clock_offset));
+    case ir::Context::random: return code.call_helper(BPF_FUNC_get_prandom_u32) & UINT32_MAX;
+    case ir::Context::target_pid: return header_field(HEADER_FIELD(target_pid));
+    case ir::Context::staprun_pid: return header_field(HEADER_FIELD(staprun_pid));
+    case ir::Context::online_cpus: return header_field(HEADER_FIELD(online_cpus));
+    case ir::Context::timezone_offset: break;
+  }
+  return header_field(HEADER_FIELD(timezone_offset));
+}
+
+Value ProbeContext::read(Register which) const {
+  const auto number = static_cast<std::size_t>(which);
+  if (!form) return slot.get(plan.registers + number * word_size);
+  const Value context = code.as_pointer(code.parameter(0));
+  if (form == abi::Form::registers) return code.load(context, register_offsets.at(number));
+  if (form == abi::Form::system_call) {
+    if (which == Register::ax) return code.load(context, word_size);
+    return code.load(code.as_pointer(code.load(context)), register_offsets.at(number));
+  }
+  if (form != abi::Form::trampoline) return code.word(0);
+  if (which == Register::ax) {
+    code.call_helper(BPF_FUNC_get_func_ret, {code.parameter(0), code.stack_word()});
+    return code.load(code.stack_word());
+  }
+  const auto* found = std::ranges::find(argument_registers, which);
+  return found == argument_registers.end() ? code.word(0) : argument(found - argument_registers.begin());
+}
+
+Value ProbeContext::argument(std::uint32_t index) const {
+  if (!form) return slot.get(plan.arguments + index * word_size);
+  if (form == abi::Form::arguments) return code.load(code.as_pointer(code.parameter(0)), index * word_size);
+  if (form == abi::Form::registers && index < argument_registers.size())
+    return read(argument_registers.at(index));
+  if (form != abi::Form::trampoline) return code.word(0);
+  // The helper gives plain numbers, where a load would give pointers that allow no arithmetic.
+  code.call_helper(BPF_FUNC_get_func_arg, {code.parameter(0), index, code.stack_word()});
+  return code.load(code.stack_word());
+}
+
+void ProbeContext::save_for_chunks() const {
+  for (std::uint32_t number = 0; number < sizeof plan.registers_read * CHAR_BIT; ++number) {
+    const std::uint32_t offset = number * word_size;
+    if (plan.registers_read >> number & 1)
+      slot.set(plan.registers + offset, read(static_cast<Register>(number)));
+    if (plan.arguments_read >> number & 1) slot.set(plan.arguments + offset, argument(number));
+  }
+}
+
+}  // namespace spile::bpf

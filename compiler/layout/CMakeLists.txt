@@ -1,0 +1,2 @@
+spile_library(layout spile_passes)
+spile_require_whole_switches(layout)
