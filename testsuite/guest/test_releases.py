@@ -32,7 +32,7 @@ class Releases(Test):
                 cp /var/lib/spile/onboot/*/payload/* /usr/lib/spile-onboot
                 {shell_code(["ln", "-s", STAPRUN, "/usr/lib/spile-onboot"])}
                 /usr/lib/spile-onboot/start
-                until [ -s /var/log/spile/greeting.log ]; do sleep 0.1; done
-                cat /var/log/spile/greeting.log"""])
+                # The log is written only once a boot has left its initramfs, so this asks for the output.
+                {shell_code([STAPRUN, "-A", "greeting"])}"""])
             listed = f"{state.name}: --time-limit 60 -o /var/log/spile/greeting.log greeting.ko label=two words"
             self.assertEqual(result.stdout.splitlines(), [listed, "two words"])

@@ -16,7 +16,8 @@ HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "guest"))
 
 from conformance import scripts  # noqa: E402
-from harness import BIN, STAP, as_if_installed, bundle, guest, new_folder, on_host, release, workload  # noqa: E402
+from harness import BIN, STAP, as_if_installed, bundle, guest, new_folder, on_host, release  # noqa: E402
+from harness import without_dwarf, workload  # noqa: E402
 from schema import listing  # noqa: E402
 from stored_releases import PROGRAM_FOLDER  # noqa: E402
 
@@ -57,7 +58,8 @@ def record_events(folder: Path) -> None:
         program = shutil.copy(workload(HERE / "events/known_calls.c"), PROGRAM_FOLDER)
         shutil.copy(program, folder / "events")
         for script in HERE.glob("events/*.stp"):
-            shutil.copy(bundle(script, program), folder / "events" / f"{script.stem}.ko")
+            # Without DWARF, a kernel function goes by its name and not by its place in one build.
+            shutil.copy(bundle(script, without_dwarf(), program), folder / "events" / f"{script.stem}.ko")
             shutil.copy(script.with_suffix(".out"), folder / "events")
     finally:
         shutil.rmtree(PROGRAM_FOLDER)
@@ -70,7 +72,8 @@ def record_logs(folder: Path) -> None:
     slept = guest.stap(examples / "scheduler/waits.stp", command=chain, staprun=["-o", folder / "logs/waits.log"])
     (folder / "logs/slept_us").write_text(slept.stdout)
     program = workload(HERE / "events/known_calls.c")
-    for form, key, layout in (("folded", "fold_ustack(ubacktrace())", "%s %d"), ("report", "sprint_ubacktrace()", "%s%d")):
+    forms = {"folded": ("fold_ustack(ubacktrace())", "%s %d"), "report": ("sprint_ubacktrace()", "%s%d")}
+    for form, (key, layout) in forms.items():
         script = f"""global seen probe process("{program}").function("leaf") {{ seen[{key}]++ }}
             probe end {{ foreach (count = stack in seen) printf("{layout}\\n", stack, count) }}"""
         (folder / f"logs/{form}.txt").write_text(guest.stap(script, command=[program]).stdout)
