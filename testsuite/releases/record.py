@@ -100,7 +100,9 @@ def main(version: str) -> None:
         record(folder)
     with tarfile.open(HERE / f"{version}.tar.xz", "w:xz") as archive:
         archive.add(folder, ".", filter=without_owner)
-    (HERE / f"{version}.schema").write_text("\n".join(listing()) + "\n")
+    # The listing is of this checkout, so recording an earlier release again must leave that release's alone.
+    if not (schema := HERE / f"{version}.schema").exists():
+        schema.write_text("\n".join(listing()) + "\n")
 
 
 if __name__ == "__main__":
