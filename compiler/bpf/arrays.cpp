@@ -18,10 +18,22 @@ Value hash_word(Value hash, Value word) {
 }  // namespace
 
 void Arrays::find_or_insert() const {
+  for (const ir::Operand key : layout::keys_that_may_be_cut(program, flow.function().code, instruction))
+    count_if_full(key);
   Code::Join found(code);
   if (has_short_key()) look_at_chain_head(found);
   found.arrive(look_up_in_library());
   give(found.value());
+}
+
+// The buffer's last word is 0 unless a long string is or was there, so most keys need not be measured.
+void Arrays::count_if_full(ir::Operand key) const {
+  const std::size_t longest = locals.max_length(key);
+  const std::size_t last_byte = std::max<std::size_t>(longest, 1) - 1;
+  code.rarely(locals.string_word(key, last_byte / word_size) != 0, [&] {
+    const Value is_full = code.call(Routine::string_length, {locals.string(key)}) == longest;
+    code.rarely(is_full, [&] { code.add_atomically(1, code.arena(arena.full_keys(instruction.subject))); });
+  });
 }
 
 // A few integers, and at most one string, which is short.

@@ -23,6 +23,10 @@ void Calls::call() const {
   if (callee.code.counts_nesting) slot.set(SLOT_FIELD(depth), slot.get(SLOT_FIELD(depth)) + -1);
   code.rarely(slot.get(SLOT_FIELD(outcome)) != SPILE_FINISHED, [&] {
     slot.set(SLOT_FIELD(outcome), SPILE_FINISHED);
+    if (instruction.detail != 0) {
+      const Value kind = code.load(slot.pointer, SLOT_FIELD(fault), sizeof(ir::Fault));
+      slot.set(SLOT_FIELD(fault), kind | std::uint64_t{instruction.position} << SPILE_FAULT_POSITION_SHIFT);
+    }
     flow.pass_fault_on();
   });
   give(callee.code.result == ir::Type::string ? slot.ref(plan.result_string) : slot.get(SLOT_FIELD(result)));

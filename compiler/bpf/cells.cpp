@@ -103,16 +103,14 @@ void Cells::sample() const {
     if (storage().histogram_buckets == 0) return 0;
     return code.call(Routine::count_in_bucket, {cell, integer(0), stats_plan});
   };
-  if (layout::keeps_variance(global())) {
+  if (global().keeps(ir::Statistic::variance)) {
     call_library();
   } else {
     at_ref(cell, update_in_place, call_library);
   }
 }
 
-void Cells::extract() const {
-  give(code.call(Routine::extract, {cell_ref(), instruction.detail, layout::variance_shift(global())}));
-}
+void Cells::extract() const { give(code.call(Routine::extract, {cell_ref(), instruction.detail})); }
 
 // A histogram's handle is the ref of its first bucket.
 void Cells::histogram() const {

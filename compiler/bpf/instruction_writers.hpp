@@ -114,6 +114,7 @@ struct Arrays : GlobalWriter {
   void sort() const;
 
  private:
+  void count_if_full(ir::Operand key) const;
   [[nodiscard]] bool has_short_key() const;
   void look_at_chain_head(Code::Join& found) const;
   [[nodiscard]] Value look_up_in_library() const;

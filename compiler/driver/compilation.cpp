@@ -4,7 +4,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <chrono>
 #include <cstdio>
+#include <cstdlib>
 
 #include "compiler/debuginfo/catalog.hpp"
 #include "compiler/driver/bundle_cache.hpp"
@@ -21,6 +23,7 @@
 #include "platform/base/files.hpp"
 #include "platform/base/palette.hpp"
 #include "platform/bundle/bundle_file.hpp"
+#include "platform/bundle/validate.hpp"
 
 namespace spile::driver {
 namespace {
@@ -50,6 +53,14 @@ std::uint32_t task_name_offset(debuginfo::Binary& kernel) {
   const std::vector<debuginfo::Member>& members = task->body().members;
   const auto name = std::ranges::find(members, "comm", &debuginfo::Member::name);
   return name == members.end() ? 0 : name->bit_offset / 8;
+}
+
+void check_ir(const abi::Bundle& bundle, std::string_view pass) {
+  try {
+    abi::validate_program(bundle.program, true);
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(fmt::format("the IR was checked after {}, and {}", pass, error.what()));
+  }
 }
 
 // Passes 1 to 4, and the listings.
@@ -125,11 +136,7 @@ class Compilation {
     }
     bundle.stack_files = options_.stack_files;
     choose_back_end(bundle);
-    ir::run_passes(
-        bundle,
-        {.force_kernel = options_.force_kernel, .for_module = uses_module_, .timing = options_.timing});
-    uses_module_ = uses_module_ && ir::needs_kernel(bundle);
-    report(3, "optimised the program");
+    optimise(bundle);
     if (options_.last_pass == 3) {
       fmt::print("{}", uses_module_ ? module_source(bundle, options_).text : ir::to_text(bundle));
       return std::nullopt;
@@ -259,6 +266,25 @@ class Compilation {
     }
     if (reason && runtime == semantics::Runtime::automatic && options_.warnings != Warnings::suppressed)
       fmt::print(stderr, "Using a kernel module, not BPF, because of {}.\n", *reason);
+  }
+
+  void optimise(abi::Bundle& bundle) {
+    // The tests set this, so that a pass which breaks the IR is named.
+    const char* setting = std::getenv("SPILE_CHECK_IR");
+    const bool checks_ir = setting != nullptr && *setting != '\0';
+    if (checks_ir) check_ir(bundle, "lowering");
+    std::string times;
+    auto start = std::chrono::steady_clock::now();
+    const auto after_pass = [&](std::string_view name) {
+      const std::chrono::duration<double, std::milli> time = std::chrono::steady_clock::now() - start;
+      times += fmt::format("{} {} {:.2f}", times.empty() ? "" : ",", name, time.count());
+      if (checks_ir) check_ir(bundle, name);
+      start = std::chrono::steady_clock::now();
+    };
+    ir::run_passes(bundle, {options_.force_kernel, uses_module_, options_.timing, after_pass});
+    uses_module_ = uses_module_ && ir::needs_kernel(bundle);
+    report(3, "optimised the program");
+    if (options_.verbose(3)) fmt::print(stderr, "  IR passes, in ms:{}.\n", times);
   }
 
   void build(abi::Bundle& bundle) {

@@ -147,7 +147,10 @@ class StringBounds {
   bool impatient_ = false;
 };
 
-void note_statistics(Program& program) {
+}  // namespace
+
+void note_statistics(abi::Bundle& bundle) {
+  Program& program = bundle.program;
   for (const Function& function : program.functions) {
     for_each_instruction(function, [&](const Instruction& instruction) {
       if (instruction.op != Op::extract && instruction.op != Op::sort) return;
@@ -158,11 +161,6 @@ void note_statistics(Program& program) {
   }
 }
 
-}  // namespace
-
-void bound_values(abi::Bundle& bundle) {
-  StringBounds(bundle).run();
-  note_statistics(bundle.program);
-}
+void bound_strings(abi::Bundle& bundle) { StringBounds(bundle).run(); }
 
 }  // namespace spile::ir

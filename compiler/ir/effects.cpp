@@ -101,9 +101,10 @@ std::uint8_t access_of(const Program& program, const Instruction& instruction) {
   if (has_effect(op, writes_global) || (op == Op::expose && instruction.detail != 0)) return writes;
   if (has_effect(op, reads_global)) return reads;
   if (!has_effect(op, adds_to_global)) return 0;
-  // Eviction and Welford's algorithm both depend on the order of the updates.
+  // Eviction depends on the order of the updates, and the sums behind a variance are too wide to add
+  // atomically.
   const Global& global = program.globals[instruction.subject];
-  const bool is_ordered = op == Op::insert ? global.wraps : global.variance_shift >= 0;
+  const bool is_ordered = op == Op::insert ? global.wraps : global.keeps(Statistic::variance);
   return is_ordered ? writes : adds;
 }
 

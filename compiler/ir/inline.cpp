@@ -74,6 +74,9 @@ class Inliner {
       });
       for (Instruction& instruction : block.code) {
         if (instruction.result != none) instruction.result += first_local;
+        if (call.detail == 0) continue;
+        instruction.position = call.position;
+        if (instruction.op == Op::call) instruction.detail = call.detail;
       }
       if (block.end.kind == Terminator::Kind::leave) {
         if (call.result != none) {

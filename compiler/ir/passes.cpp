@@ -8,18 +8,23 @@
 namespace spile::ir {
 
 void run_passes(abi::Bundle& bundle, const PassOptions& options) {
-  if (options.timing) time_handlers(bundle);
+  const auto run = [&](std::string_view name, const std::function<void(abi::Bundle&)>& pass) {
+    pass(bundle);
+    if (options.after_pass) options.after_pass(name);
+  };
+  if (options.timing) run("timing", time_handlers);
   for (std::string& literal : bundle.program.strings) {
     if (literal.size() >= bundle.program.limits.max_string_length) {
       literal.resize(bundle.program.limits.max_string_length - 1);
     }
   }
-  resolve_site_kinds(bundle);
-  inline_calls(bundle);
-  place_handlers(bundle, options);
-  choose_tokens(bundle);
-  bound_values(bundle);
-  insert_locks(bundle);
+  run("site kinds", resolve_site_kinds);
+  run("inlining", inline_calls);
+  run("statistics", note_statistics);
+  run("placement", [&](abi::Bundle& placed) { place_handlers(placed, options); });
+  run("stacks", choose_tokens);
+  run("bounds", bound_strings);
+  run("locks", insert_locks);
 }
 
 bool needs_kernel(const abi::Bundle& bundle) {

@@ -1,6 +1,9 @@
 // The passes that turn lowered IR into what the executors run.
 #pragma once
 
+#include <functional>
+#include <string_view>
+
 #include "platform/bundle/bundle.hpp"
 
 namespace spile::ir {
@@ -9,6 +12,7 @@ struct PassOptions {
   bool force_kernel = false;  // run even begin, end, error and timer handlers as BPF programs
   bool for_module = false;    // the kernel's half will be a module, not BPF
   bool timing = false;        // report each probe's hits and their times
+  std::function<void(std::string_view name)> after_pass;
 };
 
 // Simplifies the code, and fills in every field that is marked "set by a pass".

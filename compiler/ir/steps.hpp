@@ -28,8 +28,11 @@ void choose_tokens(abi::Bundle& bundle);
 // The longest result of an Op::stack whose argument is at most `argument` bytes long.
 std::uint64_t stack_text_bound(const Limits& limits, const Instruction& instruction, std::uint64_t argument);
 
-// Finds how long each string can get, and which statistics each aggregate must keep.
-void bound_values(abi::Bundle& bundle);
+// Finds how long each string can get.
+void bound_strings(abi::Bundle& bundle);
+
+// Finds which statistics each aggregate must keep. That decides whether its samples need a lock.
+void note_statistics(abi::Bundle& bundle);
 
 // Decides where each handler runs and how each global is shared.
 void place_handlers(abi::Bundle& bundle, const PassOptions& options);

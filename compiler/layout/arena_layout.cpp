@@ -82,6 +82,17 @@ std::size_t item_size(const ir::Program& program, const ir::Function& function,
   return size;
 }
 
+std::vector<ir::Operand> keys_that_may_be_cut(const ir::Program& program, const ir::Function& function,
+                                              const ir::Instruction& lookup) {
+  std::vector<ir::Operand> keys = lookup.arguments;
+  // A key with a greater bound may hold a stack, which MAXSTRINGLEN does not cut.
+  std::erase_if(keys, [&](ir::Operand key) {
+    return lookup.op != ir::Op::insert || ir::type_of(function, key) != ir::Type::string ||
+           max_length(program, function, key) != program.limits.max_string_length - 1;
+  });
+  return keys;
+}
+
 std::size_t stack_work_size(const ir::Limits& limits) {
   constexpr std::size_t lists_of_frames = 3;
   return spile_frames_offset(lists_of_frames, limits.max_backtrace);
@@ -194,6 +205,7 @@ void ArenaLayout::place_variables() {
     if (sharing.lock != ir::none && !locks_.contains(sharing.lock))
       locks_[sharing.lock] = reserve(global.per_thread ? SPILE_THREAD_LOCKS * cache_line : word_size);
   }
+  plan_.full_keys = reserve(program.globals.size() * word_size);
   plan_.fixed_size = reserve(0);
   plan_.heap_size = std::min(heap, first_heap_limit) + stack_heap_;
 }

@@ -18,6 +18,10 @@ std::size_t item_size(const ir::Program& program, const ir::Function& function, 
 // The longest that a string operand can be.
 std::size_t max_length(const ir::Program& program, const ir::Function& function, ir::Operand string);
 
+// The keys of an insertion that must be counted if they are as long as a string can be.
+std::vector<ir::Operand> keys_that_may_be_cut(const ir::Program& program, const ir::Function& function,
+                                              const ir::Instruction& lookup);
+
 // The bytes of a spile_stack_work with what follows it.
 std::size_t stack_work_size(const ir::Limits& limits);
 
@@ -32,6 +36,9 @@ class ArenaLayout {
   [[nodiscard]] std::uint32_t lock(std::uint32_t lock) const { return locks_.at(lock); }
   [[nodiscard]] std::uint32_t counters(std::uint32_t handler) const;
   [[nodiscard]] std::uint32_t address(std::uint32_t index) const;
+  [[nodiscard]] std::uint32_t full_keys(ir::GlobalId global) const {
+    return plan_.full_keys + global * sizeof(std::uint64_t);
+  }
   [[nodiscard]] std::uint32_t stage_size() const { return plan_.stage_size; }
   // A table with a word for each site: what Op::site_string or Op::site_number gives there.
   [[nodiscard]] std::uint32_t site_column(const ir::Instruction& instruction) const {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "platform/bundle/moments.h"
+
 namespace spile::layout {
 
 ElementField key_field(const ir::Global& global, const abi::Storage& storage, std::size_t index) {
@@ -14,26 +16,19 @@ ElementField key_field(const ir::Global& global, const abi::Storage& storage, st
           SPILE_SORT_STRING | (index - integers_before(index)) << SPILE_SORT_DETAIL_SHIFT};
 }
 
-bool keeps_variance(const ir::Global& global) {
-  return global.variance_shift >= 0 || global.keeps(ir::Statistic::variance);
-}
-
 bool keeps_extremes(const ir::Global& global) {
   return global.keeps(ir::Statistic::min) || global.keeps(ir::Statistic::max);
 }
 
 spile_stats_plan stats_plan(const ir::Global& global) {
   std::size_t size = keeps_extremes(global) ? offsetof(spile_stats, scaled_mean) : offsetof(spile_stats, min);
-  if (keeps_variance(global)) size = sizeof(spile_stats);
+  if (global.keeps(ir::Statistic::variance)) size = sizeof(spile_stats_with_moments);
   const bool linear = global.histogram.kind == ir::Histogram::Kind::linear;
   return {.words = size / abi::word_size,
-          .variance_shift = static_cast<spile_word>(global.variance_shift),
           .buckets = static_cast<spile_word>(global.histogram.bucket_count()),
           .low = static_cast<spile_word>(global.histogram.low),
           .step = static_cast<spile_word>(linear ? global.histogram.step : 0)};
 }
-
-std::uint64_t variance_shift(const ir::Global& global) { return std::max<int>(global.variance_shift, 0); }
 
 ElementField sort_field(const ir::Global& global, const abi::Storage& storage, const ir::Instruction& sort) {
   ElementField by;
@@ -42,8 +37,7 @@ ElementField sort_field(const ir::Global& global, const abi::Storage& storage, c
   } else if (global.type == ir::Type::string) {
     by.mode = SPILE_SORT_INDIRECT;
   } else if (global.type == ir::Type::stats) {
-    by.mode = SPILE_SORT_STATS | (variance_shift(global) << 8 | sort.arguments[1].value)
-                                     << SPILE_SORT_DETAIL_SHIFT;
+    by.mode = SPILE_SORT_STATS | sort.arguments[1].value << SPILE_SORT_DETAIL_SHIFT;
   }
   if (sort.arguments[0].value != 0) by.mode |= SPILE_SORT_DESCENDING;
   return by;

@@ -16,10 +16,8 @@ struct ElementField {
 ElementField key_field(const ir::Global& global, const abi::Storage& storage, std::size_t index);
 ElementField sort_field(const ir::Global& global, const abi::Storage& storage, const ir::Instruction& sort);
 
-bool keeps_variance(const ir::Global& global);
 bool keeps_extremes(const ir::Global& global);
 spile_stats_plan stats_plan(const ir::Global& global);
-std::uint64_t variance_shift(const ir::Global& global);
 std::uint64_t format_flags(const ir::FormatPiece& piece);
 
 }  // namespace spile::layout

@@ -1,6 +1,7 @@
 // Operands are evaluated from left to right, keys before the value that is stored under them. An operand
 // that names a local stands for that local's value now, so it is copied if later code may assign to it.
 #include <algorithm>
+#include <stdexcept>
 
 #include "compiler/lowering/routine.hpp"
 #include "compiler/regex/regex.hpp"
@@ -45,7 +46,8 @@ Op op_for(Operator op) {
     case Operator::greater: return Op::less;
     case Operator::less_equal:
     case Operator::greater_equal: return Op::less_equal;
-    default: return Op::concatenate;
+    case Operator::concatenate: return Op::concatenate;
+    default: throw std::logic_error("an operator has no IR operation");
   }
 }
 
@@ -58,8 +60,10 @@ ir::Statistic statistic_for(syntax::Extractor extractor) {
     case syntax::Extractor::max: return ir::Statistic::max;
     case syntax::Extractor::average: return ir::Statistic::average;
     case syntax::Extractor::variance: return ir::Statistic::variance;
-    default: return ir::Statistic::count;
+    case syntax::Extractor::none:
+    case syntax::Extractor::count: break;
   }
+  return ir::Statistic::count;
 }
 
 Operand RoutineLowering::value(const Expression& node) {
@@ -277,11 +281,13 @@ Operand RoutineLowering::call(const Expression& node) {
 Operand RoutineLowering::call(RoutineId routine, Operands arguments) {
   const Type type = unit_.script().routines[routine].result;
   const ir::FunctionId function = function_for(routine);
+  // A fault within the tapset is shown where the script called it.
+  const bool takes_blame = unit_.script().routines[routine].origin == semantics::Origin::tapset;
   Operand result = Operand::integer(0);
   if (type == Type::nothing) {
-    builder_.effect(Op::call, std::move(arguments), function);
+    builder_.effect(Op::call, std::move(arguments), function, takes_blame);
   } else {
-    result = builder_.value(Op::call, type, std::move(arguments), function);
+    result = builder_.value(Op::call, type, std::move(arguments), function, takes_blame);
   }
   if (unit_.may_abort(routine)) when(get(unit_.abort_flag(), {}), [&] { builder_.leave(); });
   return result;
@@ -351,8 +357,12 @@ Operand RoutineLowering::extract(const Expression& node) {
   const ir::Statistic statistic = statistic_for(node.extractor);
   if (statistic != ir::Statistic::count && statistic != ir::Statistic::sum)
     require_samples(source, node.location);
-  return builder_.value(Op::extract, Type::integer, source.cursor, source.global,
-                        static_cast<std::int64_t>(statistic));
+  const Operand figure = builder_.value(Op::extract, Type::integer, source.cursor, source.global,
+                                        static_cast<std::int64_t>(statistic));
+  if (statistic == ir::Statistic::variance)
+    fault_if(builder_.binary(Op::equal, figure, Operand::integer(INT64_MAX)),
+             "the variance does not fit in 64 bits");
+  return figure;
 }
 
 Operand RoutineLowering::histogram(const Aggregate& aggregate) {

@@ -126,6 +126,7 @@ void FunctionWriter::write_call(const Instruction& call) {
     line("outcome = run->callee_outcome;");
   }
   if (callee.counts_nesting) line("--run->depth;");
+  if (call.detail != 0) line("if (outcome) spile_move_fault(run, {});", call.position);
   if (function_.blocks[block_].on_fault != ir::none)
     line("if (outcome && spile_can_catch(run)) {}", after_fault());
   line("if (outcome) return outcome;");

@@ -54,6 +54,10 @@ void FunctionWriter::write_sort(const Instruction& instruction) {
 
 void FunctionWriter::write_lookup(const Instruction& instruction) {
   const ir::Global& global = program_.globals[instruction.subject];
+  for (const ir::Operand key : layout::keys_that_may_be_cut(program_, function_, instruction)) {
+    line("if ({} == {}) __sync_fetch_and_add(spile_near_integer({}), 1);", length_of(key),
+         program_.limits.max_string_length - 1, plan_.arena.full_keys(instruction.subject));
+  }
   line("place = run->slot + SPILE_KEY;");
   pack(instruction.arguments);
   line("place = spile_{}({}, run->slot + SPILE_KEY, place);", instruction.op == Op::find ? "find" : "insert",

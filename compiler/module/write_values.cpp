@@ -87,8 +87,7 @@ void FunctionWriter::write(const Instruction& instruction) {
       return line("spile_sample({}, {}, {});", cell_of(instruction), argument(0),
                   plan_.arena.stats_plan(instruction.subject));
     case Op::extract:
-      return give(instruction, fmt::format("spile_extract({}, {}, {})", cell_of(instruction), detail,
-                                           layout::variance_shift(program_.globals[instruction.subject])));
+      return give(instruction, fmt::format("spile_extract({}, {})", cell_of(instruction), detail));
     case Op::histogram:
       return give(instruction,
                   fmt::format("{0} == spile_cell(0) ? 0 : {0} + {1}", cell_of(instruction),

@@ -37,23 +37,11 @@ class AggregateDeclarations {
                        {{first->second, "it has another here"}});
   }
 
-  void add_variance(const Expression& node) {
-    if (node.number < 0 || node.number > max_variance_shift) {
-      return diagnostics_.error("bad-variance-shift", node.location,
-                                fmt::format("the bit shift must be from 0 to {}", max_variance_shift));
-    }
-    ir::Global& shape = shape_of(node);
-    const auto [first, added] = variances_.try_emplace(&shape, node.location);
-    if (added) shape.variance_shift = static_cast<std::int8_t>(node.number);
-    if (shape.variance_shift == node.number) return;
-    diagnostics_.error("conflicting-variance-shifts", node.location,
-                       fmt::format("'{}' can have only one bit shift for @variance", shape.name),
-                       {{first->second, "it has another here"}});
-  }
-
-  void add_sort_by_variance(const Expression& array) {
-    ir::Global& shape = program_.globals[index_of(*variable_under(array))].shape;
-    if (shape.variance_shift < 0) shape.variance_shift = 0;
+  // SystemTap's shift buys precision. The variance is exact here, so the shift has no effect.
+  void check_variance(const Expression& node) {
+    if (node.number >= 0 && node.number <= max_variance_shift) return;
+    diagnostics_.error("bad-variance-shift", node.location,
+                       fmt::format("the bit shift must be from 0 to {}", max_variance_shift));
   }
 
  private:
@@ -74,7 +62,7 @@ class AggregateDeclarations {
 
   Program& program_;
   source::Diagnostics& diagnostics_;
-  std::map<const ir::Global*, Location> histograms_, variances_;
+  std::map<const ir::Global*, Location> histograms_;
 };
 
 void for_each_write(const Statement& code, const Expression& array,
@@ -113,12 +101,7 @@ void declare_aggregates(Program& program, source::Diagnostics& diagnostics) {
     if (!routine.is_live) continue;
     syntax::walk(routine.body, [&](const Expression& node) {
       if (node.kind == ExpressionKind::histogram) declarations.add_histogram(node);
-      if (node.extractor == syntax::Extractor::variance) declarations.add_variance(node);
-    });
-    syntax::walk(routine.body, [&](const Statement& statement) {
-      if (statement.header && statement.header->sort_extractor == syntax::Extractor::variance) {
-        declarations.add_sort_by_variance(statement.header->array);
-      }
+      if (node.extractor == syntax::Extractor::variance) declarations.check_variance(node);
     });
   }
 }

@@ -6,7 +6,7 @@
 
 namespace spile::semantics {
 
-// Gives each aggregate the histogram and the scale of variance that its uses ask for, which must agree.
+// Gives each aggregate the histogram that its uses ask for, which must agree.
 void declare_aggregates(Program& program, source::Diagnostics& diagnostics);
 
 // An array must not change while a foreach goes over it.

@@ -4,6 +4,7 @@
 #include <fnmatch.h>
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "compiler/semantics/former_names.hpp"
@@ -15,6 +16,8 @@ namespace {
 using probes::Point;
 
 constexpr std::size_t most_listed = 20;
+// Without a limit, a few lines of aliases that each name the last twice would fill the memory.
+constexpr std::size_t most_uses_of_alias = 10'000;
 
 bool has_wildcard(const probes::Component& component) {
   return component.name.find('*') != std::string::npos;
@@ -116,6 +119,10 @@ class AliasNames {
   const Library::Index& index_;
 };
 
+struct OverusedAlias {
+  std::string name;
+};
+
 class Expander {
  public:
   Expander(Library& library, const Inputs& inputs, std::vector<std::string>& notes)
@@ -202,6 +209,7 @@ class Expander {
     const std::string name =
         match.suffix.empty() ? match.name : match.name + "." + probes::to_string(match.suffix);
     for (const Definition<syntax::Alias>& alias : library_.aliases(match.name)) {
+      if (++uses_[alias.item] > most_uses_of_alias) throw OverusedAlias{match.name};
       const auto is_same = [&](const PointUse& use) { return use.alias.item == alias.item; };
       if (std::any_of(path_.begin(), path_.end(), is_same)) {
         inputs_.diagnostics.error("recursive-alias", written.location,
@@ -260,6 +268,7 @@ class Expander {
   std::vector<std::string>& notes_;
   std::vector<PointUse> path_;
   std::vector<Expansion> expansions_;
+  std::map<const syntax::Alias*, std::size_t> uses_;
   std::vector<source::Note> inner_failure_;  // why the last optional point did not match
 };
 
@@ -268,7 +277,14 @@ class Expander {
 std::vector<Expansion> expand_points(const std::vector<syntax::ProbePoint>& points, Library& library,
                                      const Inputs& inputs, std::vector<std::string>& notes) {
   Expander expander(library, inputs, notes);
-  expander.expand_list(points, {}, false);
+  try {
+    expander.expand_list(points, {}, false);
+  } catch (const OverusedAlias& alias) {
+    inputs.diagnostics.error("too-many-aliases", points[0].location,
+                             fmt::format("this probe goes through the alias '{}' more than {} times",
+                                         alias.name, most_uses_of_alias));
+    return {};
+  }
   return expander.take();
 }
 

@@ -120,15 +120,15 @@ enum {
 struct spile_stats {
   spile_word count, sum;
   spile_word min, max;  // xor SPILE_MIN_MASK or SPILE_MAX_MASK, so that both only grow from 0
-  spile_word scaled_mean, scaled_squares;
+  spile_word scaled_mean, scaled_squares;  // for the inexact @variance of release 0.1.0; see moments.h
 };
 #define SPILE_MIN_MASK 0x7fffffffffffffffUL
 #define SPILE_MAX_MASK 0x8000000000000000UL
 
 // What `<<<` must update.
 struct spile_stats_plan {
-  spile_word words;  // of spile_stats
-  spile_word variance_shift;
+  spile_word words;           // of spile_stats
+  spile_word variance_shift;  // only release 0.1.0 uses it
   spile_word buckets;
   spile_word low, step;  // step 0: logarithmic
 };
@@ -150,7 +150,7 @@ enum {
   SPILE_SORT_STRING = 2,    // `place` is that of the first string key
   SPILE_SORT_INDIRECT = 4,  // `place` holds a string's ref
   SPILE_SORT_STATS = 8,
-  SPILE_SORT_DETAIL_SHIFT = 8,  // above this: strings to skip, or an ir::Statistic and above that the shift
+  SPILE_SORT_DETAIL_SHIFT = 8,  // above this: strings to skip, or an ir::Statistic
 };
 
 // One bank of an array. Its hash buckets follow.

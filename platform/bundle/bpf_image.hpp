@@ -57,6 +57,8 @@ struct ArenaPlan {
   Since<2> version_2;
   ArenaVersion version = ArenaVersion::first;
   std::vector<Storage> storage;  // by global
+  // A word for each global, which counts its keys that were as long as a string can be. 0 if there are none.
+  std::uint32_t full_keys = 0;
 };
 
 struct BpfImage {

@@ -4,6 +4,7 @@
 
 #include <stdexcept>
 
+#include "platform/bundle/moments.h"
 #include "platform/bundle/stack_query.hpp"
 #include "platform/bundle/storage.hpp"
 #include "platform/ir/operations.hpp"
@@ -179,7 +180,7 @@ void validate_kernel_half(const Bundle& bundle) {
   part.require(bundle.sharing.size() == globals, "the sharing of globals");
   part.require(arena.storage.size() == globals, "the storage of globals");
   for (const Storage& storage : arena.storage) {
-    part.require(storage.stats_words <= sizeof(spile_stats) / word_size &&
+    part.require(storage.stats_words <= sizeof(spile_stats_with_moments) / word_size &&
                      storage.histogram_buckets <= 2 * most_buckets &&
                      (storage.stats_words + storage.histogram_buckets) * word_size <= storage.cell_size,
                  "the size of an aggregate");

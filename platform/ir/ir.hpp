@@ -177,7 +177,7 @@ struct Global {
   bool settable = false;       // by NAME=VALUE on the command line
   Operand initial;             // of a scalar
   Histogram histogram;
-  std::int8_t variance_shift = -1;  // -1 when @variance is not used
+  std::int8_t variance_shift = -1;  // 0 or more only in bundles of release 0.1.0, whose @variance is inexact
 
   // Set by passes.
   std::uint32_t max_length = 0;  // of string values

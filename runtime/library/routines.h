@@ -47,7 +47,9 @@
   X(sample, 3)          /* cell, value, plan */ \
   X(count_in_bucket, 3) /* likewise, for the histogram alone */ \
   X(raise_to, 2)        /* ref, word */ \
-  X(extract, 3)         /* cell, statistic, variance shift */ \
+  X(add_moments, 2)     /* cell, value */ \
+  X(variance, 1)        /* cell */ \
+  X(extract, 2)         /* cell, statistic */ \
   X(divide, 2)          /* signed; the divisor is not 0 */ \
   X(claim_any_slot, 1)  /* cpu -> slot or 0 */ \
   X(wait_for_lock, 2)   /* lock, this CPU's mark -> whether it was taken */ \

@@ -11,7 +11,7 @@ INLINE ref next_of(ref place) {
 word spile_element_field(ref element, word place, word mode) {
   const word detail = mode >> SPILE_SORT_DETAIL_SHIFT;
   place += element;
-  if (mode & SPILE_SORT_STATS) return spile_extract(place, detail & 0xff, detail >> 8);
+  if (mode & SPILE_SORT_STATS) return spile_extract(place, detail);
   if (!(mode & SPILE_SORT_STRING)) return spile_read_word(place);
   BOUNDED for (word skipped = 0; skipped < MOST_KEYS && skipped < opaque(detail); ++skipped) {
     place += spile_string_words(place) * 8;

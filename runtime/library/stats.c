@@ -1,4 +1,5 @@
 // Aggregates. They give the same figures as runtime/host/interpreter/statistics.cpp.
+#include "platform/bundle/moments.h"
 #include "runtime/library/library.h"
 
 enum { COUNT, SUM, MIN, MAX, AVERAGE, VARIANCE };  // ir::Statistic
@@ -60,29 +61,26 @@ word spile_sample(ref cell, word value, ref plan_ref) {
     if ((value ^ SPILE_MAX_MASK) > stats->max) {
       spile_raise_to(cell + __builtin_offsetof(struct spile_stats, max), value ^ SPILE_MAX_MASK);
     }
-    if ((long)plan->variance_shift >= 0) {
-      const word scaled = value << (plan->variance_shift & 63);
-      const word delta = scaled - stats->scaled_mean;
-      stats->scaled_mean += spile_divide(delta, stats->count);
-      stats->scaled_squares += delta * (scaled - stats->scaled_mean);
-    }
+    if (plan->words == sizeof(struct spile_stats_with_moments) / 8) spile_add_moments(cell, value);
   }
   return plan->buckets == 0 ? 0 : spile_count_in_bucket(cell, value, plan_ref);
 }
 
-INLINE word variance(const struct spile_stats* stats, word shift) {
-  if (stats->count < 2) return 0;
-  const word freedom = stats->count - 1;
-  const word drift = stats->scaled_mean - spile_divide(stats->sum << shift, stats->count);
-  const word within = spile_divide(stats->scaled_squares, freedom) * freedom;
-  return (long)spile_divide(stats->count * drift * drift + within, freedom) >> shift >> shift;
+word spile_add_moments(ref cell, word value) {
+  spile_moments_add(&((struct spile_stats_with_moments*)at(cell))->moments, value);
+  return 0;
 }
 
-word spile_extract(ref cell, word statistic, word shift) {
+word spile_variance(ref cell) {
+  const struct spile_stats_with_moments* whole = at(cell);
+  return spile_moments_variance(&whole->moments, whole->stats.count);
+}
+
+word spile_extract(ref cell, word statistic) {
   const struct spile_stats* stats = at(cell);
   if (statistic == COUNT || stats->count == 0) return stats->count;
   if (statistic == SUM) return stats->sum;
   if (statistic == MIN) return stats->min ^ SPILE_MIN_MASK;
   if (statistic == MAX) return stats->max ^ SPILE_MAX_MASK;
-  return statistic == AVERAGE ? spile_divide(stats->sum, stats->count) : variance(stats, shift & 63);
+  return statistic == AVERAGE ? spile_divide(stats->sum, stats->count) : spile_variance(cell);
 }

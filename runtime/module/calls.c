@@ -50,6 +50,11 @@ int spile_raise_text(struct spile_run* run, spile_word position, const char* mes
   return spile_fault(run, RAISED, position, 0);
 }
 
+void spile_move_fault(struct spile_run* run, spile_word position) {
+  const struct spile_slot* slot = spile_slot_of(run);
+  spile_fault(run, slot->fault & FAULT_KIND_MASK, position, slot->fault_value);
+}
+
 int spile_can_catch(const struct spile_run* run) {
   return spile_script.fault_texts[spile_slot_of(run)->fault & FAULT_KIND_MASK].can_catch;
 }

@@ -127,6 +127,7 @@ int spile_print_to_file(struct spile_run* run, spile_word position, spile_word s
 int spile_fault(struct spile_run* run, int kind, spile_word position, long value);
 int spile_raise(struct spile_run* run, spile_word position, spile_word message);
 int spile_raise_text(struct spile_run* run, spile_word position, const char* message);
+void spile_move_fault(struct spile_run* run, spile_word position);
 int spile_can_catch(const struct spile_run* run);
 void spile_put_fault(struct spile_run* run);
 long spile_argument(const struct spile_run* run, unsigned index);

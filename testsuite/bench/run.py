@@ -22,6 +22,7 @@ def main() -> int:
     # The harness reads this when it is imported.
     os.environ["SPILE_KERNEL"] = arguments.kernel
     sys.path.append(str(Path(__file__).resolve().parents[1] / "guest"))
+    os.environ["SPILE_CHECK_IR"] = ""  # users do not pay for that
     import measures
     import scaling
     from tracers import TRACERS

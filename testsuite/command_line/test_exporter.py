@@ -59,6 +59,18 @@ class Exporter(LongRun):
         (self.folder / "built.ko").rename(self.folder / "scripts/b.ko")
         self.assertEqual([self.metrics(path)["scrapes"] for path in ("/a", "/b")], [5, 7])
 
+    def test_names_that_are_cut_within_a_character_stay_valid_and_apart(self):
+        self.serve({"a.stp": """global seen
+            probe begin { seen["é"] = 1; seen[substr("aé", 0, 2)] = 2; seen[substr("a€", 0, 3)] = 3 }
+            probe prometheus { @prometheus_dump_array1(seen, "seen", "name") }"""})
+        self.assertEqual(self.metrics("/a"),
+                         {'seen{name="é"}': 1, r'seen{name="a\\xc3"}': 2, r'seen{name="a\\xe2\\x82"}': 3})
+
+    def test_an_answer_larger_than_a_fifo_arrives_whole(self):
+        self.serve({"a.stp": """global seen probe begin { for (i = 0; i < 7000; i++) seen[sprintf("%0400d", i)] = i }
+            probe prometheus { @prometheus_dump_array1_map_unquoted(seen, "seen", "name", sprint, sprint); exit() }"""})
+        self.assertEqual(self.metrics("/a"), {f"seen{{name={i:0400}}}": i for i in range(7000)})
+
     def test_only_the_folders_scripts_are_served(self):
         (self.folder / "outside.stp").write_text(COUNTER)
         self.serve({"notes.txt": "text"})

@@ -97,6 +97,10 @@ class CommandLine(StapTest):
             self.assertEqual(result.stdout == "hi\n", last == 5)
         self.assertRegex(self.stap("--vp", "01", "-e", HELLO).stderr, r"\APass 2: .*\d+kb.*real ms\.\n\Z")
 
+    def test_each_ir_pass_is_timed(self):
+        times = re.search(r"(?m)^  IR passes, in ms: (.*)\.$", self.stap("--vp", "001", "-e", HELLO).stderr)[1]
+        self.assertLessEqual({"inlining", "placement", "bounds", "locks"}, set(re.findall(r"(\w+) \d+\.\d\d", times)))
+
     def test_a_failed_pass_gives_status_one(self):
         for script, pattern in (("probe begin {", r"(?s)\Aparse error: .*Pass 1: parse failed"),
                                 (once("nope()"), r"(?s)\Asemantic error: .*Pass 2: analysis failed")):

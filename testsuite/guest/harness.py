@@ -29,6 +29,8 @@ ON_MODULES = os.environ.get("SPILE_RUNTIME") == "kernel"
 RUNTIME_OPTIONS = ["--runtime=kernel"] if ON_MODULES else []
 BACK_END = "module" if ON_MODULES else "BPF"  # as `staprun -v` names it
 
+os.environ.setdefault("SPILE_CHECK_IR", "1")  # stap then validates the IR, with its types, after each pass
+
 # Generous, as it only bounds a hang: emulation on a busy machine is very slow.
 TIMEOUT = 240.0
 

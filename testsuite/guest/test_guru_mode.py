@@ -133,6 +133,11 @@ class Probes(Test):
 
 
 class Safety(Test):
+    def test_a_name_that_built_in_code_has_taken_is_no_obstacle(self):
+        script = 'probe kernel.trace("sched_switch") { exit() } probe end { println("ran") }'
+        built = bundle(script, "--runtime=kernel", "-m", "module")
+        self.assertEqual(guest.run(f"test -d /sys/module/module && {STAPRUN} {built}").stdout, "ran\n")
+
     def test_a_killed_staprun_leaves_nothing_behind(self):
         built = bundle("""
             probe begin { println("armed") }

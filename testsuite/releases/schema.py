@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, Iterator
 
 ROOT = Path(__file__).resolve().parents[2]
-SHARED_WITH_KERNEL = ("arena.h", "module.h", "stacks.h", "unwind.h")
+SHARED_WITH_KERNEL = ("arena.h", "module.h", "moments.h", "stacks.h", "unwind.h")
 STORED = ("bundle.hpp", "stack_query.hpp")
 NEVER_STORED = ("SiteKind",)  # a pass answers every question about it
 

@@ -5,6 +5,7 @@ import argparse
 import itertools
 import os
 import pwd
+import re
 import select
 import shlex
 import signal
@@ -99,7 +100,10 @@ class Script:
                 raise Unavailable(f"cannot run {self.path.name}: {error.strerror}") from error
         if text and not text.endswith(b"\n"):
             raise Unavailable(f"the metrics of {self.path.name} end within a line; are they cut short?")
-        return text
+        # One byte that is not UTF-8, as in a process's name that the kernel cut, would void the whole scrape.
+        # Each is spelled out, so that different names stay different. A label's backslash is written twice.
+        return re.sub("[\udc80-\udcff]", lambda byte: f"\\\\x{ord(byte[0]) & 0xff:02x}",
+                      text.decode(errors="surrogateescape")).encode()
 
     def stop(self, if_idle_for: float = 0) -> None:
         with self._lock:

@@ -9,6 +9,7 @@
 #include <array>
 #include <csignal>
 #include <filesystem>
+#include <list>
 #include <map>
 #include <utility>
 
@@ -20,6 +21,9 @@ namespace spile::host {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr std::size_t largest_fifo = 1 << 20;  // that Linux allows without CAP_SYS_RESOURCE
+constexpr int patience_for_reader_ms = 2000;
 
 struct File {
   fs::path path;
@@ -69,23 +73,40 @@ Descriptor open_end(const File& file, int access) {
   return Descriptor(open(file.path.c_str(), access | O_NONBLOCK | O_CLOEXEC));
 }
 
-// A reader that has gone must not end the session with SIGPIPE.
-void send(const Descriptor& reader, const std::string& text) {
-  if (std::ssize(text) > fcntl(reader.get(), F_GETPIPE_SZ)) fcntl(reader.get(), F_SETPIPE_SZ, text.size());
-  struct sigaction ignore{}, before{};
-  ignore.sa_handler = SIG_IGN;
-  sigaction(SIGPIPE, &ignore, &before);
-  [[maybe_unused]] const ssize_t written = write(reader.get(), text.data(), text.size());
-  sigaction(SIGPIPE, &before, nullptr);
-}
+// What a reader has yet to get. A FIFO holds only so much, so a long answer takes several calls of send().
+struct Answer {
+  Descriptor reader;
+  std::string rest;
 
-void serve_reader(const File& file, const ScriptFiles::RunHandler& run) {
-  const Descriptor reader = open_end(file, O_WRONLY);  // fails unless someone waits to read
+  // Gives whether it is over, because all is sent or the reader has gone. The latter must not raise SIGPIPE.
+  bool send() {
+    struct sigaction ignore{}, before{};
+    ignore.sa_handler = SIG_IGN;
+    sigaction(SIGPIPE, &ignore, &before);
+    const ssize_t written = write(reader.get(), rest.data(), rest.size());
+    const bool has_gone = written < 0 && errno != EAGAIN;
+    sigaction(SIGPIPE, &before, nullptr);
+    if (written > 0) rest.erase(0, written);
+    return rest.empty() || has_gone;
+  }
+
+  // Waits for as long as the reader keeps reading.
+  void finish() {
+    pollfd room{reader.get(), POLLOUT, 0};
+    while (!send() && poll(&room, 1, patience_for_reader_ms) > 0) {
+    }
+  }
+};
+
+void serve_reader(const File& file, const ScriptFiles::RunHandler& run, std::list<Answer>& answers) {
+  Descriptor reader = open_end(file, O_WRONLY);  // fails unless someone waits to read
   if (!reader) return;
   renew(file);
   std::string text;
   for (const std::uint32_t site : file.read_sites) text += run(site, "");
-  send(reader, text);
+  if (std::ssize(text) > fcntl(reader.get(), F_GETPIPE_SZ))
+    fcntl(reader.get(), F_SETPIPE_SZ, std::min(text.size(), largest_fifo));
+  answers.push_back({std::move(reader), std::move(text)});
 }
 
 // A FIFO keeps no bounds between writes, so each line, and whatever is left at the end, counts as one.
@@ -118,6 +139,7 @@ struct ScriptFiles::Parts {
   Parts& operator=(const Parts&) = delete;
   ~Parts() {
     if (!folder_lock) return;
+    for (Answer& answer : answers) answer.finish();
     // Release whoever waits to read, who would otherwise wait for ever.
     for (const auto& [name, file] : files) open_end(file, O_WRONLY);
     std::error_code ignored;
@@ -144,6 +166,7 @@ struct ScriptFiles::Parts {
   fs::path folder;
   Descriptor folder_lock, keeps_cleaner_waiting;
   std::map<std::string, File> files;
+  std::list<Answer> answers;
   std::vector<std::uint32_t> input_sites;  // emptied at the end of standard input
   std::string input_line;                  // so far; a newline's $value goes on with it
   std::size_t longest_input_line = 0;
@@ -204,9 +227,10 @@ void ScriptFiles::Parts::serve_input(const RunHandler& run) {
 void ScriptFiles::serve(const RunHandler& run) {
   parts_->serve_input(run);
   for (auto& [name, file] : parts_->files) {
-    if (!file.read_sites.empty() && !file.incoming) serve_reader(file, run);
+    if (!file.read_sites.empty() && !file.incoming) serve_reader(file, run, parts_->answers);
     if (!file.write_sites.empty()) serve_writers(file, run);
   }
+  parts_->answers.remove_if([](Answer& answer) { return answer.send(); });
 }
 
 }  // namespace spile::host

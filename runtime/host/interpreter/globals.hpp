@@ -1,6 +1,7 @@
 // The script's globals, while staprun holds them.
 #pragma once
 
+#include <map>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -31,6 +32,9 @@ class Globals final : public GlobalExchange {
 
   std::vector<Element> take(ir::GlobalId global) override;
   void merge(ir::GlobalId global, Element&& element) override;
+
+  // By array: how many of the keys given to it were as long as a string can be.
+  std::map<ir::GlobalId, std::uint64_t> full_keys;
 
  private:
   [[nodiscard]] bool is_full(ir::GlobalId global) const;

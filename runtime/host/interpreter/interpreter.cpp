@@ -159,14 +159,15 @@ class Run {
     enter(callee, first_local, nesting);
   }
 
-  void fault(Fault kind, std::int64_t value = 0) {
-    raise(ir::fault_message(kind, value), ir::can_catch(kind));
-  }
+  void fault(Fault kind, std::int64_t value = 0) { raise(kind, ir::fault_message(kind, value)); }
 
-  void raise(std::string message, bool catchable) {
-    const ir::PositionId position = frame_->current().position;
-    while (frame_ != nullptr && (!catchable || frame_->block->on_fault == ir::none)) leave();
-    if (frame_ == nullptr) return sink_.fault(site_.handler, position, message);
+  void raise(Fault kind, std::string message) {
+    ir::PositionId position = frame_->current().position;
+    while (!ir::can_catch(kind) || frame_->block->on_fault == ir::none) {
+      leave();
+      if (frame_ == nullptr) return sink_.fault(site_.handler, kind, position, message);
+      if (frame_->current().detail != 0) position = frame_->current().position;
+    }
     caught_ = std::move(message);
     jump(frame_->block->on_fault);
   }
@@ -242,7 +243,7 @@ class Run {
         actions_left_ -= instruction.detail;
         if (actions_left_ < 0) fault(Fault::action_limit);
         return;
-      case Op::raise: return raise(std::string(text(in[0])), true);
+      case Op::raise: return raise(Fault::raised, std::string(text(in[0])));
       case Op::fault_message: return give(caught_);
       case Op::exit: wish_ = Wish::exit; return;
       case Op::signal: return give(std::int64_t{std::raise(static_cast<int>(number(in[0])))});
@@ -296,6 +297,11 @@ class Run {
   Table& table(const Instruction& instruction) { return globals_.table(instruction.subject); }
 
   void insert(const Instruction& instruction) {
+    for (const Operand& key : instruction.arguments) {
+      const bool may_hold_stack = key.is_local() && frame_->function->locals[key.value].max_length > longest_;
+      if (is_string(key) && text(key).size() == longest_ && !may_hold_stack)
+        ++globals_.full_keys[instruction.subject];
+    }
     if (const Cursor cursor = globals_.insert(instruction.subject, values(instruction.arguments)))
       return give(cursor);
     fault(global().overflow_fault(), global().capacity);

@@ -18,9 +18,9 @@ std::size_t bucket_of(const ir::Histogram& histogram, std::int64_t value) {
   return std::min(steps, bits(histogram.bucket_count() - 2)) + 1;
 }
 
-// SystemTap adds the spread within each CPU's samples to the spread of the CPUs' running means about the
-// true mean. Integer division makes the second term count even with one CPU, so its figures need it.
-std::int64_t variance(const Stats& stats, int shift) {
+// The kernel code of release 0.1.0 keeps only the rounded terms that SystemTap does, so its bundles still get
+// SystemTap's figure: the spread of the samples, plus that of the running mean about the true mean.
+std::int64_t inexact_variance(const Stats& stats, int shift) {
   if (stats.count < 2) return 0;
   const std::int64_t freedom = stats.count - 1;
   const std::int64_t drift = subtract(stats.scaled_mean, shift_left(stats.sum, shift) / stats.count);
@@ -42,6 +42,8 @@ void add_sample(Stats& stats, const ir::Global& global, std::int64_t value) {
     const std::int64_t delta = subtract(scaled, stats.scaled_mean);
     stats.scaled_mean = add(stats.scaled_mean, delta / stats.count);
     stats.scaled_squares = add(stats.scaled_squares, multiply(delta, subtract(scaled, stats.scaled_mean)));
+  } else if (global.keeps(ir::Statistic::variance)) {
+    spile_moments_add(&stats.moments, value);
   }
   if (global.histogram.kind != ir::Histogram::Kind::absent) {
     stats.buckets.resize(global.histogram.bucket_count());
@@ -63,6 +65,9 @@ void merge_stats(Stats& into, Stats&& more) {
   into.scaled_mean = add(into.scaled_mean, step);
   into.scaled_squares = add(add(into.scaled_squares, more.scaled_squares), between);
 
+  const auto& [sum, squares] = more.moments;
+  spile_wide_add(&into.moments.sum, sum.low, sum.middle, sum.high);
+  spile_wide_add(&into.moments.squares, squares.low, squares.middle, squares.high);
   into.count = count;
   into.sum = add(into.sum, more.sum);
   into.min = std::min(into.min, more.min);
@@ -79,7 +84,9 @@ std::int64_t extract(const Stats& stats, const ir::Global& global, ir::Statistic
     case ir::Statistic::min: return stats.min;
     case ir::Statistic::max: return stats.max;
     case ir::Statistic::average: return stats.sum / stats.count;
-    case ir::Statistic::variance: return variance(stats, std::max<int>(global.variance_shift, 0));
+    case ir::Statistic::variance:
+      if (global.variance_shift >= 0) return inexact_variance(stats, global.variance_shift);
+      return spile_moments_variance(&stats.moments, stats.count);
   }
   return 0;
 }

@@ -32,7 +32,8 @@ class RecordSink {
  public:
   virtual ~RecordSink() = default;
   virtual void print(ir::Stream stream, const ir::Format& format, std::span<const Value> values) = 0;
-  virtual void fault(std::uint32_t handler, ir::PositionId position, const std::string& message) = 0;
+  virtual void fault(std::uint32_t handler, ir::Fault kind, ir::PositionId position,
+                     const std::string& message) = 0;
 };
 
 struct HandlerCounts {

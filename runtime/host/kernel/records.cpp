@@ -31,8 +31,8 @@ void deliver_fault(std::uint32_t handler, std::string_view& items, RecordSink& s
   const std::uint64_t fault = take_word(items);
   const auto value = static_cast<std::int64_t>(take_word(items));
   const std::string_view raised = take_string(items);
-  const auto kind = static_cast<ir::Fault>(fault & 0xff);
-  sink.fault(handler, fault >> 8,
+  const auto kind = static_cast<ir::Fault>(fault);
+  sink.fault(handler, kind, fault >> SPILE_FAULT_POSITION_SHIFT,
              kind == ir::Fault::raised ? std::string(raised) : ir::fault_message(kind, value));
 }
 

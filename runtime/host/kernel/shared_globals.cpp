@@ -137,8 +137,9 @@ class Bank {
       return arena_.string_at(global_.is_array() ? arena_.at<spile_word>(cell) : cell);
     }
     const std::byte* bytes = arena_.bytes_at(cell, storage_.cell_size);
-    spile_stats kept{};
-    std::memcpy(&kept, bytes, storage_.stats_words * word_size);
+    spile_stats_with_moments whole{};
+    const spile_stats& kept = whole.stats;
+    std::memcpy(&whole, bytes, storage_.stats_words * word_size);
     if (kept.count == 0) return Stats{};
     const auto number = [](spile_word word) { return static_cast<std::int64_t>(word); };
     const auto* buckets = reinterpret_cast<const std::int64_t*>(bytes) + storage_.stats_words;
@@ -148,7 +149,8 @@ class Bank {
                  number(kept.max ^ SPILE_MAX_MASK),
                  number(kept.scaled_mean),
                  number(kept.scaled_squares),
-                 {buckets, buckets + storage_.histogram_buckets}};
+                 {buckets, buckets + storage_.histogram_buckets},
+                 whole.moments};
   }
 
   void write_cell(spile_word cell, const Cell& value) {
@@ -162,12 +164,10 @@ class Bank {
           bytes);
     } else if (const auto& stats = std::get<Stats>(value); stats.count != 0) {
       const auto word = [](std::int64_t number) { return static_cast<spile_word>(number); };
-      const spile_stats kept{word(stats.count),
-                             word(stats.sum),
-                             word(stats.min) ^ SPILE_MIN_MASK,
-                             word(stats.max) ^ SPILE_MAX_MASK,
-                             word(stats.scaled_mean),
-                             word(stats.scaled_squares)};
+      const spile_stats_with_moments kept{
+          {word(stats.count), word(stats.sum), word(stats.min) ^ SPILE_MIN_MASK,
+           word(stats.max) ^ SPILE_MAX_MASK, word(stats.scaled_mean), word(stats.scaled_squares)},
+          stats.moments};
       const std::size_t size = storage_.stats_words * word_size;
       arena_.write(cell, bytes_of(&kept, size));
       if (!stats.buckets.empty())

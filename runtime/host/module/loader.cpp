@@ -88,7 +88,8 @@ std::string explain_refusal(int error, const std::string& code) {
 
 // Gives an errno.
 int insert(const abi::Bundle& bundle, const std::string& name, LoadedModule& module) {
-  if (is_loaded(name)) return EEXIST;
+  // Code that is built into the kernel has a folder here too, and then no module can have its name.
+  if (name == "kernel" || access(("/sys/module/" + name).c_str(), F_OK) == 0) return EEXIST;
   const std::string code = abi::with_module_name(bundle.module.code, name);
   volatile int channel = -1;
   const std::string parameters = fmt::format("channel={}", reinterpret_cast<std::uintptr_t>(&channel));
@@ -109,7 +110,8 @@ std::shared_ptr<ModuleChannel> load_module(const abi::Bundle& bundle) {
   const std::string name = abi::module_name(bundle.name);
   int error = insert(bundle, name, *module);
   if (error == EEXIST && abi::is_signed_module(bundle.module.code))
-    throw std::runtime_error(fmt::format("a module named {} is already loaded", name));
+    throw std::runtime_error(
+        fmt::format("the kernel already has a module named {}; sign it under another name", name));
   if (error == EEXIST) error = insert(bundle, fmt::format("stap_{}_{:.32}", getpid(), name), *module);
   if (error != 0) {
     throw std::runtime_error("cannot load the script's kernel module: " +

@@ -26,14 +26,6 @@ std::string_view without_newline(std::string_view text) {
   return text.ends_with('\n') ? text.substr(0, text.size() - 1) : text;
 }
 
-bool is_raise(const ir::Program& program, ir::PositionId position) {
-  for (const ir::Function& function : program.functions)
-    for (const ir::Block& block : function.blocks)
-      for (const ir::Instruction& instruction : block.code)
-        if (instruction.op == ir::Op::raise && instruction.position == position) return true;
-  return false;
-}
-
 }  // namespace
 
 Console::Console(const abi::Bundle& bundle, OutputFiles files, bool shows_warnings, Palette palette)
@@ -59,13 +51,13 @@ void Console::print(ir::Stream stream, const ir::Format& format, std::span<const
   commands_.add(std::move(text));
 }
 
-void Console::fault(std::uint32_t handler, ir::PositionId position, const std::string& message) {
+void Console::fault(std::uint32_t handler, ir::Fault kind, ir::PositionId position,
+                    const std::string& message) {
   fault_count_++;
   const ir::Program& program = bundle_.program;
-  const bool raised_by_runtime = message == ir::fault_text(ir::Fault::overload).before;
-  if (program.limits.suppress_handler_errors && !raised_by_runtime) return;
-  const bool raised_by_script = is_raise(program, position);
-  saw_overload_ |= raised_by_runtime && !raised_by_script;
+  if (program.limits.suppress_handler_errors && kind != ir::Fault::overload) return;
+  const bool raised_by_script = kind == ir::Fault::raised;
+  saw_overload_ |= kind == ir::Fault::overload;
 
   // As in SystemTap, the text given to error() has its line to itself.
   const ir::Position* where = find_position(program, position);

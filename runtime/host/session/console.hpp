@@ -19,7 +19,8 @@ class Console final : public RecordSink {
   Console(const abi::Bundle& bundle, OutputFiles files, bool shows_warnings, Palette palette);
 
   void print(ir::Stream stream, const ir::Format& format, std::span<const Value> values) override;
-  void fault(std::uint32_t handler, ir::PositionId position, const std::string& message) override;
+  void fault(std::uint32_t handler, ir::Fault kind, ir::PositionId position,
+             const std::string& message) override;
 
   // Each writes to standard error, after the output so far. A warning is shown only once.
   void warning(const std::string& text);

@@ -11,6 +11,7 @@
 #include "runtime/host/attach/running_kernel.hpp"
 #include "runtime/host/attach/script_files.hpp"
 #include "runtime/host/bpf/bpf_back_end.hpp"
+#include "runtime/host/kernel/arena.hpp"
 #include "runtime/host/module/module_back_end.hpp"
 #include "runtime/host/pid_namespace/global_pid.hpp"
 #include "runtime/host/session/signals.hpp"
@@ -315,11 +316,26 @@ class Session {
     return status != 0;
   }
 
+  void report_full_keys() {
+    const std::uint32_t counters = bundle_.bpf.arena.full_keys;
+    for (ir::GlobalId id = 0; id < bundle_.program.globals.size(); id++) {
+      std::uint64_t count = globals_.full_keys[id];
+      if (kernel_ && counters != 0) count += kernel_->arena().at<spile_word>(counters + id * abi::word_size);
+      if (count == 0) continue;
+      console_.warning(fmt::format(
+          "array '{}' was given a key of {} bytes, the most that a string holds, {} time{}; strings that "
+          "were "
+          "cut may have become one key, so raise -DMAXSTRINGLEN",
+          bundle_.program.globals[id].name, limits_.max_string_length - 1, count, count == 1 ? "" : "s"));
+    }
+  }
+
   int conclude() {
     console_.finish();
     const bool output_failed = report_output();
     const bool command_failed = report_command();
     report_losses(tally_, console_);
+    report_full_keys();
     for (const std::string& warning : stacks_->warnings()) console_.warning(warning);
     for (const std::string& note : options_.verbose ? stacks_->notes() : std::vector<std::string>())
       console_.note(note);

@@ -109,8 +109,9 @@ class Stacks::Parts final : public RecordSink, public GlobalExchange {
     sink_.print(stream, format, named);
   }
 
-  void fault(std::uint32_t handler, ir::PositionId position, const std::string& message) override {
-    sink_.fault(handler, position, message);
+  void fault(std::uint32_t handler, ir::Fault kind, ir::PositionId position,
+             const std::string& message) override {
+    sink_.fault(handler, kind, position, message);
   }
 
   // A token's text may be longer than the room that handlers have for it.

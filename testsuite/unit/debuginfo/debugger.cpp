@@ -93,7 +93,7 @@ class Child : public host::Machine, public host::RecordSink {
   void print(ir::Stream, const ir::Format&, std::span<const host::Value> values) override {
     output += std::get<std::string>(values[0]);
   }
-  void fault(std::uint32_t, ir::PositionId, const std::string&) override { output += "fault"; }
+  void fault(std::uint32_t, ir::Fault, ir::PositionId, const std::string&) override { output += "fault"; }
 
   std::uint64_t bias = 0;
   user_regs_struct registers{};

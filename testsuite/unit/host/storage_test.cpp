@@ -2,6 +2,7 @@
 #include <random>
 
 #include "platform/bundle/bundle_file.hpp"
+#include "platform/bundle/migration.hpp"
 #include "runtime/host/interpreter/globals.hpp"
 #include "runtime/host/interpreter/statistics.hpp"
 #include "testsuite/unit/catch.hpp"
@@ -46,7 +47,8 @@ TEST_CASE("a wrapping array behaves like a plain list") {
 }
 
 TEST_CASE("merged aggregates equal one that saw all the samples") {
-  const ir::Global global{.histogram = {ir::Histogram::Kind::linear, 0, 10, 5}, .variance_shift = 10};
+  const ir::Global global{.histogram = {ir::Histogram::Kind::linear, 0, 10, 5},
+                          .statistics = 1 << static_cast<int>(ir::Statistic::variance)};
   Stats first;
   Stats second;
   for (const int value : {-8, 0, 4}) add_sample(first, global, value);
@@ -85,10 +87,30 @@ TEST_CASE("every cut and every changed byte of a bundle is noticed") {
   }
 }
 
+TEST_CASE("a bundle of version 1 is given the sizes that its code was compiled with") {
+  abi::Bundle bundle = small_bundle();
+  bundle.bpf.routines.emplace_back();
+  bundle.program.globals = {
+      {.type = ir::Type::string, .max_length = 20},
+      {.type = ir::Type::stats, .histogram = {ir::Histogram::Kind::logarithmic}, .variance_shift = 0},
+      {.keys = {ir::Type::integer}, .capacity = 100},
+      {.type = ir::Type::string, .keys = {ir::Type::integer}, .max_length = 15, .per_thread = true}};
+  abi::migrate(bundle, 1);
+  const std::vector<abi::Storage>& storage = bundle.bpf.arena.storage;
+  CHECK(bundle.machine == "x86_64");
+  CHECK(storage.at(0).bank_size == 32);
+  CHECK(storage.at(1).cell_size == (6 + 128) * 8);
+  CHECK(storage.at(2).bank_size == 440 + 64 * 4);
+  CHECK(storage.at(3).capacity == 262144);
+  CHECK(storage.at(3).bucket_mask == 8191);
+  CHECK(storage.at(3).string_words == 2);
+}
+
 TEST_CASE("a bundle whose indexes are wrong is refused") {
   abi::Bundle bundle = small_bundle();
   ir::Block& block = bundle.program.functions[0].blocks[0];
   SECTION("result") { block.code[0].result = 1; }
+  SECTION("operation") { block.code[0].op = static_cast<ir::Op>(UINT8_MAX); }
   SECTION("operand count") { block.code[0].op = ir::Op::add; }
   SECTION("global") { block.code[0].op = ir::Op::set; }
   SECTION("string") { block.code[0].arguments[0].kind = ir::Operand::Kind::string; }

@@ -25,7 +25,7 @@ struct Isolation final : host::Machine, host::RecordSink {
   bool read(ir::Space, std::uint64_t, std::span<std::byte>) override { refuse(); }
   std::optional<std::string> read_string(ir::Space, std::uint64_t, std::size_t) override { refuse(); }
   void print(ir::Stream, const ir::Format&, std::span<const host::Value>) override { refuse(); }
-  void fault(std::uint32_t, ir::PositionId, const std::string&) override { refuse(); }
+  void fault(std::uint32_t, ir::Fault, ir::PositionId, const std::string&) override { refuse(); }
 };
 
 class Matcher {
