@@ -253,3 +253,21 @@ def huge_program(lines: int) -> str:
     text = Program(0).with_one_handler(statements=lines // 5, depth=1).replace(") next;", ") m++;")
     assert text[text.index("probe begin"):].count("\n") >= lines
     return text
+
+
+def variance_program() -> str:
+    """Takes the variance of samples of every size and spread, up to those for which it no longer fits."""
+    chance = random.Random(0)
+    calls = []
+    for spread in (1, 2, 8, 20, 30, 31, 32, 33, 34, 48, 62):
+        for middle in (0, -1, 2**32, 2**63 - 1, -2**63, chance.getrandbits(63)):
+            start = min(max(middle - 2**spread // 2, -2**63), 2**63 - 2**spread)
+            calls.append(f"show({start % 2**64}, {2**spread - 1}, {chance.choice([2, 3, 7, 300])});")
+    return f"""global samples, noise = 1
+function show:long(start:long, mask:long, count:long) {{
+  delete samples;
+  while (count--) samples <<< start + (((noise = noise * 6364136223846793005 + 1) >>> 2 ^ noise >>> 40) & mask);
+  try {{ println(@variance(samples)) }} catch (message) {{ println(message) }}
+}}
+probe begin {braces(calls)}
+"""

@@ -1,39 +1,12 @@
 // The shapes of IR that the back ends count on. What scripts mean is tested in testsuite/scripts.
 #include <algorithm>
 
-#include "compiler/debuginfo/catalog.hpp"
-#include "compiler/lowering/translate.hpp"
-#include "compiler/probes/resolver.hpp"
-#include "compiler/syntax/parser.hpp"
-#include "testsuite/unit/catch.hpp"
+#include "testsuite/unit/lowering/lowered.hpp"
 
 namespace spile {
 namespace {
 
 using ir::Op;
-
-abi::Bundle lower(const std::string& text, const semantics::Options& options = {}) {
-  source::Sources sources;
-  source::Diagnostics diagnostics(source::Diagnostics::Warnings::suppressed);
-  syntax::Parser parser(sources, diagnostics, {});
-  debuginfo::Catalog catalog;
-  const probes::Resolver resolver(catalog, {});
-  const syntax::Script script = parser.parse(sources.add("test", text), syntax::Role::user_script);
-  lowering::Translation translation =
-      lowering::translate({script}, {options, sources, diagnostics, parser, catalog, resolver});
-  for (const source::Diagnostic& diagnostic : diagnostics.all()) FAIL(source::render(diagnostic, sources));
-  return std::move(translation.bundle);
-}
-
-int count(const abi::Bundle& bundle, Op op) {
-  int found = 0;
-  for (const ir::Function& function : bundle.program.functions) {
-    for (const ir::Block& block : function.blocks) {
-      for (const ir::Instruction& instruction : block.code) found += instruction.op == op;
-    }
-  }
-  return found;
-}
 
 bool counts_nesting(const abi::Bundle& bundle, const std::string& name) {
   const std::vector<ir::Function>& functions = bundle.program.functions;

@@ -1,0 +1,1 @@
+spile_unit_test(passes spile_lowering spile_debuginfo spile_layout)
