@@ -11,7 +11,7 @@ using Plain = syscalls::Kind::Type;
 
 // TYPE, then what points to it: a *KIND of calls.txt, a PARAMETER of any call, or CALL.PARAMETER.
 constexpr std::string_view pointees = R"(
-char *str *buffer read.buf pread.buf recv.ubuf recvfrom.ubuf getcwd.buf readlink.buf readlinkat.buf optval
+char *str *buffer *xattr_value read.buf pread.buf recv.ubuf recvfrom.ubuf getcwd.buf readlink.buf readlinkat.buf optval
 int *descriptors upeer_addrlen usockaddr_len addr_len optlen stat_addr usockvec parent_tidptr child_tidptr
 u32 futex.uaddr
 sockaddr *sockaddr upeer_sockaddr usockaddr recvfrom.addr

@@ -116,11 +116,13 @@ void resolve_alias(const Request& request) {
   std::vector<Match> found;
   for (const Variant* variant : variants) {
     const Call& call = *variant->call;
-    if (request.has("return") && !call.returns) continue;
+    const bool never_fires = request.has("return") && !call.returns;
+    if (never_fires && has_wildcard(name)) continue;
     const SystemCallEvent event{std::string(variant->kernel_name), variant->number, variant->is_32_bit};
     Point named = request.point;
     if (has_wildcard(name)) named[1].name = call.alias;
     found.emplace_back(make_match(request, event, call.name, variant)).site.name = to_string(named);
+    found.back().never = never_fires;
   }
   if (found.empty()) fail(fmt::format("the system call \"{}\" does not return", name));
   add_guards(found);

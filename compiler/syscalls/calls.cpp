@@ -110,6 +110,7 @@ void parse_row(std::string_view row, Call& call) {
   if (call.name.empty()) call.name = call.alias;
   for (auto word = words.begin() + 1; word != words.end(); ++word) {
     if (!word->starts_with("->")) call.parameters.push_back(parse_parameter(*word));
+    if (word->starts_with("->.")) call.returned.push_back(cut(*word, '.').second);
     if (*word == "->hex") call.result_format = 2;
     if (*word == "->oct") call.result_format = 3;
     if (*word == "->never") call.returns = false;

@@ -66,7 +66,8 @@ struct Call {
   std::string_view name;   // the value of `name`
   std::vector<Parameter> parameters;
   std::vector<Variant> variants;
-  int result_format = 1;  // for return_str()
+  std::vector<std::string_view> returned;  // the further variables of its return probe
+  int result_format = 1;                   // for return_str()
   bool returns = true;
   bool makes_task = false;
 };

@@ -56,6 +56,8 @@ std::size_t Prologues::add(const Variant& variant, bool on_return) {
   if (on_return) {
     assign("retval", "__result_register()");
     assign("retstr", "__system_call_result()");
+    for (const std::string_view variable : variant.call->returned)
+      assign(std::string(variable), fmt::format("__returned_{}()", variable));
   } else {
     code += argument_assignments(variant);
     assign("argstr", "argstr()");

@@ -4,7 +4,7 @@ import re
 import socket
 from pathlib import Path
 
-from harness import STAP, STAPRUN, Test, bundle, guest, on_host, release, shell_code, workload
+from harness import STAP, STAPRUN, WORKLOADS, Test, bundle, guest, on_host, release, shell_code, workload
 
 FREESTANDING = ("-nostdlib", "-static", "-fno-pie", "-fno-stack-protector", "-estart",
                 "-I/usr/include/x86_64-linux-gnu")
@@ -171,6 +171,27 @@ def decoded(source):
     result = guest.stap('probe syscall.* { if (execname() == "%s") printf("%%s(%%s)\\n", name, argstr) }'
                         % Path(source).stem, command="; ".join(map(str, programs(source))))
     return [run.strip().splitlines() for run in result.stdout.split("exit_group(0)")[:-1]]
+
+
+class Operands(Test):
+    def test_arguments_that_depend_on_an_operation_or_pack_several_things(self):
+        lines = [line for line in (WORKLOADS / "packed_calls.txt").read_text().splitlines() if line[0] != "#"]
+        wide, narrow = decoded("packed_calls.c")
+        self.assertEqual(wide, [line for line in lines if not line.startswith("32: ")])
+        self.assertEqual(narrow, [line.removeprefix("32: ") for line in lines])
+
+    def test_what_calls_write_is_in_their_return_probes(self):
+        result = guest.stap("""
+            @define mine %( if (execname() != "child_statuses") next %)
+            probe syscall.pipe.return { @mine printf("%d %d %p\\n", pipe0, pipe1, fildes_uaddr) }
+            probe syscall.wait4.return { @mine println(status_str) }
+            probe syscall.ptrace.return { @mine if (geteventmsg_data) println(geteventmsg_data) }
+            probe syscall.exit_group.return { println("returned") }
+            probe syscall.mmap2 { @mine if (length == 1234) printdln(" ", pgoffset, offset) }
+            """, command=[workload("child_statuses.c")])
+        self.assertEqual(result.stdout.splitlines(), [
+            result.stderr.strip(), "12288 12288", "WSTOPSIG=SIGSTOP", "WSTOPSIG=SIGTRAP", str(7 << 8), "WEXITSTATUS=7",
+            "N/A"])
 
 
 def known_numbers(is_32_bit):
