@@ -19,10 +19,13 @@ The functions, probe aliases and macros that every script can use. `tools/tapset
 comments in `tapset/`. [compatibility.md](compatibility.md) lists the differences from SystemTap's.
 
 Your own libraries go in a folder named by `-I DIR` or in `SYSTEMTAP_TAPSET` (several, with colons between them).
-For those that packages such as libvirt install, name `/usr/share/systemtap/tapset`; but a folder that holds
-SystemTap's own tapset is skipped whole, with a warning. A library's definitions win over these, and a `.stp` or
-`.stpm` file is parsed only if the script uses a name in it. `SPILE_TAPSET` names a folder to use in place of this
-tapset.
+A library's definitions win over these, and a `.stp` or `.stpm` file is parsed only if the script uses a name in it.
+`SPILE_TAPSET` names a folder to use in place of this tapset.
+
+The tapsets that packages such as QEMU and libvirt install in `/usr/share/systemtap/tapset`, or in `systemtap/tapset`
+under a folder of `XDG_DATA_DIRS`, need no option. They are read once a script names a probe, function or macro that
+nothing else defines, and their globals are known from that probe on. SystemTap's own files in such a folder are told
+by their names, and are never read, under `-I` either.
 """
 
 ENTRY = re.compile(r"((?:^///.*\n)+)(?:#.*\n|%[(?:].*\n)*[ \t]*(.*(?:,\n.*)*)", re.MULTILINE)

@@ -162,9 +162,12 @@ std::string Binary::tracepoint_system(std::string_view name) {
 
 // BTF holds every type of a kernel, so a search of its DWARF would only fail more slowly.
 const Type* Binary::find_type(std::string_view name, std::optional<Address> near) {
-  const TypeQuery query(name);
-  if (has_btf()) return parts_->btf()->find_type(query);
+  return has_btf() ? parts_->btf()->find_type(TypeQuery(name)) : find_dwarf_type(name, near);
+}
+
+const Type* Binary::find_dwarf_type(std::string_view name, std::optional<Address> near) {
   if (!has_dwarf()) return nullptr;
+  const TypeQuery query(name);
   const std::optional<std::uint32_t> unit = parts_->unit_at(near);
   const Type* type = unit ? parts_->debug()->types.find_type(query, unit) : nullptr;
   return type != nullptr ? type : parts_->debug()->types.find_type(query, {});

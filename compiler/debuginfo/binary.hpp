@@ -150,6 +150,8 @@ class Binary {
 
   // `name` may start with "struct ", "union ", "enum " or "class ". The unit that holds `near` goes first.
   const Type* find_type(std::string_view name, std::optional<Address> near = {});
+  // Slower in the kernel than find_type, which uses BTF there, but it keeps each dimension of an array.
+  const Type* find_dwarf_type(std::string_view name, std::optional<Address> near = {});
   std::optional<std::int64_t> find_enumerator(std::string_view name, std::optional<Address> near = {});
   std::optional<Variable> find_global(std::string_view name, const std::string& file = {},
                                       std::optional<Address> near = {});

@@ -34,7 +34,8 @@ BundleCache::BundleCache(const Options& options, const std::vector<std::string>&
     for (const std::string& text : *texts) inputs_ += counted(text);
     inputs_ += '\n';
   }
-  for (const auto* paths : {&files.tapset, &files.user, &files.macros})
+  for (const auto* paths : {&files.tapset.code, &files.tapset.macros, &files.user.code, &files.user.macros,
+                            &files.packages.macros})
     for (const std::string& path : *paths) inputs_ += version_of(path);
 }
 

@@ -78,8 +78,9 @@ class Compilation {
         analysis_(options.analysis) {
     analysis_.script_name =
         options.bundle_name.empty() ? fmt::format("stap_{}", getpid()) : options.bundle_name;
-    analysis_.tapset_files = files_.tapset;
-    analysis_.library_files = files_.user;
+    analysis_.tapset_files = files_.tapset.code;
+    analysis_.library_files = files_.user.code;
+    analysis_.package_files = files_.packages.code;
   }
 
   // Gives the bundle if it is to be run.
@@ -151,7 +152,7 @@ class Compilation {
 
   syntax::Environment environment() {
     syntax::Environment environment = options_.environment;
-    environment.macro_files = files_.macros;
+    environment.macro_files = {files_.user.macros, files_.tapset.macros, files_.packages.macros};
     environment.kernel_release = [this] { return catalog_.kernel().release(); };
     environment.kernel_config = [this] {
       const auto& config = catalog_.kernel().config();
@@ -215,9 +216,7 @@ class Compilation {
     }
     for (const std::string& folder : files_.skipped_folders) {
       diagnostics_.warning("foreign-tapset", {},
-                           fmt::format("SystemTap's own tapset, in '{}', is skipped; copy any other library "
-                                       "from there to a folder of its own",
-                                       folder));
+                           fmt::format("SystemTap's own tapset, in '{}', is skipped", folder));
     }
     if (options_.script_text) {
       add_script(sources_.add("<input>", *options_.script_text));
@@ -233,7 +232,7 @@ class Compilation {
           sources_.add("<timeout>", fmt::format("probe timer.ms({}) {{ exit() }}", options_.run.timeout_ms)));
     }
     report(1, fmt::format("parsed user script and found {} library scripts",
-                          files_.tapset.size() + files_.user.size()));
+                          files_.tapset.code.size() + files_.user.code.size()));
     stop_if_failed(1, "parse");
   }
 

@@ -1,11 +1,14 @@
 #include "compiler/driver/files.hpp"
 
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <set>
 
+#include "compiler/driver/systemtap_files.hpp"
 #include "compiler/source/sources.hpp"
 #include "compiler/source/spelling.hpp"
 #include "platform/base/files.hpp"
@@ -26,14 +29,17 @@ fs::path program_folder() { return fs::read_symlink("/proc/self/exe").parent_pat
 // The build tree links this folder's contents to the source, so that it looks like an installation.
 fs::path shared_folder() { return program_folder().parent_path() / "share" / "spile"; }
 
-std::vector<fs::path> files_under(const fs::path& folder) {
+enum class Skip : std::uint8_t { foreign, foreign_and_systemtaps };
+
+std::vector<fs::path> files_under(const fs::path& folder, Skip skip = Skip::foreign) {
   std::vector<fs::path> files;
   fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied);
   for (; entry != fs::recursive_directory_iterator(); ++entry) {
     const std::string name = entry->path().filename();
     std::error_code ignored;
-    if (name.starts_with('.') || std::find(std::begin(foreign_folders), std::end(foreign_folders), name) !=
-                                     std::end(foreign_folders)) {
+    const bool is_foreign = std::ranges::find(foreign_folders, name) != std::end(foreign_folders);
+    if (name.starts_with('.') || is_foreign ||
+        (skip == Skip::foreign_and_systemtaps && is_systemtaps_kernel_folder(entry->path()))) {
       entry.disable_recursion_pending();
     } else if (entry->is_regular_file(ignored)) {
       files.push_back(entry->path());
@@ -43,21 +49,70 @@ std::vector<fs::path> files_under(const fs::path& folder) {
   return files;
 }
 
-// Its functions are C for SystemTap's runtime, and would hide Spile's.
-bool is_in_systemtaps_tapset(const fs::path& real_file) {
-  for (fs::path folder = real_file.parent_path(); folder.has_relative_path(); folder = folder.parent_path())
-    if (spile::is_regular_file(folder / "linux/context.stp") &&
-        spile::is_regular_file(folder / "linux/task.stp"))
-      return true;
-  return false;
-}
-
 std::vector<std::string> library_folders(const Options& options) {
   std::vector<std::string> folders = options.library_folders;
   const std::string list = environment("SYSTEMTAP_TAPSET");
   for (const std::string_view name : split(list, ":")) folders.emplace_back(name);
   return folders;
 }
+
+std::vector<fs::path> package_folders() {
+  const std::string data_folders = environment("XDG_DATA_DIRS", "/usr/local/share") + ":/usr/share";
+  std::vector<fs::path> folders;
+  for (const std::string_view data : split(data_folders, ":")) {
+    const fs::path folder = fs::path(data) / "systemtap/tapset";
+    std::error_code ignored;
+    if (fs::is_directory(folder, ignored)) folders.push_back(folder);
+  }
+  return folders;
+}
+
+// Takes each file once, though the script may lie in a folder of -I and a folder may be named twice.
+class LibraryFinder {
+ public:
+  explicit LibraryFinder(const std::string& script) {
+    std::error_code ignored;
+    if (spile::is_regular_file(script)) seen_.insert(fs::canonical(script, ignored));
+  }
+
+  // Gives false if the folder has libraries, but all of them are SystemTap's own.
+  bool add_users(const fs::path& folder, Libraries& found) {
+    bool has_systemtaps = false, has_others = false;
+    for (const fs::path& file : files_under(folder)) {
+      if (!is_library(file)) continue;
+      const fs::path real = fs::canonical(file);
+      const bool is_systemtaps = is_systemtaps_own_file(real);
+      (is_systemtaps ? has_systemtaps : has_others) = true;
+      if (!is_systemtaps) add(file, real, found);
+    }
+    return has_others || !has_systemtaps;
+  }
+
+  void add_tapset(const fs::path& folder, Libraries& found) {
+    for (const fs::path& file : files_under(fs::canonical(folder)))
+      if (is_library(file)) add(file, file, found);
+  }
+
+  // The user did not ask for these, so one that cannot be read is no error.
+  void add_packages(const fs::path& folder, Libraries& found) {
+    for (const fs::path& file : files_under(folder, Skip::foreign_and_systemtaps)) {
+      if (!is_library(file) || access(file.c_str(), R_OK) != 0) continue;
+      const fs::path real = fs::canonical(file);
+      if (!is_systemtaps_own_file(real)) add(file, real, found);
+    }
+  }
+
+ private:
+  static bool is_library(const fs::path& file) {
+    return file.extension() == ".stp" || file.extension() == ".stpm";
+  }
+
+  void add(const fs::path& file, const fs::path& real, Libraries& found) {
+    if (seen_.insert(real).second) (file.extension() == ".stp" ? found.code : found.macros).push_back(file);
+  }
+
+  std::set<fs::path> seen_;
+};
 
 void append_words(std::string_view text, std::vector<std::string>& words) {
   constexpr std::string_view spaces = " \t\r\n";
@@ -93,27 +148,13 @@ std::vector<std::string> command_words(int argc, char** argv) {
 
 LibraryFiles find_library_files(const Options& options) {
   LibraryFiles found;
-  std::vector<fs::path> seen;
+  LibraryFinder finder(options.script_path);
   std::error_code ignored;
-  if (spile::is_regular_file(options.script_path))
-    seen.push_back(fs::canonical(options.script_path, ignored));
-
-  // The script may lie in a folder of -I, and the same folder may be named twice.
   for (const std::string& folder : library_folders(options)) {
     if (!fs::is_directory(folder, ignored)) {
       found.missing_folders.push_back(folder);
-      continue;
-    }
-    for (const fs::path& file : files_under(folder)) {
-      if (file.extension() != ".stp" && file.extension() != ".stpm") continue;
-      const fs::path real = fs::canonical(file);
-      if (is_in_systemtaps_tapset(real)) {
-        found.skipped_folders.insert(folder);
-        continue;
-      }
-      if (std::find(seen.begin(), seen.end(), real) != seen.end()) continue;
-      seen.push_back(real);
-      (file.extension() == ".stp" ? found.user : found.macros).push_back(file);
+    } else if (!finder.add_users(folder, found.user)) {
+      found.skipped_folders.insert(folder);
     }
   }
 
@@ -121,11 +162,8 @@ LibraryFiles find_library_files(const Options& options) {
   if (!fs::is_directory(tapset, ignored)) {
     throw std::runtime_error(fmt::format("the tapset folder {} is missing", tapset.string()));
   }
-  for (const fs::path& file : files_under(fs::canonical(tapset))) {
-    if (std::find(seen.begin(), seen.end(), file) != seen.end()) continue;
-    if (file.extension() == ".stp") found.tapset.push_back(file);
-    if (file.extension() == ".stpm") found.macros.push_back(file);
-  }
+  finder.add_tapset(tapset, found.tapset);
+  for (const fs::path& folder : package_folders()) finder.add_packages(folder, found.packages);
   return found;
 }
 

@@ -13,11 +13,16 @@ namespace spile::driver {
 // one word are split.
 std::vector<std::string> command_words(int argc, char** argv);
 
+struct Libraries {
+  std::vector<std::string> code;    // .stp
+  std::vector<std::string> macros;  // .stpm
+};
+
 struct LibraryFiles {
-  std::vector<std::string> tapset, user;  // .stp
-  std::vector<std::string> macros;        // .stpm
+  Libraries user, tapset;
+  Libraries packages;  // what other programs have installed for SystemTap
   std::vector<std::string> missing_folders;
-  std::set<std::string> skipped_folders;  // lead to SystemTap's own tapset
+  std::set<std::string> skipped_folders;  // hold nothing but SystemTap's own tapset
 };
 // Throws std::runtime_error if the tapset is missing.
 LibraryFiles find_library_files(const Options& options);

@@ -230,7 +230,7 @@ constexpr Rule rules[] = {
     {"verbose", flag, [](Reading& o, Value) { add_verbosity(o, "11111"); }},
     {"vp", needed, add_verbosity},
     {"w", flag, [](Reading& o, Value) { o.warnings = Warnings::suppressed; }},
-    {"W", flag, [](Reading& o, Value) { o.warnings = Warnings::fatal; }},
+    {"W", flag, [](Reading& o, Value) { if (o.warnings != Warnings::suppressed) o.warnings = Warnings::fatal; }},
     {"g", flag, [](Reading& o, Value) { o.environment.guru = o.analysis.guru = true; }},
     {"u", flag, [](Reading& o, Value) { o.analysis.unoptimized = true; }},
     {"D", needed, add_definition},

@@ -5,6 +5,7 @@
 
 #include "compiler/lowering/routine.hpp"
 #include "compiler/target/walker.hpp"
+#include "platform/bundle/stack_query.hpp"
 
 namespace spile::lowering {
 
@@ -56,13 +57,14 @@ Operand RoutineLowering::read_register(const Expression& node) {
     return unresolved(node, node.operands[0].location,
                       {fmt::format("x86-64 has no DWARF register {}", number)});
   }
-  if (node.kind == ExpressionKind::user_register) {
-    const probes::Match* site = site_.values.site(place());
-    if (!site || !(std::holds_alternative<abi::UserCodeEvent>(site->site.event) ||
-                   std::holds_alternative<abi::SystemCallEvent>(site->site.event))) {
-      return unresolved(node, node.location, {"@uregister needs a probe on a user program or a system call"});
-    }
-  }
+  const bool is_user = node.kind == ExpressionKind::user_register;
+  const Operand has_registers =
+      builder_.value(Op::stack, Type::integer, {}, static_cast<std::uint32_t>(ir::StackQuery::site_is),
+                     is_user ? ir::sites_with_user_registers : ir::sites_with_registers);
+  at(node.location);
+  fault_if(builder_.binary(Op::equal, has_registers, Operand::integer(0)),
+           is_user ? "@uregister needs a probe on a user program or a system call"
+                   : "cannot access CPU registers in this context");
   return builder_.value(Op::read_register, Type::integer, {}, 0, number);
 }
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <filesystem>
 #include <set>
 
 #include "compiler/probes/blocklist.hpp"
@@ -169,8 +170,36 @@ std::vector<debuginfo::Function> find_by_symbol(Binary& binary, const std::strin
   return found;
 }
 
+void allow_entry_values(Match& match, bool on_return) {
+  match.is_return = on_return;
+  match.make_entry = [entry = match]() mutable {
+    entry.is_return = std::get<abi::KernelCodeEvent>(entry.site.event).on_return = false;
+    return entry;
+  };
+}
+
+// A module's sites are attached by name when it loads, so its file need not have been built yet.
+void add_in_future_module(const Request& request, const std::filesystem::path& file,
+                          const std::string& function) {
+  std::string module = file.filename().native().substr(0, file.filename().native().find('.'));
+  std::ranges::replace(module, '-', '_');
+  request.result.warnings.push_back(fmt::format(
+      "{} does not exist, so nothing checks that it has a function \"{}\"", file.native(), function));
+  const bool on_return = request.has("return");
+  Match& match = request.add(abi::KernelCodeEvent{
+      .address = {module, function, 0}, .symbol = function, .at_entry = true, .on_return = on_return});
+  match.site.function = function;
+  match.site.module = module;
+  allow_entry_values(match, on_return);
+}
+
 void resolve_kprobe(const Request& request) {
   const std::string& pattern = *request.text("function");
+  const std::string* module = request.text("module");
+  const bool is_one_file = module && module->starts_with('/') && !has_wildcard(*module + pattern);
+  if (is_one_file && !std::filesystem::exists(request.options.sysroot + *module) &&
+      !std::filesystem::exists(*module))
+    return add_in_future_module(request, *module, pattern);
   const std::vector<Binary*> binaries = find_kernel_binaries(request);
   const std::size_t before = request.result.matches.size();
   for (Binary* binary : binaries) {
@@ -244,11 +273,7 @@ std::vector<Match> match_symbols(const Request& request, Binary& binary, const s
     match.site.point = to_string(request.point);
     match.site.function = function.name;
     match.site.module = binary.name();
-    match.is_return = on_return;
-    match.make_entry = [entry = match]() mutable {
-      entry.is_return = std::get<abi::KernelCodeEvent>(entry.site.event).on_return = false;
-      return entry;
-    };
+    allow_entry_values(match, on_return);
     found.push_back(std::move(match));
   }
   return found;

@@ -1,19 +1,31 @@
 // process.begin, .end, .thread.* and .syscall: kernel events that a guard narrows to the chosen processes.
+#include <filesystem>
+
 #include "compiler/probes/kernel_code.hpp"
 #include "compiler/probes/programs.hpp"
 #include "compiler/probes/sysroot.hpp"
 #include "compiler/probes/system_calls.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::probes {
 namespace {
 
 constexpr const char* interrupted_check = "__in_process_that_staprun_interrupted";
 
+// These probes compare paths and read no file, so a program that is installed later is matched then.
+std::vector<std::string> program_paths(const Request& request) {
+  const std::string* name = request.text("process");
+  if (!name) return {""};
+  const std::string here = request.options.sysroot + *name;
+  if (!name->starts_with('/') || has_wildcard(*name) || std::filesystem::exists(here))
+    return find_programs(request);
+  request.result.notes.push_back(*name + " does not exist yet");
+  return {std::filesystem::weakly_canonical(here)};
+}
+
 // `check` takes a process id and a program's path; 0 and "" stand for any.
 void add_guarded(const Request& request, const std::vector<Match>& events, const std::string& check) {
-  const std::vector<std::string> paths =
-      request.text("process") ? find_programs(request) : std::vector<std::string>{""};
-  for (const std::string& path : paths) {
+  for (const std::string& path : program_paths(request)) {
     for (Match match : events) {
       match.site.point =
           to_string(path.empty() ? request.point : with_argument(request.point, "process", path));

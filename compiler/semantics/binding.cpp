@@ -282,7 +282,9 @@ void Binder::bind_element(Expression& element, bool allows_wildcards) {
     bind_array(array, element.operands.size() - 1);
   } else {
     bind_operands(array);
-    if (element.operands.size() != 2 || element.kind != ExpressionKind::element) {
+    // As in SystemTap, `index in @hist_log(x)` is the count of that bucket.
+    element.kind = ExpressionKind::element;
+    if (element.operands.size() != 2 || element.operands[1].kind == ExpressionKind::wildcard) {
       diagnostics_.error("bad-bucket-index", array.location, "a histogram has one index and no slices");
     }
   }

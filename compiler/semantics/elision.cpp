@@ -33,10 +33,13 @@ class Elider {
       locals_ = local_usage(routine);
       simplify(routine.body);
     }
+    auto remaining = std::ranges::count(program_.probes, false, &Probe::is_elided);
     for (Probe& probe : program_.probes) {
       if (probe.is_elided || !is_empty(program_.routines[probe.handler].body)) continue;
       if (!counter_name(probe).empty()) continue;
-      probe.is_elided = may_remove(probe.location);
+      // A script whose probes all do nothing still runs until it is stopped, so the last one stays.
+      probe.is_elided = remaining > 1 && may_remove(probe.location);
+      if (probe.is_elided) --remaining;
       warn("empty-probe", probe.location, "Eliding a probe that does nothing");
     }
     return changed_;

@@ -27,6 +27,7 @@ enum class Runtime : std::uint8_t { automatic, bpf, module };
 struct Options {
   std::vector<std::string> tapset_files;           // the .stp files of Spile's own tapset
   std::vector<std::string> library_files;          // those under -I, which win over the tapset's
+  std::vector<std::string> package_files;          // those of other packages, for names that no other has
   std::size_t argument_count = 0;                  // for argc and argv
   std::map<std::string, std::string> definitions;  // of -D
   Runtime runtime = Runtime::automatic;

@@ -71,7 +71,7 @@ void add_site_tests(std::vector<Intrinsic>& table) {
   add("__at_packet", ir::packet_site);
   add("__at_return", ir::kretprobe_site | ir::uretprobe_site | ir::system_call_return_site);
   add("__has_address", with_address);
-  add("__site_has_registers", with_address | system_call | ir::packet_site);
+  add("__site_has_registers", ir::sites_with_registers);
 }
 
 std::vector<Intrinsic> make_table() {

@@ -3,7 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
+#include "compiler/debuginfo/catalog.hpp"
 #include "compiler/probes/perf_aliases.hpp"
 #include "compiler/syntax/parser.hpp"
 #include "compiler/syscalls/constants.hpp"
@@ -26,6 +28,12 @@ std::string argument_library(std::size_t count) {
 void enter(Library::Index& index, const std::string& name, ScriptFile& file) {
   std::vector<ScriptFile*>& files = index[name];
   if (files.empty() || files.back() != &file) files.push_back(&file);
+}
+
+// A package may add to the definitions of another package, but never hides those of a script or the tapset.
+void enter_for_package(Library::Index& index, const std::string& name, ScriptFile& file) {
+  const auto known = index.find(name);
+  if (known == index.end() || known->second.front()->is_from_package) enter(index, name, file);
 }
 
 template <typename Item>
@@ -79,6 +87,21 @@ void Library::add_library(const source::File& text, Origin origin) {
   for (const std::string& name : names.functions) enter(functions_, name, file);
   for (const std::string& name : names.globals) enter(globals_, name, file);
   for (const std::string& name : names.aliases) enter(aliases_, name, file);
+}
+
+bool Library::add_packages() {
+  if (std::exchange(has_packages_, true)) return false;
+  inputs_.catalog.note_other_files();
+  for (const std::string& path : inputs_.options.package_files) {
+    const source::File& text = inputs_.sources.load(path);
+    origins_.add(text, Origin::library);
+    ScriptFile& file = files_.emplace_back(ScriptFile{Origin::library, &text, nullptr, true});
+    const syntax::TopLevelNames names = syntax::scan_top_level_names(text.text);
+    for (const std::string& name : names.functions) enter_for_package(functions_, name, file);
+    for (const std::string& name : names.globals) enter_for_package(globals_, name, file);
+    for (const std::string& name : names.aliases) enter_for_package(aliases_, name, file);
+  }
+  return true;
 }
 
 std::vector<const ScriptFile*> Library::scripts() const {

@@ -15,6 +15,7 @@ struct ScriptFile {
   Origin origin = Origin::script;
   const source::File* text = nullptr;      // of a library
   const syntax::Script* script = nullptr;  // null until it is parsed
+  bool is_from_package = false;
 };
 
 template <typename Item>
@@ -42,6 +43,10 @@ class Library {
   [[nodiscard]] const Index& function_index() const { return functions_; }
   [[nodiscard]] const Index& alias_index() const { return aliases_; }
 
+  // Adds the names that only packages' tapsets have, and gives false if that was done before. Those files can
+  // take tens of megabytes, so this waits until a script names a probe or a function that is not known.
+  bool add_packages();
+
   // Parses code that the compiler itself wrote.
   const ScriptFile& add_generated(std::string name, std::string text);
 
@@ -55,6 +60,7 @@ class Library {
   std::deque<ScriptFile> files_;
   std::deque<syntax::Script> parsed_;
   Index functions_, globals_, aliases_;
+  bool has_packages_ = false;
 };
 
 // The names of a point's components, joined by dots.

@@ -214,7 +214,10 @@ std::optional<RoutineId> Linker::find_function(const std::string& name, std::siz
       for (const auto& function : library_.functions(name, origin)) add(function);
     }
   }
-  if (overloads.empty()) return std::nullopt;
+  if (overloads.empty()) {
+    const bool may_be_in_package = !is_tapset && !find_intrinsic(name) && library_.add_packages();
+    return may_be_in_package ? find_function(name, arity, file) : std::nullopt;
+  }
 
   for (const auto& function : overloads) called_.insert(function.item);
   const auto last = std::find_if(overloads.begin(), overloads.end(),

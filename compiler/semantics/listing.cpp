@@ -110,6 +110,7 @@ Names list_probes(const std::vector<syntax::Script>& scripts, const Inputs& inpu
 Names list_aliases(const Inputs& inputs, bool with_internal) {
   Origins origins(inputs.sources);
   Library library({}, inputs, origins);
+  library.add_packages();
   Names lines;
   for (const auto& [name, files] : library.alias_index()) {
     if (!with_internal && is_internal(name)) continue;

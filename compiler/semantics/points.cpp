@@ -151,6 +151,8 @@ class Expander {
       failure = resolve_built_in(written, point);
       if (!is_pattern && !(failure && failure->mismatch)) aliases.clear();
     }
+    if (aliases.empty() && failure && failure->mismatch && library_.add_packages())
+      return expand(written, point, optional);
     inner_failure_.clear();
     std::set<std::string> seen;
     for (const AliasMatch& alias : aliases) {

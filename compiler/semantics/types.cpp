@@ -95,7 +95,7 @@ class Inference {
   void report_unresolved() {
     for (const Need& need : needs_) {
       TypeSets::Set& set = sets_[need.set];
-      if (set.type != Type::nothing || set.is_blamed) continue;
+      if (set.type != Type::nothing || set.is_blamed || need.takes_any_type) continue;
       if (program_.origins.of(need.node->location) == Origin::tapset) continue;
       set.is_blamed = true;
       diagnostics_.error("unresolved-type", need.node->location,
@@ -125,6 +125,7 @@ class Inference {
     Id set;
     const Expression* node;
     const char* what;
+    bool takes_any_type = false;
   };
 
   Id needed(Id set, const Expression& node, const char* what) {
@@ -248,10 +249,18 @@ class Inference {
       case StatementKind::next:
         if (!expressions.empty()) agree(result, call(expressions[0]), statement.location);
         break;
-      case StatementKind::delete_value: stored(expressions[0]); break;
+      case StatementKind::delete_value: check_delete(expressions[0]); break;
       default: break;
     }
     for (const Statement& child : statement.children) check(child);
+  }
+
+  // Emptying a variable works for any type. The code that would have told it may be for another kernel.
+  void check_delete(const Expression& target) {
+    const std::size_t first = needs_.size();
+    stored(target);
+    if (target.kind != ExpressionKind::variable) return;
+    for (std::size_t n = first; n < needs_.size(); ++n) needs_[n].takes_any_type = true;
   }
 
   void check_foreach(const syntax::ForeachHeader& header) {

@@ -24,9 +24,9 @@ constexpr Builtin table[] = {
     {"@enumname", Kind::enum_name, "ess", 1},
     {"@const", Kind::constant, "s", 1, true},
     {"@kregister", Kind::kernel_register, "n", 1, true},
-    {"@uregister", Kind::user_register, "n", 1, true},
+    {"@uregister", Kind::user_register, "n", 1},
     {"@kderef", Kind::kernel_deref, "ne", 2, true},
-    {"@uderef", Kind::user_deref, "ne", 2, true},
+    {"@uderef", Kind::user_deref, "ne", 2},
 };
 
 Operator find_operator(std::string_view text, Operator first, Operator last) {

@@ -184,29 +184,35 @@ class Expander {
 
 }  // namespace
 
-MacroLibrary::MacroLibrary(std::vector<std::string> paths, source::Sources& sources,
+MacroLibrary::MacroLibrary(const std::vector<std::vector<std::string>>& paths, source::Sources& sources,
                            source::Diagnostics& diagnostics, Conditionals& conditionals, Arguments& arguments)
-    : unread_(std::move(paths)),
-      sources_(sources),
-      diagnostics_(diagnostics),
-      conditionals_(conditionals),
-      arguments_(arguments) {}
+    : sources_(sources), diagnostics_(diagnostics), conditionals_(conditionals), arguments_(arguments) {
+  for (const std::vector<std::string>& group : paths) groups_.push_back({.unread = group});
+}
 
 const Macro* MacroLibrary::find(const std::string& name) {
-  for (const std::string& path : std::exchange(unread_, {})) unparsed_.push_back(&sources_.load(path));
-  if (!macros_.contains(name)) {
-    std::erase_if(unparsed_, [&](const source::File* file) {
+  for (Group& group : groups_) {
+    if (const Macro* macro = find_in(group, name)) return macro;
+  }
+  return nullptr;
+}
+
+const Macro* MacroLibrary::find_in(Group& group, const std::string& name) {
+  for (const std::string& path : std::exchange(group.unread, {}))
+    group.unparsed.push_back(&sources_.load(path));
+  if (!group.macros.contains(name)) {
+    std::erase_if(group.unparsed, [&](const source::File* file) {
       const bool mentions_name = file->text.find(name.substr(1)) != std::string::npos;
-      if (mentions_name) parse(*file);
+      if (mentions_name) parse(*file, group.macros);
       return mentions_name;
     });
   }
-  const auto found = macros_.find(name);
-  return found == macros_.end() ? nullptr : &found->second;
+  const auto found = group.macros.find(name);
+  return found == group.macros.end() ? nullptr : &found->second;
 }
 
 // Here conditionals choose between whole definitions, so each definition passes through them as one token.
-void MacroLibrary::parse(const source::File& file) {
+void MacroLibrary::parse(const source::File& file, MacroTable& macros) {
   const Tokens tokens = Lexer(file.text, file.start, arguments_).all();
   std::map<std::uint32_t, Macro> by_offset;
   Tokens outline;
@@ -221,7 +227,7 @@ void MacroLibrary::parse(const source::File& file) {
         fail("not-a-macro", token.location,
              fmt::format("a .stpm file may only hold '@define', but this is {}", describe(token)));
       }
-      define(macros_, std::move(by_offset[token.location.offset]), diagnostics_);
+      define(macros, std::move(by_offset[token.location.offset]), diagnostics_);
     }
   } catch (Abandoned& abandoned) {
     diagnostics_.report(std::move(abandoned.diagnostic));

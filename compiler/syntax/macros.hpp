@@ -23,17 +23,23 @@ using MacroTable = std::map<std::string, Macro>;
 // The macros of the .stpm files. A file is only parsed once a name that it mentions is looked for.
 class MacroLibrary {
  public:
-  MacroLibrary(std::vector<std::string> paths, source::Sources& sources, source::Diagnostics& diagnostics,
-               Conditionals& conditionals, Arguments& arguments);
+  // A macro in an earlier group of files hides one in a later group.
+  MacroLibrary(const std::vector<std::vector<std::string>>& paths, source::Sources& sources,
+               source::Diagnostics& diagnostics, Conditionals& conditionals, Arguments& arguments);
 
   const Macro* find(const std::string& name);
 
  private:
-  void parse(const source::File& file);
+  struct Group {
+    std::vector<std::string> unread;
+    std::vector<const source::File*> unparsed;
+    MacroTable macros;
+  };
 
-  std::vector<std::string> unread_;
-  std::vector<const source::File*> unparsed_;
-  MacroTable macros_;
+  const Macro* find_in(Group& group, const std::string& name);
+  void parse(const source::File& file, MacroTable& macros);
+
+  std::vector<Group> groups_;
   source::Sources& sources_;
   source::Diagnostics& diagnostics_;
   Conditionals& conditionals_;

@@ -23,7 +23,9 @@ struct Environment {
   std::string runtime = "kernel";
   std::string privilege = "stapdev";
   std::string architecture = "x86_64";
-  std::vector<std::string> macro_files;  // paths of .stpm files, read when a macro is first missed
+  // Groups of .stpm files, the strongest first. A group is read when a macro is first missed in those before
+  // it.
+  std::vector<std::vector<std::string>> macro_files;
 
   // Called at most once each, and only when a condition needs the answer. They may throw.
   std::function<std::string()> kernel_release;

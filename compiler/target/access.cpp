@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <stdexcept>
 
 #include "compiler/target/entry_values.hpp"
@@ -65,9 +66,21 @@ const Type* plain_integer(std::string_view name) {
   return words.empty() ? nullptr : &debuginfo::integer_type(size, is_signed);
 }
 
-Pointee type_named(const Context& context, const std::string& name, const std::string& modules) {
+// BTF makes an array of several dimensions into one of a single dimension, which takes no second index.
+bool has_second_index(const std::vector<Step>& steps) {
+  const auto are_indexes = [](const Step& first, const Step& second) {
+    return first.member.empty() && second.member.empty();
+  };
+  return std::ranges::adjacent_find(steps, are_indexes) != steps.end();
+}
+
+// `steps` are those that will be taken from the type.
+Pointee type_named(const Context& context, const std::string& name, const std::string& modules,
+                   const std::vector<Step>& steps = {}) {
   const auto look = [&](Binary& binary, const std::string& module) -> std::optional<Pointee> {
-    const Type* type = binary.find_type(name, place_in(context, binary));
+    const std::optional<debuginfo::Address> near = place_in(context, binary);
+    const Type* type = has_second_index(steps) ? binary.find_dwarf_type(name, near) : nullptr;
+    if (type == nullptr) type = binary.find_type(name, near);
     if (type == nullptr && binary.is_64_bit()) type = plain_integer(name);
     if (type == nullptr && module.starts_with("kernel<")) {
       if (Binary* headers = context.catalog.kernel_headers(module)) type = headers->find_type(name);
@@ -99,6 +112,18 @@ std::vector<std::string> readable_names(const Scope& scope, const std::string& w
   return nearest_first("$" + wanted, std::move(names));
 }
 
+// BTF does not say which of the kernel's enumerators a function sees. Those in lower case are left out, so
+// that @defined() of a parameter that is gone does not find a stranger.
+std::optional<Object> find_enumerator(const Scope& scope, const std::string& name) {
+  Binary* binary = scope.origin().binary;
+  const bool has_capital = std::ranges::any_of(name, [](char letter) { return std::isupper(letter) != 0; });
+  if (binary == nullptr || (binary->kind() != Binary::Kind::user && !has_capital)) return {};
+  const std::optional<std::int64_t> value = binary->find_enumerator(name, scope.origin().unit_address);
+  if (!value) return {};
+  return object_in(scope, {name, &debuginfo::integer_type(sizeof(std::int64_t), true),
+                           debuginfo::Location::of_value(debuginfo::Expression::constant(*value))});
+}
+
 Object find_local(const Context& context, const std::string& name) {
   const Scope& scope = *context.scope;
   if (const std::optional<Variable> variable = scope.find(name)) {
@@ -107,6 +132,7 @@ Object find_local(const Context& context, const std::string& name) {
         variable->location.pieces.empty() ? "it is empty" : variable->location.pieces[0].text;
     throw Error{fmt::format("'${}' is not accessible here: {}", name, why), readable_names(scope, name)};
   }
+  if (std::optional<Object> enumerator = find_enumerator(scope, name)) return *std::move(enumerator);
   std::string message = fmt::format("unable to find local '{}'", name);
   if (name == "return") {
     message = scope.origin().is_return ? "the function has no known return value"
@@ -189,7 +215,7 @@ Result walk(const Context& context, const Access& access, Walker& walker) {
   if (const auto* typed = std::get_if<Typed>(&access.root))
     object = object_at(typed->pointee, typed->pointer);
   if (const auto* cast = std::get_if<Cast>(&access.root)) {
-    object = object_at(type_named(context, cast->type, cast->module), cast->pointer);
+    object = object_at(type_named(context, cast->type, cast->module, access.steps), cast->pointer);
   }
   for (std::size_t i = 0; i < access.steps.size(); ++i) {
     const Step& step = access.steps[i];

@@ -41,6 +41,11 @@ enum SiteKind : std::uint16_t {
   packet_site = 1U << 13,
 };
 
+inline constexpr int sites_with_user_registers =
+    uprobe_site | uretprobe_site | system_call_site | system_call_return_site;
+inline constexpr int sites_with_registers = sites_with_user_registers | kprobe_site | kretprobe_site |
+                                            profile_site | counter_site | watch_site | packet_site;
+
 struct Signature {
   std::vector<Type> parameters;
   Type result = Type::nothing;

@@ -20,12 +20,12 @@ mount.nfs 127.0.0.1:EXPORT /mounted -o vers=VERSION,nolock,rsize=65536,wsize=327
 dd if=/dev/zero of=/mounted/new bs=700 count=1 seek=2 conv=fsync status=none
 echo "= ino $(stat -c %i /mounted/new)"; echo "= old $(stat -c %i /mounted/old)"
 dd if=/mounted/old of=/dev/null bs=4097 count=1 status=none
-perl -e 'open F, "</mounted/old"; sysseek F, 77, 0; flock F, 1'
+perl -e 'open F, "</mounted/old"; sysseek F, 77, 0; flock F, 1; fcntl F, 6, pack("ssx4qqi x4", 0, 0, 10, 20, 0)'
 mv /mounted/new /mounted/newer; rm /mounted/newer /export/old; mkdir /mounted/folder; rmdir /mounted/folder
 test ! -e /mounted/absent
 umount /mounted"""
 
-SERVER = "ip_ntop(server_ip), prot, version"
+SERVER = "server_ip, prot, version"
 REQUEST = 'substr(client_ip, 0, 10), proto, version, uid'
 
 
@@ -63,6 +63,17 @@ def events(version):
         ("nfsd.lookup", "filename, ip_ntop(addr_from_rqst($rqstp)), nfsderror(htonl(2))",
          "newer 127.0.0.1 2(NFSERR_NOENT)"),
         ("nfsd.read", "offset, size", "0 4096"),
+        ("nfsd.read", r'fh =~ "^[0-9]+:( [0-9a-f]{8}){6}$", strtol(fh, 10) == $fhp->fh_handle->fh_size', "1 1"),
+        ("nfs.fop.lock", "fl_type, fl_start, fl_end, kernel_string(s_id) == sprintf(\"0:%d\", MINOR(dev))",
+         "0 10 29 1"),
+        ("nfs.fop.read_iter.return", "size, units", "4096 bytes"),
+        ("nfs.aop.write_begin", "pos, count", "1400 700"),
+        ("nfs.proc.read_setup", "__inode_ino(inode), get_ip_from_client(client), get_prot_from_client(client)",
+         "{old} 127.0.0.1 6"),
+        ("nfs.proc.read_done", "get_ip($task), get_prot($task)", "127.0.0.1 6"),
+        ("nfs.proc.lookup.return", "version", str(version)),
+        ("sunrpc.clnt.shutdown_client", "vers_from_prog($clnt->cl_program, vers), vers_from_prog(0, 0), "
+         "tasks_from_clnt($clnt), clones_from_clnt($clnt) > 0", f"{version} 0 0 1"),
         ("nfsd.write", "offset + size, d_name(@cast(file, \"file\", \"kernel\")->f_path->dentry)", "2100 new"),
         ("nfsd.unlink", "filename", "folder"),
         ("nfsd.rename", "filename, tname", "new newer"),
@@ -76,7 +87,7 @@ def events(version):
     # The procedures' numbers are those of RFC 1813.
     version_3 = [
         ("nfs.proc.open", "filename, flag & 3", "new 2"),
-        ("nfs.proc3.create", "filename", "new"),
+        ("nfs.proc3.create", "filename, mode & 0777", f"new {0o644}"),
         ("nfsd.createv3", "filename, nfs3_cmode(createmode), iap_mode & 0777", f"new NFS3_CREATE_UNCHECKED {0o644}"),
         ("nfsd.create", "filename, type", f"folder {0o40000}"),
         ("sunrpc.clnt.call_sync", "procname, proc, port", "MKDIR 9 2049"),

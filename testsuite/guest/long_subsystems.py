@@ -73,6 +73,8 @@ DEVICE_EVENTS = [
     Event("ioblock.end", "ino > 0", "devname, ino", "{disk} {ino}"),
     Event("ioblock_trace.request", "1", f"{BIO}, bio_rw_num(rw) == BIO_READ", "{disk} 120 20480 R 1"),
     Event("ioscheduler.elv_completed_request", "1", "disk_major, $nr_bytes", "{major} 12288"),
+    Event("ioscheduler.elv_completed_request", "1", "disk_name(q->disk, 0), disk_name(q->disk, 3), "
+          "disk_major_from_request(rq), disk_minor_from_request(rq)", "{disk} {disk}3 {major} 0"),
     Event("scsi.ioentry", "1", "disk_major, device_state_str", "{major} RUNNING"),
     Event("scsi.iodispatching", "1", "data_direction_str, request_bufflen", "TO_DEVICE 12288"),
     Event("scsi.iodone", "1", 'lun, @cast(req_addr, "request", "kernel")->__data_len', "0 20480"),

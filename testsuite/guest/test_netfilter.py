@@ -22,11 +22,16 @@ class Netfilter(Test):
               if (dport != 7000 || protocol == ipproto_tcp && !psh) next
               printdln(" ", pf, protocol, daddr, outdev_name, substr(data_hex, 2 * length - 6, 6))
             }
-            probe netfilter.ipv4.local_in { if (dport == 7000 && syn) printdln(" ", "syn", daddr, indev_name) }
-            probe netfilter.arp.out { printdln(" ", ar_op, ar_sha, ar_sip, ar_tip, outdev_name) }
+            probe netfilter.ipv4.local_in {
+              if (dport == 7000 && syn) printdln(" ", "syn", daddr, indev_name, tcphdr - iphdr, udphdr)
+            }
+            probe netfilter.arp.out {
+              printdln(" ", ar_op, ar_sha, ar_sip, ar_tip, outdev_name, out_mac, outdev_mac_len, indev_mac_len)
+            }
             """, "--bpf", command=TALK)
         self.assertEqual(result.stdout.splitlines(), [
             f"ipv4 17 127.0.0.2 lo {b'one'.hex()}", "later 3 0 lo",
             f"ipv6 17 0000:0000:0000:0000:0000:0000:0000:0001 lo {b'two'.hex()}",
-            "syn 127.0.0.3 lo", f"ipv4 6 127.0.0.3 lo {b'ged'.hex()}", "1 02:00:00:00:00:07 10.9.8.1 10.9.8.7 asker"])
+            "syn 127.0.0.3 lo 20 0", f"ipv4 6 127.0.0.3 lo {b'ged'.hex()}",
+            "1 02:00:00:00:00:07 10.9.8.1 10.9.8.7 asker 02:00:00:00:00:07 6 0"])
         self.assertEqual(guest.run("cat /sys/module/nf_tables/refcnt").stdout, "0\n", "a chain was left")

@@ -21,7 +21,7 @@ FILES = [
     Event("vfs.read.return", OURS, "bytes_to_read, bytes_read, ret, error, error_str", "1002 0 -21 -21 EISDIR"),
     Event("vfs.read", OURS, "ppos_pos($pos), ppos_pos(0), real_mount($file->f_path->mnt) < $file->f_path->mnt, "
           'd_name(@cast(real_mount($file->f_path->mnt), "mount", "kernel")->mnt_mountpoint)', "400 0 1 shm"),
-    Event('kernel.function("walk_component")', f"{OURS} && $nd->last->name",
+    Event('kernel.function("lookup_fast")', f"{OURS} && $nd->last->name",
           "d_path($nd), fullpath_struct_nameidata($nd), kernel_string($nd->last->name)", "/dev /dev shm/subsystems"),
     Event("vfs.readv", OURS, "ino, vlen, bytes_to_read", "{ino} 2 123"),
 ]
@@ -65,6 +65,9 @@ PROCESSES = [
 NETWORK = [
     Event("tcp.setsockopt", OURS, "family, level, optstr, optlen", "2 6 TCP_NODELAY 4"),
     Event("tcp.receive", "syn", f"{ENDS}, ack, fin, rst", "127.0.0.2 7001 127.0.0.3 7002 1 0 0"),
+    # The reply to a SYN acknowledges the number after its own.
+    Event("tcp.receive", "syn && (ack || (first_sequence = seq) < 0)", "ackseq == (first_sequence + 1 & 0xffffffff), "
+          "window == ntohs(kernel_short(tcphdr + 14))", "1 1"),
     Event("tcp.sendmsg", OURS, "size, tcp_sockstate_str(tcp_ts_get_info_state(sock))", "333 TCP_ESTABLISHED"),
     Event(
         "tcp.sendmsg",
@@ -93,7 +96,7 @@ NETWORK = [
     Event("netdev.receive", "1", "dev_name, length, ntohs(protocol)", "lo 472 2048"),
 ]
 
-HELPERS = "function task_ppid(task) { return task_pid(task_parent(task)) }\n"
+HELPERS = "global first_sequence function task_ppid(task) { return task_pid(task_parent(task)) }\n"
 
 
 class Subsystems(EventTest):

@@ -254,7 +254,7 @@ TEST_CASE("huge input is refused cleanly, and large input is not") {
 TEST_CASE("macro libraries") {
   const TemporaryFile good("%( guru_mode == 1 %? @define one %( 0 %) %: @define one %( 1 %) %)");
   const TemporaryFile bad("@define two %( 2 %) global x");
-  const Environment environment{.macro_files = {good.path, bad.path}};
+  const Environment environment{.macro_files = {std::vector<std::string>{good.path, bad.path}}};
   check_same(in_probe("@one"), in_probe("1"), environment);
   check_same(in_probe("@define one %( 5 %) @one"), in_probe("5"), environment);
   CHECK(Parsed(in_probe("@two"), environment).ids() == "not-a-macro");
