@@ -48,6 +48,7 @@ Value ProbeContext::read(ir::Context which) const {
     case ir::Context::pid_tgid: return code.call_helper(BPF_FUNC_get_current_pid_tgid);
     case ir::Context::uid_gid: return code.call_helper(BPF_FUNC_get_current_uid_gid);
     case ir::Context::cpu: return code.call_helper(BPF_FUNC_get_smp_processor_id);
+    case ir::Context::any_task:
     case ir::Context::task: return code.call_helper(BPF_FUNC_get_current_task);
     case ir::Context::monotonic_ns: return code.call_helper(BPF_FUNC_ktime_get_ns);
     case ir::Context::wall_clock_ns:

@@ -29,6 +29,7 @@ bool describes_task(Context which) {
     case Context::target_pid:
     case Context::staprun_pid:
     case Context::online_cpus:
+    case Context::any_task:
     case Context::timezone_offset: break;
   }
   return false;
@@ -54,8 +55,9 @@ void add_own_effects(const Program& program, const Instruction& instruction, Eff
   if (op == Op::read_register) effects.registers |= 1U << instruction.detail;
   if (op == Op::argument) effects.arguments |= 1U << instruction.detail;
   if (op == Op::context) {
-    effects.reads_task |= describes_task(static_cast<Context>(instruction.detail));
-    effects.reads_kernel |= static_cast<Context>(instruction.detail) == Context::task;
+    const auto which = static_cast<Context>(instruction.detail);
+    effects.reads_task |= describes_task(which);
+    effects.reads_kernel |= which == Context::task || which == Context::any_task;
   }
   effects.reads_task |= asks(instruction, StackQuery::unwind) || asks(instruction, StackQuery::user_address);
   // Asking for this register gets the function a kprobe, whose stack starts at the function itself.

@@ -1,14 +1,18 @@
-// A global needs no lock when kernel handlers only read it or only add to it. The others are grouped so
-// that each handler needs at most one lock, which rules out deadlock.
+// A global needs no lock when kernel handlers only read it, only add to it, or touch it once in a run. The
+// others are grouped so that each handler needs at most one lock, which rules out deadlock.
 #include <algorithm>
+#include <map>
 #include <numeric>
 
 #include "compiler/ir/effects.hpp"
 #include "compiler/ir/flow.hpp"
+#include "compiler/ir/single_access.hpp"
 #include "compiler/ir/steps.hpp"
 
 namespace spile::ir {
 namespace {
+
+using Place = std::pair<BlockId, std::size_t>;  // of an instruction
 
 class Locker {
  public:
@@ -38,18 +42,61 @@ class Locker {
     for (GlobalId global = 0; global < access_.size(); ++global) {
       if (needs_lock(global) && !thread_arrays[global]) shared_by_threads[group_of(global)] = true;
     }
-    for (GlobalId global = 0; global < access_.size(); ++global) {
-      if (!needs_lock(global)) continue;
-      bundle_.sharing[global].lock = group_of(global);
-      bundle_.program.globals[global].per_thread = !shared_by_threads[group_of(global)];
-    }
-    for (const FunctionId body : bodies_) {
-      if (const GlobalId lock = lock_of(body); lock != none) take_lock(bundle_.program.functions[body], lock);
-    }
+    std::map<GlobalId, std::vector<FunctionId>> bodies_by_lock;
+    for (const FunctionId body : bodies_)
+      if (const GlobalId lock = lock_of(body); lock != none) bodies_by_lock[lock].push_back(body);
+    for (const auto& [lock, bodies] : bodies_by_lock) guard(lock, bodies, !shared_by_threads[lock]);
   }
 
  private:
   [[nodiscard]] bool needs_lock(GlobalId global) const { return access_[global] > adds; }
+
+  void guard(GlobalId lock, const std::vector<FunctionId>& bodies, bool per_thread) {
+    std::vector<bool> guarded(access_.size());
+    for (GlobalId global = 0; global < guarded.size(); ++global)
+      guarded[global] = needs_lock(global) && group_of(global) == lock;
+    const SingleAccess single(bundle_.program, effects_, guarded, bodies);
+    if (!per_thread && single.needs_no_lock()) return;
+    for (GlobalId global = 0; global < guarded.size(); ++global) {
+      if (!guarded[global]) continue;
+      bundle_.sharing[global].lock = lock;
+      bundle_.program.globals[global].per_thread = per_thread;
+    }
+    for (const FunctionId body : bodies) {
+      Function& function = bundle_.program.functions[body];
+      const std::optional<SingleAccess::Read> read = single.lone_read(body);
+      const std::vector<Place> places = first_uses(function);
+      // A hit that is skipped after its read must not have added to anything before.
+      const bool looks_past =
+          read && (!read->tests_presence || places == std::vector{Place{read->block, read->index}});
+      if (looks_past && read->tests_presence) insist_if_present_and_zero(function, *read, lock);
+      for (const auto& [block, index] : places)
+        insert_lock(function, function.blocks[block], index, lock, looks_past);
+      order_blocks(function);
+    }
+  }
+
+  // The holder may have made the element and not yet given it its value. So that one case needs the lock
+  // after all.
+  void insist_if_present_and_zero(Function& function, const SingleAccess::Read& read, GlobalId lock) const {
+    const Instruction find = function.blocks[read.block].code[read.index];
+    const BlockId rest = split_block(function, read.block, read.index + 1);
+    const auto compute = [&](Op op, std::vector<Operand> arguments, std::uint32_t subject = 0) {
+      function.blocks[read.block].code.push_back({op, static_cast<LocalId>(function.locals.size()), subject,
+                                                  0, std::move(arguments), find.position});
+      function.locals.emplace_back();
+      return Operand::local(function.locals.size() - 1);
+    };
+    const Operand cursor = Operand::local(find.result), zero = Operand::integer(0);
+    const Operand is_zero = compute(Op::equal, {compute(Op::get, {cursor}, find.subject), zero});
+    const Operand is_doubtful = compute(Op::select, {cursor, is_zero, zero});
+    function.blocks[read.block].end = {Terminator::Kind::branch, is_doubtful,
+                                       static_cast<BlockId>(function.blocks.size()), rest};
+    function.blocks.push_back({{{Op::copy, find.result, 0, 0, {cursor}, find.position}},
+                               {Terminator::Kind::jump, {}, rest},
+                               function.blocks[rest].on_fault});
+    insert_lock(function, function.blocks.back(), 0, lock, false);
+  }
 
   GlobalId group_of(GlobalId global) {
     while (groups_[global] != global) global = groups_[global] = groups_[groups_[global]];
@@ -75,7 +122,8 @@ class Locker {
   }
 
   // As late as possible, so that a handler which filters first rejects events without the lock.
-  void take_lock(Function& function, GlobalId lock) const {
+  [[nodiscard]] std::vector<Place> first_uses(const Function& function) const {
+    std::vector<Place> places;
     std::vector<bool> reached(function.blocks.size());
     std::vector<BlockId> unlocked{0};
     while (!unlocked.empty()) {
@@ -83,21 +131,23 @@ class Locker {
       unlocked.pop_back();
       if (reached[id]) continue;
       reached[id] = true;
-      Block& block = function.blocks[id];
+      const Block& block = function.blocks[id];
       const auto use = std::find_if(block.code.begin(), block.code.end(),
                                     [&](const Instruction& each) { return uses_changing_global(each); });
       if (use == block.code.end()) {
         for_each_successor(block, [&](BlockId next) { unlocked.push_back(next); });
       } else {
-        insert_lock(function, block, use - block.code.begin(), lock);
+        places.emplace_back(id, use - block.code.begin());
         if (block.on_fault != none) unlocked.push_back(block.on_fault);
       }
     }
+    return places;
   }
 
-  void insert_lock(Function& function, Block& block, std::ptrdiff_t index, GlobalId lock) const {
+  void insert_lock(Function& function, Block& block, std::ptrdiff_t index, GlobalId lock,
+                   bool looks_past) const {
     std::vector<Instruction>& code = block.code;
-    Instruction taking{Op::lock, none, lock, 0, {}, code[index].position};
+    Instruction taking{Op::lock, none, lock, looks_past ? 1 : 0, {}, code[index].position};
     if (bundle_.program.globals[lock].per_thread) {
       const auto pid_tgid = static_cast<std::int64_t>(Context::pid_tgid);
       auto thread = std::find_if(code.begin(), code.begin() + index, [&](const Instruction& each) {

@@ -132,9 +132,23 @@ class Placer {
     };
     if (kernel_access == reads && all_users(only_reads)) return SharingKind::copied;
     if (users.empty()) return SharingKind::kernel;
-    if (kernel_access == adds) return SharingKind::added;
+    if (kernel_access == adds && !may_catch_overflow(global)) return SharingKind::added;
     const auto empties = [&](const abi::Handler* user) { return leaves_empty(user->body, global); };
     return all_users(empties) ? SharingKind::taken : SharingKind::kernel;
+  }
+
+  // staprun finds the overflow of an array that it keeps only later, when no `try` can catch it.
+  [[nodiscard]] bool may_catch_overflow(GlobalId global) const {
+    if (program_.globals[global].capacity == 0) return false;
+    const auto inserts = [&](const Instruction& each) {
+      return each.op == Op::call ? effects_[each.subject].globals.contains(global)
+                                 : each.op == Op::insert && each.subject == global;
+    };
+    return std::ranges::any_of(program_.functions, [&](const Function& function) {
+      return std::ranges::any_of(function.blocks, [&](const Block& block) {
+        return block.on_fault != none && std::ranges::any_of(block.code, inserts);
+      });
+    });
   }
 
   [[nodiscard]] bool empty_after(const Instruction& instruction, GlobalId global, bool empty_before) const {

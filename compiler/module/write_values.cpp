@@ -19,6 +19,7 @@ const char* context_value(ir::Context which) {
     case ir::Context::pid_tgid: return "spile_pid_tgid()";
     case ir::Context::uid_gid: return "spile_uid_gid()";
     case ir::Context::cpu: return "spile_cpu()";
+    case ir::Context::any_task:
     case ir::Context::task: return "spile_task()";
     case ir::Context::monotonic_ns: return "spile_monotonic_ns()";
     case ir::Context::wall_clock_ns: return "spile_monotonic_ns() + spile_arena.wall_clock_offset";

@@ -106,7 +106,7 @@ std::vector<Intrinsic> make_table() {
   };
   add_family(table, "__", Op::context, integer,
              {"pid_tgid", "uid_gid", "cpu", "task", "monotonic_ns", "wall_clock_ns", "random", "target_pid",
-              "staprun_pid", "online_cpus", "timezone_offset"});
+              "staprun_pid", "online_cpus", "timezone_offset", "any_task"});
   add_family(table, "__register_", Op::read_register, integer,
              {"ax",  "dx",  "cx",  "bx",  "si",  "di", "bp",    "sp", "r8", "r9",     "r10",
               "r11", "r12", "r13", "r14", "r15", "ip", "flags", "cs", "ss", "orig_ax"});

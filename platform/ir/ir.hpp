@@ -68,6 +68,7 @@ enum class Context : std::uint8_t {
   staprun_pid = 8,
   online_cpus = 9,
   timezone_offset = 10,  // seconds east of UTC
+  any_task = 11,         // the address of some task_struct, from which the kernel's lists can be reached
 };
 
 // The numbers up to `ip` are DWARF's for x86-64.

@@ -1,6 +1,5 @@
 """Runs the scripts in examples/."""
 
-import re
 from pathlib import Path
 from typing import Optional
 
@@ -9,7 +8,6 @@ from harness import ROOT, STAPRUN, Command, Result, Word, bundle, guest, new_fol
 # A file or process name with every kind of trouble, and the way that examples write it.
 AWKWARD = "a b\n\"<&\\\x1b\udcff"
 AWKWARD_AS_TEXT = r"a b\n\"<&\\\033\377"
-ATTEMPTS = 4
 
 
 def example(name: str) -> Path:
@@ -19,21 +17,16 @@ def example(name: str) -> Path:
 
 def trace(
     name: str, command: Command, *options: Word, before: str = "", after: str = "",
-    variables: Optional[dict[str, Word]] = None, may_skip: bool = False,
+    variables: Optional[dict[str, Word]] = None,
 ) -> tuple[str, Result]:
     """Runs an example, with BTF alone, for as long as `command`. Gives its output, and the command's.
 
-    `before` and `after` are shell code. A warning, as of a lost event, is a failure; but an interrupt can
-    by chance land in a handler, so a run with a skipped hit is repeated.
+    `before` and `after` are shell code. A warning, as of a lost event, is a failure.
     """
     built = bundle(example(name), without_dwarf(), *options)
-    for _ in range(ATTEMPTS):
-        log = new_folder() / "log"
-        words: list[Word] = [STAPRUN, "-o", log, "-c", shell_code(command), built]
-        words += [f"{variable}={value}" for variable, value in (variables or {}).items()]
-        result = guest.run(f"set -e\ntrap {shell_code([after or ':'])} EXIT\n{before}\n{shell_code(words)}")
-        warnings = re.findall("WARNING.*", result.stderr)
-        if not warnings or (may_skip and all("skipped" in warning for warning in warnings)):
-            return log.read_text(encoding="ascii"), result
-        assert "WARNING: skipped" in result.stderr, result.stderr
-    raise AssertionError(result.stderr)
+    log = new_folder() / "log"
+    words: list[Word] = [STAPRUN, "-o", log, "-c", shell_code(command), built]
+    words += [f"{variable}={value}" for variable, value in (variables or {}).items()]
+    result = guest.run(f"set -e\ntrap {shell_code([after or ':'])} EXIT\n{before}\n{shell_code(words)}")
+    assert "WARNING" not in result.stderr, result.stderr
+    return log.read_text(encoding="ascii"), result

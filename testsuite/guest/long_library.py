@@ -362,7 +362,7 @@ class Memory(Example):
         self.assertGreaterEqual(self.shows("ME # # # #")[3], 2048)
 
     def test_slab_growth(self):
-        self.run_example("for n in range(700): os.mkfifo(str(n))", may_skip=True, **IN_MEMORY)
+        self.run_example("for n in range(700): os.mkfifo(str(n))", **IN_MEMORY)
         self.shows("700 700 0 shmem_inode_cache")
 
 

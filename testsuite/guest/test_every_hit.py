@@ -54,8 +54,51 @@ class Preemption(Test):
             probe end {{ printdln(" ", second, torn) }}"""
         self.assertEqual(self.run_crowded(script, crowd("functions", 12, 1000)), "12000 0\n")
 
+    def test_a_uprobe_and_a_system_call_assign_to_one_array(self):
+        script = f"""
+            global last, hits
+            probe process("{workload("crowd.c")}").function("step") {{ last[$thread] = $turn; hits++ }}
+            probe syscall.lseek {{ if (fildes == -7) {{ last[whence + 100] = offset; hits++ }} }}
+            probe end {{ printdln(" ", hits, last[3], last[103]) }}"""
+        both = f"{shell_code(crowd('functions', 4, 2000))} & {shell_code(crowd('calls', 4, 4000))}; wait"
+        self.assertEqual(self.run_crowded(script, ["sh", "-c", both]), "24000 1999 3999\n")
+
 
 class Ticks(Test):
+    def test_a_tick_reads_the_array_of_the_handler_that_it_interrupts(self):
+        result = guest.stap("""
+            global inside, where, ticks
+            probe syscall_any { inside[tid()] = syscall_nr + 1 }
+            probe syscall_any.return { delete inside[tid()] }
+            probe timer.profile { where[inside[tid()]]++; ticks++ }
+            probe end { foreach (count = call in where) seen += count; printdln(" ", ticks, seen, where[8 + 1]) }""",
+                            BUSY, command=crowd("calls", 1, 60000))
+        ticks, seen, in_lseek = map(int, result.stdout.split())
+        self.assertEqual(seen, ticks)
+        self.assertGreater(in_lseek, 0)
+        self.assertNotIn("kept the globals", result.stderr)
+
+    def test_a_tick_never_sees_half_of_a_run(self):
+        result = guest.stap("""
+            global first, second, inside, torn
+            probe syscall.lseek { first = first + 1; for (i = 0; i < 5; i++) {} second = first }
+            probe timer.profile { torn += first != second }
+            probe syscall_any { inside[tid()] = 7 }
+            probe syscall_any.return { delete inside[tid()] }
+            probe timer.profile { if (tid() in inside) torn += inside[tid()] != 7 }
+            probe end { println(torn) }""", BUSY, command=crowd("calls", 1, 40000))
+        self.assertEqual(result.stdout, "0\n")
+
+    def test_a_report_that_names_processes_is_not_an_interrupt(self):
+        result = guest.stap("""
+            global calls, names
+            probe syscall.lseek { if (fildes == -7) calls[pid()] = calls[pid()] + 1 }
+            probe timer.ms(20) { foreach (process in calls) names[pid2execname(process)] += calls[process]; delete calls }
+            probe end { println(names["crowd"] > 0) }""", BUSY, command=crowd("calls", 1, 20000), staprun=["-v"])
+        self.assertEqual(result.stdout, "1\n")
+        self.assertRegex(result.stderr, r"timer.ms\(20\).*: interpreted")
+        self.assertNotIn("WARNING", result.stderr)
+
     def test_ticks_that_land_in_a_kprobe_are_run_or_counted(self):
         result = guest.stap("""
             global names, ticks, expiries

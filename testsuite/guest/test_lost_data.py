@@ -32,7 +32,7 @@ class LostData(Test):
             global a, b, torn
             probe hit { if (a != b) torn++; a = a + 1; b = a }
             probe end { println(a, " ", torn) }""", BUSY, command=readers(2, 30000))
-        self.assertEqual(result.stdout, f"{60000 - reported(result, 'skipped')} 0\n")
+        self.assertEqual(result.stdout, "60000 0\n")
 
     def test_threads_that_share_buckets_keep_their_own_elements(self):
         script = HIT + """
@@ -67,7 +67,7 @@ class LostData(Test):
             probe hit { hits[cpu(), execname()]++ }
             probe timer.ms(10), end { %s }""" % report, BUSY, command=readers(2, 50000))
         counts = list(map(int, result.stdout.split()))
-        self.assertEqual(sum(counts) + reported(result, r"skipped(?= \d+ hits of probe hit)"), 100000)
+        self.assertEqual(sum(counts), 100000)
         self.assertGreater(len(counts), 2, "no timer reported")
 
     def test_print_then_delete_is_exact(self):
@@ -101,7 +101,7 @@ class LostData(Test):
         self.assertTrue(all(a < b for a, b in zip(numbers, numbers[1:])), "out of order")
         lost = reported(result, "lost the output of")
         self.assertGreater(lost, 0)
-        self.assertEqual(len(numbers) + lost + reported(result, "skipped"), 40000)
+        self.assertEqual(len(numbers) + lost, 40000)
 
     def test_the_last_lines_of_a_command_precede_the_end_probe(self):
         script = bundle(HIT + 'probe hit { println("hit") } probe end { println("end") }', BUSY)
@@ -131,6 +131,19 @@ class Limits(Test):
             probe error { foreach (k in a) print(k, ","); println(n) }""", command=readers(1, 20), status=1)
         self.assertEqual(result.stdout, "1,2,3,4,5,6,7,8,9,10,11\n")
         self.assertRegex(result.stderr, r"ERROR: Array overflow, check size limit \(10\) near .*:4:\d+\n")
+
+    def test_a_size_holds_when_a_timer_reads_the_array(self):
+        script = """
+            global counts[10], refused, peeks
+            probe syscall.lseek { if (fildes == -7) { INSERTION } }
+            probe timer.ms(1) { peeks += 0 in counts }
+            probe end, error { foreach (key in counts) size++; printdln(" ", size, refused, peeks >= 0) }"""
+        slowly = ["perl", "-e", "for $i (1..30) { syscall(8, -7, $i + 0, 0); select(undef, undef, undef, 0.02) }"]
+        result = guest.stap(script.replace("INSERTION", "counts[offset]++"), command=slowly, status=1)
+        self.assertEqual(result.stdout, "10 0 1\n")
+        self.assertRegex(result.stderr, r"ERROR: Array overflow, check size limit \(10\) near .*:3:")
+        result = guest.stap(script.replace("INSERTION", "try { counts[offset]++ } catch { refused++ }"), command=slowly)
+        self.assertEqual(result.stdout, "10 20 1\n")
 
     def test_a_wrapping_array_keeps_the_last_ten(self):
         result = guest.stap(HIT + """

@@ -19,6 +19,13 @@ Cell empty_cell(ir::Type type) {
   return std::int64_t{0};
 }
 
+// The default size only guards the kernel's memory, so staprun's copy of an array may outgrow it. A
+// per-thread array's count is not exact.
+bool has_chosen_size(const ir::Global& global, const ir::Limits& limits) {
+  return !global.wraps && !global.per_thread &&
+         (global.capacity != 0 || limits.max_map_entries != ir::Limits{}.max_map_entries);
+}
+
 // Like a literal in a script, it may be octal or hexadecimal, and may use all 64 bits.
 std::int64_t parse_integer(std::string_view name, const std::string& text) {
   char* end = nullptr;
@@ -118,8 +125,11 @@ std::vector<Element> Globals::take(ir::GlobalId global) {
 void Globals::merge(ir::GlobalId global, Element&& element) {
   Cell* cell = &scalars_[global];
   if (program_.globals[global].is_array()) {
-    // The kernel has accepted these keys, so they are kept even if that overfills the array.
     Cursor cursor = tables_[global].find(element.keys);
+    if (cursor == 0 && is_full(global) && has_chosen_size(program_.globals[global], program_.limits)) {
+      overflowed_.insert(global);
+      return;
+    }
     if (cursor == 0) cursor = append(global, std::move(element.keys));
     cell = &tables_[global][cursor].cell;
   }

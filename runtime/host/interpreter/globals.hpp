@@ -2,8 +2,10 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <span>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "platform/ir/ir.hpp"
@@ -32,6 +34,8 @@ class Globals final : public GlobalExchange {
 
   std::vector<Element> take(ir::GlobalId global) override;
   void merge(ir::GlobalId global, Element&& element) override;
+  // The arrays that had no room for keys that merge() brought, since the last call.
+  std::set<ir::GlobalId> take_overflowed() { return std::exchange(overflowed_, {}); }
 
   // By array: how many of the keys given to it were as long as a string can be.
   std::map<ir::GlobalId, std::uint64_t> full_keys;
@@ -44,6 +48,7 @@ class Globals final : public GlobalExchange {
   std::vector<Table> tables_;  // by global, like scalars_; a global uses one of the two
   std::vector<Cell> scalars_;
   std::vector<ir::GlobalId> per_hit_;
+  std::set<ir::GlobalId> overflowed_;
 };
 
 }  // namespace spile::host

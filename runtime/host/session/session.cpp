@@ -55,6 +55,19 @@ std::vector<std::uint32_t> sites_in_order(const abi::Bundle& bundle, Phase phase
   return sites;
 }
 
+// A kernel handler that inserts into this array, and where.
+std::pair<std::uint32_t, ir::PositionId> first_insertion(const abi::Bundle& bundle, ir::GlobalId global) {
+  std::pair<std::uint32_t, ir::PositionId> found{0, ir::none};
+  for (std::uint32_t handler = 0; handler < bundle.handlers.size(); ++handler) {
+    if (bundle.handlers[handler].placement == abi::Placement::host) continue;
+    found.first = handler;
+    for (const ir::Block& block : bundle.program.functions[bundle.handlers[handler].body].blocks)
+      for (const ir::Instruction& each : block.code)
+        if (each.op == ir::Op::insert && each.subject == global) return {handler, each.position};
+  }
+  return found;
+}
+
 class Session {
  public:
   Session(const abi::Bundle& bundle, const SessionOptions& options)
@@ -132,9 +145,9 @@ class Session {
   template <typename Condition>
   void run_phase(Phase phase, Condition goes_on) {
     for (const std::uint32_t site : sites_in_order(bundle_, phase)) {
-      if (!goes_on()) return;
       const bool triggered = handler_of(site).placement != abi::Placement::host;
       move_shared_globals(triggered);
+      if (!goes_on()) return;
       run_handler(site);
       if (triggered) read_kernel_counts();
     }
@@ -145,6 +158,19 @@ class Session {
     uploaded_ = into_kernel;
     if (into_kernel) return kernel_->upload(stacks_->globals());
     kernel_->download(stacks_->globals());
+    report_overflows();
+  }
+
+  // A kernel handler sees only its own bank, so an array that staprun keeps can overflow as a bank is merged
+  // in.
+  void report_overflows() {
+    for (const ir::GlobalId global : globals_.take_overflowed()) {
+      const auto [handler, position] = first_insertion(bundle_, global);
+      const std::uint32_t size = bundle_.program.globals[global].capacity;
+      const ir::Fault kind = size != 0 ? ir::Fault::sized_array_overflow : ir::Fault::array_overflow;
+      console_.fault(handler, kind, position, ir::fault_message(kind, size));
+      ++tally_[handler].interpreted_faults;
+    }
   }
 
   // The time between the begin probes and the end probes.
@@ -260,6 +286,7 @@ class Session {
   void interpret_handler(std::uint32_t site) {
     if (uploaded_ && handler_of(site).banks != 0)
       kernel_->collect(handler_of(site).banks, stacks_->globals());
+    report_overflows();
     drain(backlog_for_reports / 2);  // what was printed before this handler must appear before it
     HandlerTally& tally = tally_[bundle_.sites[site].handler];
     const std::uint64_t faults_before = console_.fault_count();

@@ -64,7 +64,8 @@ std::int64_t ThisMachine::context(ir::Context which) {
     case ir::Context::pid_tgid: return pid_tgid_;
     case ir::Context::uid_gid: return pair_of(getgid(), getuid());
     case ir::Context::cpu: return sched_getcpu();
-    case ir::Context::task: return kernel_ != nullptr ? kernel_->context(which) : 0;
+    case ir::Context::any_task:
+    case ir::Context::task: return kernel_ != nullptr ? kernel_->context(ir::Context::task) : 0;
     case ir::Context::monotonic_ns: return kernel_monotonic_ns();
     case ir::Context::wall_clock_ns: return wall_clock_ns();
     case ir::Context::random: return static_cast<std::int64_t>(random_());

@@ -112,6 +112,45 @@ TEST_CASE("an update that depends on the order of hits is made under a lock") {
   CHECK_FALSE(uses_without_lock(script, 0, "g"));
 }
 
+TEST_CASE("integers that each run touches once need no lock") {
+  const auto [first, second, needs_lock] = GENERATE(table<std::string, std::string, bool>({
+      {"a[__cpu()] = 1", "print(a[2])", false},
+      {"if (__cpu()) a[1] = 1 else a[2] = 2", "a[3]++", false},
+      {"a[1] = 1; a[2] = 2", "print(a[2])", true},
+      {"a[1] = 1", "print(a[1] + a[2])", true},
+      {"a[1] = 1", "while (__random() & 1) print(a[1])", true},
+      {"a[1] = 1", "print(1 in a)", true},
+      {"a[1] = 1", "delete a[1]", true},
+      {"a[1] = \"text\"", "print(a[1])", true},
+  }));
+  CAPTURE(first, second);
+  const Compiled script("global a probe event {" + first + "} probe event {" + second +
+                        "} probe end { print(a[0]) }");
+  CHECK((script.count(Op::lock) != 0) == needs_lock);
+}
+
+TEST_CASE("a lone read may look past the holder of a lock that changes its value once") {
+  const auto [writer, reader, looks_past] = GENERATE(table<std::string, std::string, bool>({
+      {"a[1] = a[1] * 3", "print(a[__cpu()])", true},
+      {"if (__cpu()) a[1] = 1 else delete a[1]", "if (1 in a) print(a[1])", true},
+      {"a[1] = 1; if (__cpu()) a[1] = 2", "print(a[1])", false},
+      {"a[1] = a[1] * 3", "print(a[1], a[2])", false},
+      {"a[1] = a[1] * 3", "hits++; print(1 in a)", false},
+  }));
+  CAPTURE(writer, reader);
+  const Compiled script("global a, hits probe event {" + writer + "} probe event {" + reader +
+                        "} probe end { print(hits) }");
+  const auto lenient_locks = [&](std::size_t probe) {
+    int count = 0;
+    ir::for_each_instruction(script.body(probe), [&](const ir::Instruction& each) {
+      count += each.op == Op::lock && each.detail != 0;
+    });
+    return count;
+  };
+  CHECK(lenient_locks(0) == 0);
+  CHECK((lenient_locks(1) != 0) == looks_past);
+}
+
 TEST_CASE("no path reaches a locked global without the lock") {
   const std::string code =
       GENERATE("if (__cpu()) g *= 3 else print(g)", "while (__random() & 1) g *= 3; print(g)",
