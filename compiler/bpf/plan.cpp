@@ -191,7 +191,7 @@ class Planner {
 
   // Integers come first, since generated code reaches them by 16-bit offsets.
   void lay_out_slot() {
-    plan_.registers = reserve((static_cast<std::size_t>(ir::Register::orig_ax) + 1) * word_size);
+    plan_.registers = reserve(ir::register_count * word_size);
     plan_.arguments = reserve(most_arguments * word_size);
     for (FunctionPlan& function : plan_.functions) function.integers.offset = reserve(function.integers.size);
     if (uses_stacks_) plan_.stack_work = reserve(layout::stack_work_size(program_.limits));

@@ -1,4 +1,3 @@
-#include <asm/ptrace.h>
 #include <linux/bpf.h>
 
 #include <algorithm>
@@ -6,22 +5,13 @@
 #include <climits>
 
 #include "compiler/bpf/subprogram.hpp"
+#include "platform/arch/arch.hpp"
 
 namespace spile::bpf {
 namespace {
 
+using ir::argument_registers;
 using ir::Register;
-
-// By ir::Register.
-constexpr std::array register_offsets{
-    offsetof(pt_regs, rax),     offsetof(pt_regs, rdx),    offsetof(pt_regs, rcx), offsetof(pt_regs, rbx),
-    offsetof(pt_regs, rsi),     offsetof(pt_regs, rdi),    offsetof(pt_regs, rbp), offsetof(pt_regs, rsp),
-    offsetof(pt_regs, r8),      offsetof(pt_regs, r9),     offsetof(pt_regs, r10), offsetof(pt_regs, r11),
-    offsetof(pt_regs, r12),     offsetof(pt_regs, r13),    offsetof(pt_regs, r14), offsetof(pt_regs, r15),
-    offsetof(pt_regs, rip),     offsetof(pt_regs, eflags), offsetof(pt_regs, cs),  offsetof(pt_regs, ss),
-    offsetof(pt_regs, orig_rax)};
-constexpr std::array argument_registers{Register::di, Register::si, Register::dx,
-                                        Register::cx, Register::r8, Register::r9};
 
 }  // namespace
 
@@ -66,13 +56,14 @@ Value ProbeContext::read(Register which) const {
   const auto number = static_cast<std::size_t>(which);
   if (!form) return slot.get(plan.registers + number * word_size);
   const Value context = code.as_pointer(code.parameter(0));
-  if (form == abi::Form::registers) return code.load(context, register_offsets.at(number));
+  if (form == abi::Form::registers)
+    return code.load(context, Arch::named(bundle.machine).saved(which).offset);
   if (form == abi::Form::system_call) {
-    if (which == Register::ax) return code.load(context, word_size);
-    return code.load(code.as_pointer(code.load(context)), register_offsets.at(number));
+    if (which == Register::result) return code.load(context, word_size);
+    return code.load(code.as_pointer(code.load(context)), Arch::named(bundle.machine).saved(which).offset);
   }
   if (form != abi::Form::trampoline) return code.word(0);
-  if (which == Register::ax) {
+  if (which == Register::result) {
     code.call_helper(BPF_FUNC_get_func_ret, {code.parameter(0), code.stack_word()});
     return code.load(code.stack_word());
   }

@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "compiler/debuginfo/parts.hpp"
+#include "platform/arch/machine_code.hpp"
 #include "platform/base/files.hpp"
 #include "platform/base/text.hpp"
 
@@ -43,18 +44,18 @@ std::string only_trace_system(const std::vector<Symbol>& symbols) {
 
 }  // namespace
 
-std::unique_ptr<Binary> make_binary(Binary::Kind kind, std::string name, std::unique_ptr<Sources> sources,
-                                    Binary* kernel) {
+std::unique_ptr<Binary> make_binary(Binary::Kind kind, std::string name, const Arch& arch,
+                                    std::unique_ptr<BinaryFiles> files, Binary* kernel) {
   return std::make_unique<Binary>(std::make_unique<Binary::Parts>(
-      kind, std::move(name), std::move(sources), kernel != nullptr ? &kernel->parts() : nullptr));
+      kind, std::move(name), arch, std::move(files), kernel != nullptr ? &kernel->parts() : nullptr));
 }
 
 DebugParts::DebugParts(const ElfFile& elf, std::unique_ptr<ElfFile> supplement_file, const ElfFile& code,
-                       dwarf::Types::Finder elsewhere)
+                       const Arch& arch, dwarf::Types::Finder elsewhere)
     : supplement(std::move(supplement_file)),
       file(elf, supplement.get()),
       types(file, std::move(elsewhere)),
-      locations(file, code) {}
+      locations(file, code, arch) {}
 
 const dwarf::Index& DebugParts::whole_index() {
   if (!whole_index_) whole_index_ = dwarf::Index::of_file(file);
@@ -68,25 +69,25 @@ const dwarf::Index& DebugParts::unit_index(std::uint32_t unit) {
 }
 
 SymbolTable& Binary::Parts::symbols() {
-  if (!symbols_) symbols_ = sources->symbols();
+  if (!symbols_) symbols_ = files->symbols();
   return *symbols_;
 }
 
 Btf* Binary::Parts::btf() {
   if (!btf_) {
-    const Bytes bytes = sources->btf();
+    const Bytes bytes = files->btf();
     Btf* base = kernel != nullptr ? kernel->btf() : nullptr;
     const bool is_usable = !bytes.view().empty() && (kernel == nullptr || base != nullptr);
-    btf_ = is_usable ? std::make_unique<Btf>(bytes, base) : nullptr;
+    btf_ = is_usable ? std::make_unique<Btf>(bytes.view(), base, files->btf_stand_ins()) : nullptr;
   }
   return btf_->get();
 }
 
 DebugParts* Binary::Parts::debug() {
   if (debug_) return debug_->get();
-  const ElfFile* elf = sources->debug_file();
+  const ElfFile* elf = files->debug_file();
   if (elf == nullptr) return debug_.emplace().get();
-  std::unique_ptr<ElfFile> supplement = sources->search.supplement_of(*elf);
+  std::unique_ptr<ElfFile> supplement = files->search.supplement_of(*elf);
   if (!supplement && elf->find(".gnu_debugaltlink") != nullptr) return debug_.emplace().get();
   dwarf::Types::Finder elsewhere;
   if (kind != Kind::user) {
@@ -94,7 +95,7 @@ DebugParts* Binary::Parts::debug() {
       return btf() != nullptr ? btf()->find_type(query) : debug()->types.find_type(query, {});
     };
   }
-  debug_ = std::make_unique<DebugParts>(*elf, std::move(supplement), *sources->file(), elsewhere);
+  debug_ = std::make_unique<DebugParts>(*elf, std::move(supplement), *files->file(), arch, elsewhere);
   return debug_->get();
 }
 
@@ -106,8 +107,9 @@ Binary::Binary(std::unique_ptr<Parts> parts) : parts_(std::move(parts)) {}
 Binary::~Binary() = default;
 
 Binary::Kind Binary::kind() const { return parts_->kind; }
+const Arch& Binary::arch() const { return parts_->arch; }
 const std::string& Binary::name() const { return parts_->name; }
-std::string Binary::build_id() { return parts_->sources->build_id(); }
+std::string Binary::build_id() { return parts_->files->build_id(); }
 bool Binary::has_dwarf() { return parts_->debug() != nullptr; }
 bool Binary::has_sought_dwarf() const { return parts_->has_sought_dwarf(); }
 bool Binary::has_btf() { return parts_->btf() != nullptr; }
@@ -115,8 +117,8 @@ bool Binary::has_btf() { return parts_->btf() != nullptr; }
 std::string Binary::missing_dwarf_advice() {
   if (has_dwarf()) return {};
   return fmt::format("{} has no DWARF debug information: {} ({})",
-                     kind() == Kind::kernel ? "the kernel" : name(), parts_->sources->how_to_get_dwarf(),
-                     parts_->sources->search.report());
+                     kind() == Kind::kernel ? "the kernel" : name(), parts_->files->how_to_get_dwarf(),
+                     parts_->files->search.report());
 }
 
 std::optional<Prototype> Binary::prototype(std::string_view function) {
@@ -142,7 +144,7 @@ std::optional<Prototype> Binary::tracepoint(std::string_view name) {
 std::string Binary::tracepoint_system(std::string_view name) {
   const auto follow = [this](Address object, std::string_view type_name,
                              std::string_view member_name) -> Address {
-    const Type* type = find_type(type_name);
+    const CType* type = find_type(type_name);
     if (type == nullptr) return 0;
     for (const Member& member : type->body().members) {
       if (member.name == member_name) return dwarf::Reader(bytes_at(object + member.bit_offset / 8)).fixed(8);
@@ -150,7 +152,7 @@ std::string Binary::tracepoint_system(std::string_view name) {
     return 0;
   };
   if (kind() == Kind::module) return only_trace_system(symbols());
-  if (parts_->sources->file() == nullptr) return {};
+  if (parts_->files->file() == nullptr) return {};
   for (const Symbol& event : find_symbols(std::string("event_") += name)) {
     if (event.kind != Symbol::Kind::object) continue;
     const Address event_class = follow(event.address, "struct trace_event_call", "class");
@@ -161,15 +163,15 @@ std::string Binary::tracepoint_system(std::string_view name) {
 }
 
 // BTF holds every type of a kernel, so a search of its DWARF would only fail more slowly.
-const Type* Binary::find_type(std::string_view name, std::optional<Address> near) {
+const CType* Binary::find_type(std::string_view name, std::optional<Address> near) {
   return has_btf() ? parts_->btf()->find_type(TypeQuery(name)) : find_dwarf_type(name, near);
 }
 
-const Type* Binary::find_dwarf_type(std::string_view name, std::optional<Address> near) {
+const CType* Binary::find_dwarf_type(std::string_view name, std::optional<Address> near) {
   if (!has_dwarf()) return nullptr;
   const TypeQuery query(name);
   const std::optional<std::uint32_t> unit = parts_->unit_at(near);
-  const Type* type = unit ? parts_->debug()->types.find_type(query, unit) : nullptr;
+  const CType* type = unit ? parts_->debug()->types.find_type(query, unit) : nullptr;
   return type != nullptr ? type : parts_->debug()->types.find_type(query, {});
 }
 
@@ -202,14 +204,14 @@ std::optional<ir::Address> Binary::relocatable(Address address) {
 }
 
 std::optional<SectionOffset> Binary::section_offset(Address address) {
-  const ElfFile* file = parts_->sources->file();
+  const ElfFile* file = parts_->files->file();
   const ElfFile::Header* header = file != nullptr ? file->section_at(address) : nullptr;
   if (header == nullptr) return {};
   return SectionOffset{std::string(header->name), address - header->address};
 }
 
 std::optional<std::uint64_t> Binary::file_offset(Address address) {
-  const ElfFile* file = parts_->sources->file();
+  const ElfFile* file = parts_->files->file();
   if (file == nullptr) return {};
   for (const ElfFile::Segment& segment : file->segments()) {
     if (segment.type == PT_LOAD && address - segment.address < segment.file_size) {
@@ -220,14 +222,14 @@ std::optional<std::uint64_t> Binary::file_offset(Address address) {
 }
 
 std::optional<Section> Binary::section(std::string_view name) {
-  const ElfFile* file = parts_->sources->file();
+  const ElfFile* file = parts_->files->file();
   const ElfFile::Header* header = file != nullptr ? file->find(name) : nullptr;
   if (header == nullptr) return {};
   return Section{header->address, file->contents(header)};
 }
 
 std::string_view Binary::bytes_at(Address address) {
-  const ElfFile* file = parts_->sources->file();
+  const ElfFile* file = parts_->files->file();
   const ElfFile::Header* header = file != nullptr ? file->section_at(address) : nullptr;
   if (header == nullptr) return {};
   const std::string_view bytes = file->contents(header);
@@ -238,57 +240,49 @@ std::vector<Note> Binary::notes(std::string_view section_name) {
   return parse_notes(section(section_name).value_or(Section{}).bytes);
 }
 
+// Each entry jumps through a slot, whose relocation names the function.
 std::vector<PltEntry> Binary::plt_entries() {
   if (kind() != Kind::user) return {};
-  return parts_->sources->file()->plt_entries();
-}
-
-std::vector<std::string> Binary::needed_libraries() {
-  if (kind() != Kind::user) return {};
-  return parts_->sources->file()->dynamic_strings(DT_NEEDED);
-}
-
-std::vector<std::string> Binary::library_paths() {
-  if (kind() != Kind::user) return {};
-  std::vector<std::string> lists = parts_->sources->file()->dynamic_strings(DT_RUNPATH);
-  if (lists.empty()) lists = parts_->sources->file()->dynamic_strings(DT_RPATH);
-  std::vector<std::string> paths;
-  for (const std::string& list : lists) {
-    for (const std::string_view entry : split(list, ":")) {
-      std::string& path = paths.emplace_back(entry);
-      for (const std::string_view origin : {"$ORIGIN", "${ORIGIN}"}) {
-        if (path.starts_with(origin)) path.replace(0, origin.size(), folder_of(name()));
-      }
+  const ElfFile& file = *parts_->files->file();
+  std::map<Address, std::string_view> slots;
+  for (const ElfFile::Header& section : file.sections()) {
+    if (!section.is_loaded) continue;
+    for (const ElfFile::Relocation& relocation : file.relocations(section))
+      if (!relocation.symbol.name.empty()) slots[relocation.offset] = relocation.symbol.name;
+  }
+  std::vector<PltEntry> entries;
+  for (const ElfFile::Header& section : file.sections()) {
+    if (!section.name.starts_with(".plt")) continue;
+    const std::string_view code = file.contents(&section);
+    const std::size_t stride = section.entry_size == 8 ? 8 : 16;
+    for (std::size_t start = 0; start + stride <= code.size(); start += stride) {
+      const std::optional<std::int64_t> distance = machine_code(arch()).plt_slot(code.substr(start, stride));
+      const auto slot = distance ? slots.find(section.address + start + *distance) : slots.end();
+      if (slot != slots.end()) entries.push_back({slot->second, section.address + start});
     }
   }
-  return paths;
+  return entries;
 }
 
-std::string Binary::interpreter() {
-  return std::string(dwarf::Reader(section(".interp").value_or(Section{}).bytes).string());
-}
-
-bool Binary::is_position_independent() {
-  return kind() != Kind::user || parts_->sources->file()->is_shared();
-}
+bool Binary::is_position_independent() { return kind() != Kind::user || parts_->files->file()->is_shared(); }
 
 // Only programs have the slot through which the loader talks to debuggers.
 bool Binary::is_executable() {
   return kind() == Kind::user &&
-         (!is_position_independent() || !parts_->sources->file()->dynamic_strings(DT_DEBUG).empty());
+         (!is_position_independent() || !parts_->files->file()->dynamic_strings(DT_DEBUG).empty());
 }
 
 Address Binary::code_start() {
-  for (const ElfFile::Segment& segment : parts_->sources->file()->segments()) {
+  for (const ElfFile::Segment& segment : parts_->files->file()->segments()) {
     if (segment.type == PT_LOAD && segment.is_code) return segment.address;
   }
   return 0;
 }
 
-bool Binary::is_64_bit() { return kind() != Kind::user || parts_->sources->file()->is_64_bit(); }
+bool Binary::is_64_bit() { return kind() != Kind::user || parts_->files->file()->is_64_bit(); }
 
 std::optional<Binary::ThreadLocalBlock> Binary::thread_local_block() {
-  const std::optional<ElfFile::Segment> segment = segment_of_type(parts_->sources->file(), PT_TLS);
+  const std::optional<ElfFile::Segment> segment = segment_of_type(parts_->files->file(), PT_TLS);
   if (!segment) return {};
   return ThreadLocalBlock{segment->size, std::max<std::uint64_t>(segment->alignment, 1)};
 }

@@ -11,17 +11,9 @@
 #include <vector>
 
 #include "compiler/debuginfo/scope.hpp"
+#include "platform/system/elf_file.hpp"
 
 namespace spile::debuginfo {
-
-struct Symbol {
-  enum class Kind : std::uint8_t { function, indirect_function, object, thread_local_object, other };
-  std::string_view name;  // without any @VERSION
-  Address address = 0;
-  std::uint64_t size = 0;
-  Kind kind = Kind::other;
-  bool is_global = false;
-};
 
 // One copy of a function's code. Its strings live as long as the Binary.
 struct Function {
@@ -48,7 +40,7 @@ struct FunctionQuery {
   bool may_skip_inlined = false;  // which spares a search of the whole kernel
 };
 
-struct Statement {
+struct CodeLine {
   Function function;  // the innermost copy that holds it
   Address address = 0;
   std::string_view file;
@@ -73,12 +65,6 @@ struct Section {
   std::string_view bytes;
 };
 
-struct Note {
-  std::string_view owner;
-  std::uint32_t type = 0;
-  std::string_view bytes;
-};
-
 struct PltEntry {
   std::string_view name;
   Address address = 0;
@@ -88,10 +74,10 @@ struct PltEntry {
 struct Prototype {
   struct Parameter {
     std::string name;
-    const Type* type = nullptr;
+    const CType* type = nullptr;
   };
   std::vector<Parameter> parameters;
-  const Type* result = nullptr;
+  const CType* result = nullptr;
   bool is_variadic = false;
   std::uint32_t btf_id = 0;
 };
@@ -107,6 +93,7 @@ class Binary {
   Parts& parts() { return *parts_; }  // opaque outside this folder
 
   [[nodiscard]] Kind kind() const;
+  [[nodiscard]] const Arch& arch() const;
   [[nodiscard]] const std::string& name() const;  // "kernel", the module's name, or the file's real path
   [[nodiscard]] ir::Space space() const { return kind() == Kind::user ? ir::Space::user : ir::Space::kernel; }
   std::string build_id();  // in hex; empty if it has none
@@ -128,9 +115,9 @@ class Binary {
   std::optional<Address> prologue_end(const Function& function);
 
   // For each copy of each matching function, every line that has code, once, sorted by file and line.
-  std::vector<Statement> statements(const FunctionQuery& query);
-  std::optional<Statement> statement_at(Address address);  // its address is where that line's code starts
-  std::vector<Statement> labels(const FunctionQuery& query, const std::string& label_pattern);
+  std::vector<CodeLine> statements(const FunctionQuery& query);
+  std::optional<CodeLine> statement_at(Address address);  // its address is where that line's code starts
+  std::vector<CodeLine> labels(const FunctionQuery& query, const std::string& label_pattern);
   std::vector<Callee> callees(const Function& caller);
 
   // Parameters are right at `function.entry` even in unoptimized code, so no probe has to skip a prologue.
@@ -149,9 +136,9 @@ class Binary {
   ScopePtr scope_of_arguments(const Prototype& prototype);
 
   // `name` may start with "struct ", "union ", "enum " or "class ". The unit that holds `near` goes first.
-  const Type* find_type(std::string_view name, std::optional<Address> near = {});
+  const CType* find_type(std::string_view name, std::optional<Address> near = {});
   // Slower in the kernel than find_type, which uses BTF there, but it keeps each dimension of an array.
-  const Type* find_dwarf_type(std::string_view name, std::optional<Address> near = {});
+  const CType* find_dwarf_type(std::string_view name, std::optional<Address> near = {});
   std::optional<std::int64_t> find_enumerator(std::string_view name, std::optional<Address> near = {});
   std::optional<Variable> find_global(std::string_view name, const std::string& file = {},
                                       std::optional<Address> near = {});
@@ -172,9 +159,6 @@ class Binary {
   std::string_view bytes_at(Address address);  // up to the end of the section; empty if not in the file
   std::vector<Note> notes(std::string_view section_name);
   std::vector<PltEntry> plt_entries();
-  std::vector<std::string> needed_libraries();  // DT_NEEDED
-  std::vector<std::string> library_paths();     // DT_RUNPATH or DT_RPATH, with $ORIGIN replaced
-  std::string interpreter();                    // PT_INTERP
   bool is_position_independent();
   bool is_executable();  // and not a library
   bool is_64_bit();

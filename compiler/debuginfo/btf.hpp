@@ -1,4 +1,4 @@
-// The types and prototypes in a kernel's or a module's BTF, read in place.
+// The types and prototypes in a kernel's or a module's BTF.
 #pragma once
 
 #include <cstdint>
@@ -8,52 +8,36 @@
 #include <vector>
 
 #include "compiler/debuginfo/binary.hpp"
-#include "platform/base/files.hpp"
-
-struct btf_type;
+#include "platform/system/btf.hpp"
 
 namespace spile::debuginfo {
 
-// A name as @cast takes it, parted into its keyword and the rest.
-struct TypeQuery {
-  std::optional<Type::Kind> kind;
-  std::string_view name;
-
-  explicit TypeQuery(std::string_view text);
-};
-
-// libbpf would copy and check the whole table, and before 1.4 cannot take a module's from memory.
 class Btf {
  public:
-  Btf(Bytes bytes, Btf* base);  // a module's BTF continues the kernel's; throws if it is damaged
+  // A module's BTF continues the kernel's. Since Linux 6.11, one that is built apart from the kernel
+  // continues `stand_ins` instead, its section .BTF.base, which names the kernel's types that it uses.
+  Btf(std::string_view bytes, Btf* kernel, std::string_view stand_ins = {});
 
-  const Type* find_type(const TypeQuery& query);
+  const CType* find_type(const TypeQuery& query);
   std::optional<std::int64_t> find_enumerator(std::string_view name);
-  const Type* variable_type(std::string_view name);
+  const CType* variable_type(std::string_view name);
   std::optional<Address> per_cpu_offset(std::string_view variable);
 
-  // These leave out the base's.
+  // These leave out the kernel's, in a module.
   std::optional<Prototype> prototype(std::string_view function);
   [[nodiscard]] std::vector<std::string_view> function_names() const;
   [[nodiscard]] std::vector<std::string_view> tracepoint_names() const;
   std::optional<Prototype> tracepoint(std::string_view name);
 
  private:
-  [[nodiscard]] const btf_type& raw(std::uint32_t id) const;
-  [[nodiscard]] const char* text(std::uint32_t offset) const;
-  std::uint32_t find(std::string_view name, std::uint32_t kind_mask);
-  const Type& type(std::uint32_t id);
-  Type::Body body(std::uint32_t id);
+  const CType& type(std::uint32_t id);
+  CType::Body body(std::uint32_t id);
   Prototype read_prototype(std::uint32_t id);
 
-  Bytes bytes_;
-  Btf* base_;
-  std::string_view strings_;
-  std::uint32_t first_id_ = 1, first_string_ = 0;
-  std::vector<const btf_type*> entries_;
-  std::unordered_map<std::uint32_t, Type> types_;
-  std::unordered_multimap<std::string_view, std::uint32_t> by_name_;
-  int searches_ = 0;
+  Btf* kernel_;
+  std::unique_ptr<BtfTable> stand_ins_;
+  BtfTable table_;
+  std::unordered_map<std::uint32_t, CType> types_;
 };
 
 }  // namespace spile::debuginfo

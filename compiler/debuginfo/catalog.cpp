@@ -5,7 +5,7 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "compiler/debuginfo/sources.hpp"
+#include "compiler/debuginfo/binary_files.hpp"
 #include "platform/base/cache.hpp"
 #include "platform/base/files.hpp"
 #include "platform/base/process.hpp"
@@ -39,27 +39,26 @@ Binary& Catalog::program(const std::string& path) {
   note_other_files();
   const std::string real = real_path(path);
   if (const auto known = programs_.find(real); known != programs_.end()) return *known->second;
-  std::unique_ptr<ElfFile> file = ElfFile::open(real);
-  if (!file->is_x86()) throw std::runtime_error("'" + real + "' is not built for x86");
-  return *(programs_[real] = make_program(std::move(file), settings_.sysroot));
+  std::unique_ptr<Binary> opened = make_program(ElfFile::open(real), kernel_.arch(), settings_.sysroot);
+  return *(programs_[real] = std::move(opened));
 }
 
-Binary& Catalog::named(const std::string& module) {
-  if (module.starts_with('<')) return compiled(module, "");
-  if (module == kernel_word || module.starts_with("kernel<")) return kernel_.image();
+Binary& Catalog::named(const std::string& name) {
+  if (name.starts_with('<')) return compiled(name, "");
+  if (name == kernel_word || name.starts_with("kernel<")) return kernel_.image();
   note_other_files();
-  const bool is_path = module.find('/') != std::string::npos;
-  if (!is_path || file_name_of(module).find(".ko") != std::string::npos) {
-    if (Binary* found = kernel_.module(module)) return *found;
+  const bool is_path = name.find('/') != std::string::npos;
+  if (!is_path || file_name_of(name).find(".ko") != std::string::npos) {
+    if (Binary* found = kernel_.module(name)) return *found;
   }
-  if (is_path) return program(module.starts_with('/') ? settings_.sysroot + module : module);
-  if (const std::string path = find_on_path(module, settings_.sysroot); !path.empty()) return program(path);
-  if (file_exists(module)) return program(module);
+  if (is_path) return program(name.starts_with('/') ? settings_.sysroot + name : name);
+  if (const std::string path = find_on_path(name, settings_.sysroot); !path.empty()) return program(path);
+  if (file_exists(name)) return program(name);
   // A script cannot know that this kernel has the module built in.
   const std::string built_in =
       read_file_or_empty(kernel_.file("/lib/modules/" + kernel_.release() + "/modules.builtin"));
-  if (contains(built_in, "/" + module + ".ko")) return kernel_.image();
-  throw std::runtime_error("there is no kernel module or program named '" + module + "'");
+  if (contains(built_in, "/" + name + ".ko")) return kernel_.image();
+  throw std::runtime_error("there is no kernel module or program named '" + name + "'");
 }
 
 Binary& Catalog::compiled(const std::string& headers, const std::string& code) {
@@ -96,7 +95,8 @@ Binary& Catalog::compiled(const std::string& headers, const std::string& code) {
     object = Bytes::of_file(stem + ".o").value_or(Bytes());
     if (for_kernel) entry.write(object->view());
   }
-  return *(programs_[key] = make_program(std::make_unique<ElfFile>(headers, *object), settings_.sysroot));
+  return *(programs_[key] =
+               make_program(std::make_unique<ElfFile>(headers, *object), kernel_.arch(), settings_.sysroot));
 }
 
 std::optional<std::int64_t> Catalog::header_constant(const std::string& headers,

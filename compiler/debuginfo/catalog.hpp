@@ -16,6 +16,7 @@ namespace spile::debuginfo {
 struct Settings {
   std::string release;  // or the path of a build tree, as `stap -r` takes; empty for the running kernel
   std::string sysroot;  // goes before the paths of the kernel's files and of debug files
+  const Arch* arch = &Arch::of_this_machine();
 };
 
 class Kernel {
@@ -23,6 +24,7 @@ class Kernel {
   explicit Kernel(const Settings& settings);
   ~Kernel();
 
+  [[nodiscard]] const Arch& arch() const { return arch_; }
   [[nodiscard]] const std::string& release() const { return release_; }
   [[nodiscard]] const std::string& build_tree() const { return build_tree_; }
   [[nodiscard]] bool is_running() const { return is_running_; }
@@ -44,6 +46,7 @@ class Kernel {
  private:
   const std::map<std::string, std::string>& module_paths();
 
+  const Arch& arch_;
   std::string sysroot_, release_, build_tree_;
   bool is_running_ = false;
   std::optional<std::map<std::string, std::string, std::less<>>> config_;
@@ -69,9 +72,9 @@ class Catalog {
   // A user program or library. Throws std::runtime_error if the file is missing or is not ELF.
   Binary& program(const std::string& path);
 
-  // One module as @cast and @var name it: "kernel", a kernel module, a program, "<a.h><b.h>" or
+  // A binary as @cast and @var name it: "kernel", a kernel module, a program, "<a.h><b.h>" or
   // "kernel<a.h>". Throws std::runtime_error if there is none.
-  Binary& named(const std::string& module);
+  Binary& named(const std::string& name);
 
   // The value of an integer constant expression in C, such as a macro, after including the headers
   // "<a.h><b.h>" or "kernel<a.h>". Empty if it does not compile.

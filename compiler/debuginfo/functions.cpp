@@ -5,7 +5,7 @@
 #include <set>
 #include <tuple>
 
-#include "compiler/debuginfo/names.hpp"
+#include "compiler/debuginfo/model/names.hpp"
 #include "compiler/debuginfo/parts.hpp"
 #include "platform/base/text.hpp"
 
@@ -125,7 +125,7 @@ int line_after(const Index& index, const Function& function,
 // Rows name lines and not functions, and GCC starts a statement at the edge of an inlined call on either
 // side of it. So a row belongs to the copy whose code touches it and whose source lines hold it.
 void add_statements(DebugParts& debug, const Function& function, int next_function_line,
-                    std::vector<Statement>& statements) {
+                    std::vector<CodeLine>& statements) {
   const Die die = debug.entry_of(function);
   std::vector<dwarf::Range> ranges = die.ranges();
   ranges.insert(ranges.begin(), {function.entry, function.entry + 1});
@@ -173,11 +173,11 @@ std::map<Index::Text, std::uint32_t> enclosing_lines(Binary::Parts& parts, const
     const Function function =
         parts.describe(index, *candidate.second, index.copies(*candidate.second).front());
     std::map<std::string_view, std::set<int>> starts;
-    std::vector<Statement> statements;
+    std::vector<CodeLine> statements;
     add_statements(*parts.debug(), function,
                    line_after(parts.debug()->unit_index(function.unit), function, starts), statements);
     return std::any_of(statements.begin(), statements.end(),
-                       [&](const Statement& each) { return each.line >= query.line; });
+                       [&](const CodeLine& each) { return each.line >= query.line; });
   };
   std::map<Index::Text, std::uint32_t> lines;
   for (const auto& [file, candidates] : earlier) {
@@ -410,33 +410,33 @@ std::optional<Address> Binary::prologue_end(const Function& function) {
   return {};
 }
 
-std::vector<Statement> Binary::statements(const FunctionQuery& query) {
-  std::vector<Statement> found;
+std::vector<CodeLine> Binary::statements(const FunctionQuery& query) {
+  std::vector<CodeLine> found;
   std::map<std::uint32_t, std::map<std::string_view, std::set<int>>> starts;
   for (const Function& function : parts_->copies(query)) {
     DebugParts& debug = *parts_->debug();
     add_statements(debug, function,
                    line_after(debug.unit_index(function.unit), function, starts[function.unit]), found);
   }
-  const auto key = [](const Statement& each) { return std::tie(each.file, each.line, each.address); };
-  std::sort(found.begin(), found.end(), [&](const Statement& a, const Statement& b) {
+  const auto key = [](const CodeLine& each) { return std::tie(each.file, each.line, each.address); };
+  std::sort(found.begin(), found.end(), [&](const CodeLine& a, const CodeLine& b) {
     return key(a) != key(b) ? key(a) < key(b) : a.function.die > b.function.die;
   });
-  const auto same = [&](const Statement& a, const Statement& b) { return key(a) == key(b); };
+  const auto same = [&](const CodeLine& a, const CodeLine& b) { return key(a) == key(b); };
   found.erase(std::unique(found.begin(), found.end(), same), found.end());
   return found;
 }
 
-std::optional<Statement> Binary::statement_at(Address address) {
+std::optional<CodeLine> Binary::statement_at(Address address) {
   const std::optional<Function> function = function_at(address);
   if (!function || function->die == 0) return {};
   const std::span<const LineRow> rows = rows_between(parts_->debug()->rows(function->unit), 0, address + 1);
   if (rows.empty() || rows.back().ends_sequence) return {};
-  return Statement{*function, rows.back().address, rows.back().file, rows.back().line};
+  return CodeLine{*function, rows.back().address, rows.back().file, rows.back().line};
 }
 
-std::vector<Statement> Binary::labels(const FunctionQuery& query, const std::string& label_pattern) {
-  std::vector<Statement> found;
+std::vector<CodeLine> Binary::labels(const FunctionQuery& query, const std::string& label_pattern) {
+  std::vector<CodeLine> found;
   for (const Function& function : parts_->copies(query)) {
     for (const Die& die : own_entries(parts_->debug()->entry_of(function))) {
       if (die.tag() != DW_TAG_label || !matches(label_pattern, die.name())) continue;

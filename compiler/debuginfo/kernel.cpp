@@ -7,9 +7,9 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "compiler/debuginfo/binary_files.hpp"
 #include "compiler/debuginfo/catalog.hpp"
 #include "compiler/debuginfo/remote_kernel.hpp"
-#include "compiler/debuginfo/sources.hpp"
 #include "platform/base/cache.hpp"
 #include "platform/base/compression.hpp"
 #include "platform/base/files.hpp"
@@ -39,26 +39,9 @@ std::string package_advice(const Kernel& kernel) {
                                : fmt::format("linux-image-{}-{}", release, is_ubuntu ? "dbgsym" : "dbg"));
 }
 
-// The compressed vmlinux inside a bzImage, by the header in the kernel's Documentation/arch/x86/boot.rst.
-std::string_view boot_payload(std::string_view image) {
-  constexpr std::size_t setup_sectors_at = 0x1f1, magic_at = 0x202, payload_at = 0x248, sector_size = 512;
-  std::uint32_t offset_and_length[2];
-  if (image.size() < payload_at + sizeof offset_and_length || image.substr(magic_at, 4) != "HdrS")
-    return image;
-  std::memcpy(offset_and_length, image.data() + payload_at, sizeof offset_and_length);
-  const std::size_t start =
-      (static_cast<unsigned char>(image[setup_sectors_at]) + 1) * sector_size + offset_and_length[0];
-  std::string_view payload = image.substr(std::min(start, image.size()), offset_and_length[1]);
-  // The build appends the unpacked size, which gzip alone has as a part of its format.
-  constexpr std::string_view gzip_magic = "\x1f\x8b";
-  if (!payload.starts_with(gzip_magic))
-    payload.remove_suffix(std::min(payload.size(), sizeof(std::uint32_t)));
-  return payload;
-}
-
-class ImageSources : public Sources {
+class ImageFiles : public BinaryFiles {
  public:
-  ImageSources(const Kernel& kernel, const std::string& sysroot) : Sources(sysroot), kernel_(kernel) {}
+  ImageFiles(const Kernel& kernel, const std::string& sysroot) : BinaryFiles(sysroot), kernel_(kernel) {}
 
   ElfFile* file() override { return debug_file(); }
 
@@ -88,7 +71,7 @@ class ImageSources : public Sources {
   }
 
   SymbolTable symbols() override {
-    if (debug_file() != nullptr) return Sources::symbols();
+    if (debug_file() != nullptr) return BinaryFiles::symbols();
     std::vector<std::string> paths = {kernel_.file("/boot/System.map-" + kernel_.release()),
                                       kernel_.build_tree() + "/System.map"};
     if (kernel_.is_running()) paths.insert(paths.begin(), "/proc/kallsyms");
@@ -124,10 +107,7 @@ class ImageSources : public Sources {
     const std::string& release = kernel_.release();
     std::string id = running_build_id();
     if (std::unique_ptr<ElfFile> file = search.at(kernel_.build_tree() + "/vmlinux", id)) return file;
-    for (const std::string& path :
-         {"/usr/lib/debug/boot/vmlinux-" + release, "/usr/lib/debug/lib/modules/" + release + "/vmlinux",
-          "/boot/vmlinux-" + release, "/usr/lib/debug/boot/vmlinux-" + release + ".debug",
-          "/lib/modules/" + release + "/vmlinux"}) {
+    for (const std::string& path : vmlinux_paths(release)) {
       if (std::unique_ptr<ElfFile> file = search.at(kernel_.file(path), id)) return file;
     }
     if (id.empty()) id = boot_facts().build_id;
@@ -160,7 +140,7 @@ class ImageSources : public Sources {
     if (!facts || facts->view().size() < id_size) {
       const std::optional<Bytes> image = Bytes::of_file(path);
       if (!image) return {};
-      const ElfFile vmlinux(path, Bytes::borrow(boot_payload(image->view())));
+      const ElfFile vmlinux(path, Bytes::borrow(kernel_.arch().kernel.boot_payload(image->view())));
       std::string made = vmlinux.build_id();
       made.resize(id_size);
       made += vmlinux.contents(".BTF");
@@ -187,10 +167,10 @@ std::string module_name(const std::string& path) {
   return name;
 }
 
-class ModuleSources : public Sources {
+class ModuleFiles : public BinaryFiles {
  public:
-  ModuleSources(std::string path, const Kernel& kernel, const std::string& sysroot)
-      : Sources(sysroot), path_(std::move(path)), kernel_(kernel) {}
+  ModuleFiles(std::string path, const Kernel& kernel, const std::string& sysroot)
+      : BinaryFiles(sysroot), path_(std::move(path)), kernel_(kernel) {}
 
   // The sections of a module have addresses only within one file, so all must come from the same one.
   ElfFile* file() override { return debug_file() != nullptr ? debug_file() : &installed(); }
@@ -202,7 +182,8 @@ class ModuleSources : public Sources {
   }
 
   // The installed file is the one whose BTF was built against the kernel's.
-  Bytes btf() override { return Bytes(std::string(installed().contents(".BTF"))); }
+  Bytes btf() override { return Bytes::borrow(installed().contents(".BTF")); }
+  std::string_view btf_stand_ins() override { return installed().contents(".BTF.base"); }
 
   std::string how_to_get_dwarf() override { return package_advice(kernel_); }
 
@@ -233,7 +214,8 @@ class ModuleSources : public Sources {
 
 }  // namespace
 
-Kernel::Kernel(const Settings& settings) : sysroot_(settings.sysroot), release_(settings.release) {
+Kernel::Kernel(const Settings& settings)
+    : arch_(*settings.arch), sysroot_(settings.sysroot), release_(settings.release) {
   utsname running{};
   uname(&running);
   if (release_.empty()) release_ = running.release;
@@ -294,12 +276,12 @@ bool Kernel::is_exported(std::string_view symbol) {
 
 Binary& Kernel::image() {
   if (image_) return *image_;
-  auto sources = std::make_unique<ImageSources>(*this, sysroot_);
-  if (!sources->is_installed()) {
+  auto files = std::make_unique<ImageFiles>(*this, sysroot_);
+  if (!files->is_installed()) {
     throw std::runtime_error(
         fmt::format("kernel {0} is not installed: there is no {1}/boot/vmlinuz-{0}", release_, sysroot_));
   }
-  image_ = make_binary(Binary::Kind::kernel, "kernel", std::move(sources));
+  image_ = make_binary(Binary::Kind::kernel, "kernel", arch_, std::move(files));
   return *image_;
 }
 
@@ -336,8 +318,8 @@ Binary* Kernel::module(const std::string& name_or_path) {
   if (!file_exists(path)) return nullptr;
   std::unique_ptr<Binary>& binary = modules_[path];
   if (!binary) {
-    binary = make_binary(Binary::Kind::module, name, std::make_unique<ModuleSources>(path, *this, sysroot_),
-                         &image());
+    binary = make_binary(Binary::Kind::module, name, arch_,
+                         std::make_unique<ModuleFiles>(path, *this, sysroot_), &image());
   }
   return binary.get();
 }

@@ -6,11 +6,11 @@
 #include <optional>
 #include <set>
 
+#include "compiler/debuginfo/binary_files.hpp"
 #include "compiler/debuginfo/btf.hpp"
 #include "compiler/debuginfo/dwarf/index.hpp"
 #include "compiler/debuginfo/dwarf/locations.hpp"
 #include "compiler/debuginfo/dwarf/types.hpp"
-#include "compiler/debuginfo/sources.hpp"
 
 namespace spile::debuginfo {
 
@@ -24,7 +24,7 @@ struct LineRow {
 
 struct DebugParts {
   DebugParts(const ElfFile& elf, std::unique_ptr<ElfFile> supplement_file, const ElfFile& code,
-             dwarf::Types::Finder elsewhere);
+             const Arch& arch, dwarf::Types::Finder elsewhere);
 
   const dwarf::Index& whole_index();
   const dwarf::Index& unit_index(std::uint32_t unit);
@@ -44,8 +44,8 @@ struct DebugParts {
 };
 
 struct Binary::Parts {
-  Parts(Kind kind, std::string name, std::unique_ptr<Sources> sources, Parts* kernel)
-      : kind(kind), name(std::move(name)), sources(std::move(sources)), kernel(kernel) {}
+  Parts(Kind kind, std::string name, const Arch& arch, std::unique_ptr<BinaryFiles> files, Parts* kernel)
+      : kind(kind), name(std::move(name)), arch(arch), files(std::move(files)), kernel(kernel) {}
 
   SymbolTable& symbols();
   Btf* btf();           // null if there is none
@@ -61,7 +61,8 @@ struct Binary::Parts {
 
   const Kind kind;
   const std::string name;
-  const std::unique_ptr<Sources> sources;
+  const Arch& arch;
+  const std::unique_ptr<BinaryFiles> files;
   Parts* const kernel;  // of a module
   std::optional<Address> text_start;
 

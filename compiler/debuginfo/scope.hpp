@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/debuginfo/location.hpp"
-#include "compiler/debuginfo/type.hpp"
+#include "compiler/debuginfo/model/type.hpp"
+#include "compiler/debuginfo/model/value_place.hpp"
 
 namespace spile::debuginfo {
 
@@ -17,8 +17,8 @@ class Binary;
 
 struct Variable {
   std::string name;  // without `$`
-  const Type* type = nullptr;
-  Location location;
+  const CType* type = nullptr;
+  ValuePlace location;
   bool is_parameter = true;
   std::optional<ir::Space> space;  // where it points, if not as the scope's others do
 };
@@ -30,7 +30,7 @@ class Scope {
   struct Origin {
     Binary* binary = nullptr;             // holds the globals, and the types for a @cast with no module
     ir::Space space = ir::Space::kernel;  // where the variables' pointers point
-    // In a user program: what the `ip` register holds at the site, so that globals can be found from it.
+    // In a user program: what the program counter holds at the site, so that globals can be found from it.
     std::optional<Address> pc;
     std::optional<Address> unit_address;  // any code of the compilation unit whose statics are visible
     bool is_return = false;

@@ -4,9 +4,10 @@
 #include <algorithm>
 #include <climits>
 
-#include "compiler/debuginfo/convention.hpp"
-#include "compiler/debuginfo/names.hpp"
+#include "compiler/debuginfo/model/convention.hpp"
+#include "compiler/debuginfo/model/names.hpp"
 #include "compiler/debuginfo/parts.hpp"
+#include "platform/arch/machine_code.hpp"
 #include "platform/base/text.hpp"
 
 namespace spile::debuginfo {
@@ -51,12 +52,12 @@ void add_blocks(const Die& scope, Address pc, std::vector<Die>& blocks) {
   blocks.push_back(scope);
 }
 
-Location location_of(const Symbol& symbol) {
+ValuePlace location_of(const Symbol& symbol) {
   if (symbol.kind != Symbol::Kind::thread_local_object)
-    return Location::in_memory(Expression::address(symbol.address));
-  Expression address = Expression::constant(static_cast<std::int64_t>(symbol.address));
+    return ValuePlace::in_memory(Formula::address(symbol.address));
+  Formula address = Formula::constant(static_cast<std::int64_t>(symbol.address));
   address.terms.push_back({Term::Kind::thread_local_at});
-  return Location::in_memory(address);
+  return ValuePlace::in_memory(address);
 }
 
 Variable read_variable(Binary& binary, const Die& die, const Moment& moment) {
@@ -65,31 +66,23 @@ Variable read_variable(Binary& binary, const Die& die, const Moment& moment) {
                     die.tag() == DW_TAG_formal_parameter};
   if (variable.location.is_available() || !die.flag(DW_AT_external)) return variable;
   const std::string_view linkage_name = die.string(DW_AT_linkage_name);
-  variable.location = Location::missing("it is defined in another binary");
+  variable.location = ValuePlace::missing("it is defined in another binary");
   for (const Symbol& symbol : binary.find_symbols(linkage_name.empty() ? die.name() : linkage_name)) {
     if (symbol.is_global || !variable.location.is_available()) variable.location = location_of(symbol);
   }
   return variable;
 }
 
-// How many bytes of endbr64 and of a call to __fentry__, or the no-op that replaces it, start this code.
-// They change no register, yet GCC starts the parameters' ranges after them.
-std::size_t preamble_size(std::string_view code) {
-  const std::size_t marker = code.starts_with("\xf3\x0f\x1e\xfa") ? 4 : 0;
-  code.remove_prefix(marker);
-  if (code.starts_with("\xff\x15") || code.starts_with("\x67\xe8")) return marker + 6;
-  return marker + (code.starts_with("\xe8") || code.starts_with("\x0f\x1f\x44") ? 5 : 0);
-}
-
-bool is_in_own_frame(const Location& location) {
-  return std::any_of(location.pieces.begin(), location.pieces.end(), [](const Piece& piece) {
+bool is_in_own_frame(const ValuePlace& location, const Arch& arch) {
+  return std::any_of(location.pieces.begin(), location.pieces.end(), [&](const Piece& piece) {
     const std::vector<Term>& terms = piece.expression.terms;
     if (piece.kind != Piece::Kind::memory || terms.empty() || terms[0].kind != Term::Kind::in_register)
       return false;
     std::int64_t offset = 0;
     for (const Term& term : terms) offset += term.kind == Term::Kind::constant ? term.value : 0;
     const auto base = static_cast<ir::Register>(terms[0].value);
-    return base == ir::Register::bp || base == ir::Register::bx || (base == ir::Register::sp && offset <= 0);
+    return std::ranges::count(arch.programs.frame_bases, base) != 0 ||
+           (base == ir::Register::sp && offset <= 0);
   });
 }
 
@@ -99,7 +92,7 @@ void correct_parameters(Binary& binary, const Function& function, const std::vec
                         const Moment& moment, std::span<Variable*> variables) {
   DebugParts& debug = *binary.parts().debug();
   const Die& die = moment.frame;
-  std::vector<const Type*> types;
+  std::vector<const CType*> types;
   for (const Variable* variable : variables) types.push_back(variable->type);
   const bool is_optimized = std::any_of(parameters.begin(), parameters.end(), dwarf::Locations::is_tracked);
   const bool follows_convention =
@@ -108,24 +101,26 @@ void correct_parameters(Binary& binary, const Function& function, const std::vec
       (binary.is_64_bit() || function.is_external || !is_optimized);
   // Only GCC renames every function whose parameters it changes.
   const bool keeps_parameters = function.is_external || die.unit().string(DW_AT_producer).starts_with("GNU");
-  std::optional<std::vector<Location>> passed;
+  std::optional<std::vector<ValuePlace>> passed;
   for (std::size_t i = 0; i < parameters.size(); ++i) {
-    Location& location = variables[i]->location;
+    ValuePlace& location = variables[i]->location;
     const bool is_tracked = dwarf::Locations::is_tracked(parameters[i]);
     if (is_tracked && !location.is_available()) {
       Moment later = moment;
-      later.pc += preamble_size(binary.bytes_at(moment.pc));
+      // The preamble changes no register, yet GCC starts the parameters' ranges after it.
+      later.pc += machine_code(binary.arch()).preamble_size(binary.bytes_at(moment.pc));
       location = debug.locations.of(parameters[i], later);
     }
-    const bool is_unset = is_in_own_frame(location);
+    const bool is_unset = is_in_own_frame(location, binary.arch());
     const bool is_whole = std::none_of(location.pieces.begin(), location.pieces.end(),
                                        [](const Piece& piece) { return piece.kind == Piece::Kind::missing; });
     if (is_tracked && is_whole && !is_unset) continue;
     if (follows_convention && (keeps_parameters || is_unset)) {
-      if (!passed) passed = argument_locations(debug.types.of(die), types, binary.is_64_bit());
+      if (!passed)
+        passed = convention_of(binary.arch()).arguments(debug.types.of(die), types, binary.is_64_bit());
       location = (*passed)[i];
     } else if (is_unset) {
-      location = Location::missing("the function has not stored it yet at its entry");
+      location = ValuePlace::missing("the function has not stored it yet at its entry");
     }
   }
 }
@@ -182,9 +177,10 @@ Scope::Contents contents_from_btf(Binary& binary, const Function& function) {
   Scope::Contents contents{.advice = why_undescribed(binary)};
   const std::optional<Prototype> prototype = usable_prototype(binary, function);
   if (!prototype) return contents;
-  std::vector<const Type*> types;
+  std::vector<const CType*> types;
   for (const Prototype::Parameter& parameter : prototype->parameters) types.push_back(parameter.type);
-  const std::vector<Location> locations = argument_locations(*prototype->result, types);
+  const std::vector<ValuePlace> locations =
+      convention_of(binary.arch()).arguments(*prototype->result, types, binary.is_64_bit());
   for (std::size_t i = 0; i < types.size(); ++i) {
     if (!prototype->parameters[i].name.empty())
       contents.variables.push_back({prototype->parameters[i].name, types[i], locations[i]});
@@ -225,6 +221,22 @@ Scope::Origin origin_in(Binary& binary, const Function& function) {
 
 }  // namespace
 
+const Scope::Contents& Scope::contents() const {
+  if (!contents_) contents_ = read_();
+  return *contents_;
+}
+
+std::optional<Variable> Scope::find(std::string_view name) const {
+  if (name == "return") return contents().result;
+  for (const Variable& variable : contents().variables) {
+    if (variable.name == name) return variable;
+  }
+  if (const ScopePtr outer = contents().surroundings ? contents().surroundings() : nullptr)
+    return outer->find(name);
+  if (origin_.binary == nullptr || !origin_.unit_address) return {};
+  return origin_.binary->find_unit_global(name, *origin_.unit_address);
+}
+
 ScopePtr Binary::scope_at_entry(const Function& function) { return scope_at(function, function.entry); }
 
 ScopePtr Binary::scope_at(const Function& function, Address address, std::optional<std::uint32_t> view) {
@@ -242,7 +254,7 @@ ScopePtr Binary::scope_at_return(const Function& function) {
   origin.is_return = true;
   return std::make_shared<Scope>(origin, [this, function] {
     Scope::Contents contents;
-    const Type* type = nullptr;
+    const CType* type = nullptr;
     if (function.die != 0) {
       type = &parts_->debug()->types.of(parts_->debug()->entry_of(function));
     } else if (const std::optional<Prototype> prototype = this->prototype(function.name)) {
@@ -250,8 +262,8 @@ ScopePtr Binary::scope_at_return(const Function& function) {
     } else {
       contents.advice = why_undescribed(*this);
     }
-    if (type != nullptr && type->stripped().kind != Type::Kind::nothing) {
-      contents.result = Variable{"return", type, result_location(*type, is_64_bit()), false};
+    if (type != nullptr && type->stripped().kind != CType::Kind::nothing) {
+      contents.result = Variable{"return", type, convention_of(arch()).result(*type, is_64_bit()), false};
     }
     return contents;
   });
@@ -260,8 +272,8 @@ ScopePtr Binary::scope_at_return(const Function& function) {
 ScopePtr Binary::scope_of_arguments(const Prototype& prototype) {
   Scope::Contents contents;
   for (const Prototype::Parameter& parameter : prototype.parameters) {
-    contents.variables.push_back({parameter.name, parameter.type,
-                                  Location::of_value(Expression::argument(contents.variables.size()))});
+    contents.variables.push_back(
+        {parameter.name, parameter.type, ValuePlace::of_value(Formula::argument(contents.variables.size()))});
   }
   return std::make_shared<Scope>(Scope::Origin{.binary = this, .space = space()}, std::move(contents));
 }
@@ -293,11 +305,11 @@ std::optional<Variable> Binary::find_global(std::string_view name, const std::st
   if (kind() == Kind::kernel && file.empty() && has_btf()) {
     if (const std::optional<Address> offset = parts_->btf()->per_cpu_offset(name)) {
       return Variable{std::string(name), parts_->btf()->variable_type(name),
-                      Location::in_memory(Expression::address(*offset)), false};
+                      ValuePlace::in_memory(Formula::address(*offset)), false};
     }
   }
   if (!has_dwarf()) {
-    const Type* type = has_btf() ? parts_->btf()->variable_type(name) : nullptr;
+    const CType* type = has_btf() ? parts_->btf()->variable_type(name) : nullptr;
     const std::vector<Symbol> symbols = find_symbols(name);
     if (type == nullptr || symbols.size() != 1) return {};
     return Variable{std::string(name), type, location_of(symbols[0]), false};

@@ -18,7 +18,7 @@
 #include "compiler/lowering/translate.hpp"
 #include "compiler/probes/resolver.hpp"
 #include "compiler/semantics/listing.hpp"
-#include "compiler/semantics/program.hpp"
+#include "compiler/semantics/program/program.hpp"
 #include "compiler/syntax/printer.hpp"
 #include "platform/base/files.hpp"
 #include "platform/base/palette.hpp"
@@ -48,7 +48,7 @@ void print_outline(const abi::Bundle& bundle) {
 }
 
 std::uint32_t task_name_offset(debuginfo::Binary& kernel) {
-  const debuginfo::Type* task = kernel.has_btf() ? kernel.find_type("struct task_struct") : nullptr;
+  const debuginfo::CType* task = kernel.has_btf() ? kernel.find_type("struct task_struct") : nullptr;
   if (task == nullptr) return 0;
   const std::vector<debuginfo::Member>& members = task->body().members;
   const auto name = std::ranges::find(members, "comm", &debuginfo::Member::name);
@@ -71,7 +71,7 @@ class Compilation {
         files_(find_library_files(options)),
         diagnostics_(options.task == Task::compile ? options.warnings : Warnings::suppressed,
                      [this](const source::Diagnostic& diagnostic) { show(diagnostic); }),
-        catalog_({release, options.sysroot}),
+        catalog_({release, options.sysroot, options.arch}),
         resolver_(catalog_, {options.analysis.guru, options.run.command.value_or(""), options.run.target_pid,
                              options.sysroot, options.target_environment, options.callees_match_all}),
         parser_(sources_, diagnostics_, environment()),
@@ -152,6 +152,7 @@ class Compilation {
 
   syntax::Environment environment() {
     syntax::Environment environment = options_.environment;
+    environment.architecture = options_.arch->name;
     environment.macro_files = {files_.user.macros, files_.tapset.macros, files_.packages.macros};
     environment.kernel_release = [this] { return catalog_.kernel().release(); };
     environment.kernel_config = [this] {
@@ -251,7 +252,7 @@ class Compilation {
                           bundle.program.functions.size(), bundle.program.globals.size()));
     stop_if_failed(2, "analysis");
     bundle.name = analysis_.script_name;
-    bundle.machine = options_.environment.architecture;
+    bundle.machine = options_.arch->name;
     return std::move(bundle);
   }
 

@@ -20,9 +20,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A library keeps the files for other architectures and runtimes in folders with these names.
-constexpr std::string_view foreign_folders[] = {"arm",     "arm64", "i386", "ia64",    "mips",
-                                                "powerpc", "riscv", "s390", "dyninst", "bpf"};
+// A library keeps the files for other architectures and runtimes in folders of their names.
+bool is_foreign_folder(std::string_view name, const Arch& target) {
+  constexpr std::array unsupported{"arm",     "arm64", "i386", "ia64",    "mips",
+                                   "powerpc", "riscv", "s390", "dyninst", "bpf"};
+  const auto is_named = [&](const Arch* arch) { return name == arch->name; };
+  return name != target.name &&
+         (std::ranges::count(unsupported, name) != 0 || std::ranges::any_of(Arch::all(), is_named));
+}
 
 fs::path program_folder() { return fs::read_symlink("/proc/self/exe").parent_path(); }
 
@@ -31,14 +36,13 @@ fs::path shared_folder() { return program_folder().parent_path() / "share" / "sp
 
 enum class Skip : std::uint8_t { foreign, foreign_and_systemtaps };
 
-std::vector<fs::path> files_under(const fs::path& folder, Skip skip = Skip::foreign) {
+std::vector<fs::path> files_under(const fs::path& folder, const Arch& target, Skip skip = Skip::foreign) {
   std::vector<fs::path> files;
   fs::recursive_directory_iterator entry(folder, fs::directory_options::skip_permission_denied);
   for (; entry != fs::recursive_directory_iterator(); ++entry) {
     const std::string name = entry->path().filename();
     std::error_code ignored;
-    const bool is_foreign = std::ranges::find(foreign_folders, name) != std::end(foreign_folders);
-    if (name.starts_with('.') || is_foreign ||
+    if (name.starts_with('.') || is_foreign_folder(name, target) ||
         (skip == Skip::foreign_and_systemtaps && is_systemtaps_kernel_folder(entry->path()))) {
       entry.disable_recursion_pending();
     } else if (entry->is_regular_file(ignored)) {
@@ -70,7 +74,7 @@ std::vector<fs::path> package_folders() {
 // Takes each file once, though the script may lie in a folder of -I and a folder may be named twice.
 class LibraryFinder {
  public:
-  explicit LibraryFinder(const std::string& script) {
+  LibraryFinder(const std::string& script, const Arch& target) : target_(target) {
     std::error_code ignored;
     if (spile::is_regular_file(script)) seen_.insert(fs::canonical(script, ignored));
   }
@@ -78,7 +82,7 @@ class LibraryFinder {
   // Gives false if the folder has libraries, but all of them are SystemTap's own.
   bool add_users(const fs::path& folder, Libraries& found) {
     bool has_systemtaps = false, has_others = false;
-    for (const fs::path& file : files_under(folder)) {
+    for (const fs::path& file : files_under(folder, target_)) {
       if (!is_library(file)) continue;
       const fs::path real = fs::canonical(file);
       const bool is_systemtaps = is_systemtaps_own_file(real);
@@ -89,13 +93,13 @@ class LibraryFinder {
   }
 
   void add_tapset(const fs::path& folder, Libraries& found) {
-    for (const fs::path& file : files_under(fs::canonical(folder)))
+    for (const fs::path& file : files_under(fs::canonical(folder), target_))
       if (is_library(file)) add(file, file, found);
   }
 
   // The user did not ask for these, so one that cannot be read is no error.
   void add_packages(const fs::path& folder, Libraries& found) {
-    for (const fs::path& file : files_under(folder, Skip::foreign_and_systemtaps)) {
+    for (const fs::path& file : files_under(folder, target_, Skip::foreign_and_systemtaps)) {
       if (!is_library(file) || access(file.c_str(), R_OK) != 0) continue;
       const fs::path real = fs::canonical(file);
       if (!is_systemtaps_own_file(real)) add(file, real, found);
@@ -111,6 +115,7 @@ class LibraryFinder {
     if (seen_.insert(real).second) (file.extension() == ".stp" ? found.code : found.macros).push_back(file);
   }
 
+  const Arch& target_;
   std::set<fs::path> seen_;
 };
 
@@ -148,7 +153,7 @@ std::vector<std::string> command_words(int argc, char** argv) {
 
 LibraryFiles find_library_files(const Options& options) {
   LibraryFiles found;
-  LibraryFinder finder(options.script_path);
+  LibraryFinder finder(options.script_path, *options.arch);
   std::error_code ignored;
   for (const std::string& folder : library_folders(options)) {
     if (!fs::is_directory(folder, ignored)) {
@@ -172,7 +177,7 @@ std::string find_script(const Options& options) {
   const fs::path folder = shared_folder() / "examples";
   const fs::path wanted = fs::path(options.script_path).replace_extension(".stp");
   std::vector<std::string> names;
-  for (const fs::path& file : files_under(folder)) {
+  for (const fs::path& file : files_under(folder, *options.arch)) {
     if (file.string().ends_with("/" + wanted.string())) return file;
     if (file.extension() == ".stp") names.push_back(file.stem());
   }

@@ -50,7 +50,8 @@ bool add_module(abi::Bundle& bundle, const Options& options, debuginfo::Kernel& 
   const std::string kept = make_kept_folder(options.module);
   std::optional<TemporaryFolder> temporary;
   if (!kept.empty()) fmt::print(stderr, "Keeping temporary directory \"{}\"\n", kept);
-  const module::BuildOptions build{kernel.release(),
+  const module::BuildOptions build{&kernel.arch(),
+                                   kernel.release(),
                                    fs::absolute(kernel.build_tree()),
                                    options.module.make_arguments,
                                    kept.empty() ? temporary.emplace().path() : kept,

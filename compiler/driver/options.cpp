@@ -176,9 +176,12 @@ void set_namespaces(Reading& options, Value pid) {
   options.run.namespaces_pid = to_number("--target-namespaces", pid, 1, INT_MAX);
 }
 
-void check_architecture(Reading& /*options*/, Value name) {
-  if (name != "x86_64" && name != "x86")
-    throw UsageError(fmt::format("only x86_64 is supported, not '{}'", name));
+void set_architecture(Reading& options, Value name) {
+  try {
+    options.arch = &Arch::named(name);
+  } catch (const std::runtime_error& error) {
+    throw UsageError(error.what());
+  }
 }
 
 void suppress_handler_errors(Reading& options, Value /*none*/) {
@@ -236,7 +239,7 @@ constexpr Rule rules[] = {
     {"D", needed, add_definition},
     {"m", needed, set_name},
     {"r", needed, [](Reading& o, Value v) { o.release = v; }},
-    {"a", needed, check_architecture},
+    {"a", needed, set_architecture},
     {"sysroot", needed, set_sysroot},
     {"sysenv", needed, add_target_variable},
     {"download-debuginfo", optional, set_download},

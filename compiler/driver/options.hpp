@@ -11,9 +11,10 @@
 #include <vector>
 
 #include "compiler/module/kbuild.hpp"
-#include "compiler/semantics/inputs.hpp"
+#include "compiler/semantics/program/inputs.hpp"
 #include "compiler/source/diagnostics.hpp"
 #include "compiler/syntax/parser.hpp"
+#include "platform/arch/arch.hpp"
 #include "platform/base/cache.hpp"
 
 namespace spile::driver {
@@ -76,8 +77,9 @@ struct Options {
   std::vector<std::string> library_folders;
   std::vector<std::string> stack_files;  // of -d
 
-  syntax::Environment environment;  // without its files and callbacks
-  semantics::Options analysis;      // without its files
+  const Arch* arch = &Arch::of_this_machine();  // of the target
+  syntax::Environment environment;              // without its files and callbacks
+  semantics::Options analysis;                  // without its files
   std::string release, sysroot;
   std::map<std::string, std::string> target_environment;  // of --sysenv
   std::string download;                                   // of --download-debuginfo: yes, no or seconds

@@ -61,7 +61,7 @@ void add_own_effects(const Program& program, const Instruction& instruction, Eff
   }
   effects.reads_task |= asks(instruction, StackQuery::unwind) || asks(instruction, StackQuery::user_address);
   // Asking for this register gets the function a kprobe, whose stack starts at the function itself.
-  if (unwinds_kernel(instruction)) effects.registers |= 1U << static_cast<int>(Register::ip);
+  if (unwinds_kernel(instruction)) effects.registers |= 1U << static_cast<int>(Register::pc);
 }
 
 void include(Effects& effects, const Effects& other) {

@@ -8,8 +8,9 @@
 
 #include <algorithm>
 
-#include "compiler/lowering/routine.hpp"
-#include "compiler/semantics/types.hpp"
+#include "compiler/debuginfo/catalog.hpp"
+#include "compiler/lowering/procedure.hpp"
+#include "compiler/semantics/passes/types.hpp"
 
 namespace spile::lowering {
 
@@ -48,7 +49,7 @@ std::vector<const Expression*> distinct_entry_expressions(const Statement& body)
 }
 
 // The depth grows first, so that returns stay paired even if an expression faults.
-ir::Function RoutineLowering::lower_entry_handler(EntryStack& stack) {
+ir::Function ProcedureLowering::lower_entry_handler(EntryStack& stack) {
   function_.name += " at entry";
   std::vector<Operand> keys = stack_keys(builder_, stack, 0);
   stack.depths =
@@ -74,12 +75,12 @@ ir::Function RoutineLowering::lower_entry_handler(EntryStack& stack) {
 }
 
 // Skips a return whose entry came before the probes were attached, or faulted.
-void RoutineLowering::pop_entry_values(const EntryStack& stack) {
+void ProcedureLowering::pop_entry_values(const EntryStack& stack) {
   const auto leave_unless = [&](Operand cursor) {
     when(builder_.binary(Op::equal, cursor, Operand::integer(0)), [&] { builder_.leave(); });
   };
-  constexpr std::int64_t return_address_size = 8;
-  std::vector<Operand> keys = stack_keys(builder_, stack, return_address_size);
+  std::vector<Operand> keys =
+      stack_keys(builder_, stack, unit_.inputs().catalog.kernel().arch().native.bytes_pushed_by_call);
   const Operand top = builder_.value(Op::find, Type::integer, keys, stack.depths);
   leave_unless(top);
   const Operand depth = get(stack.depths, {top});
@@ -97,13 +98,13 @@ void RoutineLowering::pop_entry_values(const EntryStack& stack) {
   }
 }
 
-Operand RoutineLowering::entry_value(const Expression& node) {
+Operand ProcedureLowering::entry_value(const Expression& node) {
   for (const auto& [expression, saved] : entry_values_) {
     if (can_share_slot(node, *expression)) return saved;
   }
   unit_.inputs().diagnostics.error("misplaced-entry", node.location,
                                    "@entry is only valid in the handler of a .return probe");
-  return zero(semantics::gives_string(node, routine_, unit_.script()) ? Type::string : Type::integer);
+  return zero(semantics::gives_string(node, procedure_, unit_.script()) ? Type::string : Type::integer);
 }
 
 }  // namespace spile::lowering

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <stdexcept>
 
-#include "compiler/lowering/routine.hpp"
+#include "compiler/lowering/procedure.hpp"
 #include "compiler/regex/regex.hpp"
-#include "compiler/semantics/intrinsics.hpp"
-#include "compiler/semantics/types.hpp"
+#include "compiler/semantics/passes/types.hpp"
+#include "compiler/semantics/program/intrinsics.hpp"
 
 namespace spile::lowering {
 
@@ -66,7 +66,7 @@ ir::Statistic statistic_for(syntax::Extractor extractor) {
   return ir::Statistic::count;
 }
 
-Operand RoutineLowering::value(const Expression& node) {
+Operand ProcedureLowering::value(const Expression& node) {
   switch (node.kind) {
     case ExpressionKind::absent:
     case ExpressionKind::wildcard: return {};
@@ -101,7 +101,7 @@ Operand RoutineLowering::value(const Expression& node) {
   }
 }
 
-void RoutineLowering::discard(const Expression& node) {
+void ProcedureLowering::discard(const Expression& node) {
   if (semantics::is_assignment(node)) {
     assignment(node, false);
   } else if (node.kind == ExpressionKind::conditional) {
@@ -119,7 +119,7 @@ void RoutineLowering::discard(const Expression& node) {
   }
 }
 
-void RoutineLowering::branch(const Expression& condition, BlockId if_true, BlockId if_false) {
+void ProcedureLowering::branch(const Expression& condition, BlockId if_true, BlockId if_false) {
   if (condition.op == Operator::logical_not) return branch(condition.operands[0], if_false, if_true);
   if (!is_logical(condition)) return builder_.branch(value(condition), if_true, if_false);
   const BlockId undecided = builder_.add_block();
@@ -129,8 +129,8 @@ void RoutineLowering::branch(const Expression& condition, BlockId if_true, Block
   branch(condition.operands[1], if_true, if_false);
 }
 
-RoutineLowering::Operands RoutineLowering::values(std::span<const Expression> nodes,
-                                                  const Expression* followed_by) {
+ProcedureLowering::Operands ProcedureLowering::values(std::span<const Expression> nodes,
+                                                      const Expression* followed_by) {
   std::size_t endangered = followed_by && assigns(*followed_by) ? nodes.size() : 0;
   for (std::size_t n = endangered + 1; n < nodes.size(); ++n) {
     if (assigns(nodes[n])) endangered = n;
@@ -143,15 +143,15 @@ RoutineLowering::Operands RoutineLowering::values(std::span<const Expression> no
   return operands;
 }
 
-Operand RoutineLowering::copy(Operand operand) {
+Operand ProcedureLowering::copy(Operand operand) {
   return builder_.value(Op::copy, builder_.type_of(operand), {operand});
 }
 
-Operand RoutineLowering::zero(Type type) {
+Operand ProcedureLowering::zero(Type type) {
   return type == Type::string ? unit_.string("") : Operand::integer(0);
 }
 
-Operand RoutineLowering::unary(const Expression& node) {
+Operand ProcedureLowering::unary(const Expression& node) {
   const Operand operand = value(node.operands[0]);
   switch (node.op) {
     case Operator::negate: return builder_.binary(Op::subtract, Operand::integer(0), operand);
@@ -161,11 +161,11 @@ Operand RoutineLowering::unary(const Expression& node) {
   }
 }
 
-Operand RoutineLowering::binary(const Expression& node) {
+Operand ProcedureLowering::binary(const Expression& node) {
   const Expression& left = node.operands[0];
   const Expression& right = node.operands[1];
   // SystemTap compares strings by a C call, whose arguments its compiler evaluates from the right.
-  if (node.op != Operator::concatenate && semantics::gives_string(left, routine_, unit_.script())) {
+  if (node.op != Operator::concatenate && semantics::gives_string(left, procedure_, unit_.script())) {
     const Operand second = values({&right, 1}, &left)[0];
     return arithmetic(node, value(left), second);
   }
@@ -173,14 +173,14 @@ Operand RoutineLowering::binary(const Expression& node) {
   return arithmetic(node, operands[0], operands[1]);
 }
 
-Operand RoutineLowering::arithmetic(const Expression& node, Operand left, Operand right) {
+Operand ProcedureLowering::arithmetic(const Expression& node, Operand left, Operand right) {
   const Op op = op_for(node.op);
   if (op == Op::divide || op == Op::remainder) at(node.location);
   if (node.op == Operator::greater || node.op == Operator::greater_equal) std::swap(left, right);
   return builder_.value(op, op == Op::concatenate ? Type::string : Type::integer, {left, right});
 }
 
-Operand RoutineLowering::truth(const Expression& node) {
+Operand ProcedureLowering::truth(const Expression& node) {
   const Operand result = copy(Operand::integer(0));
   const BlockId holds = builder_.add_block(), after = builder_.add_block();
   branch(node, holds, after);
@@ -190,7 +190,7 @@ Operand RoutineLowering::truth(const Expression& node) {
   return result;
 }
 
-Operand RoutineLowering::conditional(const Expression& node) {
+Operand ProcedureLowering::conditional(const Expression& node) {
   const BlockId if_true = builder_.add_block(), if_false = builder_.add_block(), after = builder_.add_block();
   branch(node.operands[0], if_true, if_false);
   builder_.move_to(if_true);
@@ -202,7 +202,7 @@ Operand RoutineLowering::conditional(const Expression& node) {
   return result;
 }
 
-Operand RoutineLowering::assignment(const Expression& node, bool is_used) {
+Operand ProcedureLowering::assignment(const Expression& node, bool is_used) {
   const Expression& left = node.operands[0];
   if (semantics::is_access(left)) return assign_to_target(node);
   const Expression* right = node.operands.size() > 1 ? &node.operands[1] : nullptr;
@@ -232,7 +232,7 @@ Operand RoutineLowering::assignment(const Expression& node, bool is_used) {
 }
 
 // The element is added only after the arithmetic, which may fault.
-Operand RoutineLowering::update(const Expression& node, const Target& target, Operand operand) {
+Operand ProcedureLowering::update(const Expression& node, const Target& target, Operand operand) {
   const bool gives_old = node.kind == ExpressionKind::post_increment;
   const Operand before = gives_old ? copy(load(target)) : load(target);
   const Operand after = arithmetic(node, before, operand);
@@ -240,7 +240,7 @@ Operand RoutineLowering::update(const Expression& node, const Target& target, Op
   return gives_old ? before : after;
 }
 
-Operand RoutineLowering::element(const Expression& node) {
+Operand ProcedureLowering::element(const Expression& node) {
   const Expression& array = node.operands[0];
   if (array.kind == ExpressionKind::variable)
     return load({array, values(std::span(node.operands).subspan(1))});
@@ -253,7 +253,7 @@ Operand RoutineLowering::element(const Expression& node) {
   return builder_.binary(Op::bucket, histogram(source), index);
 }
 
-Operand RoutineLowering::membership(const Expression& node) {
+Operand ProcedureLowering::membership(const Expression& node) {
   const ir::GlobalId array = global(node.operands[0]);
   const Operands keys = values(std::span(node.operands).subspan(1));
   if (std::find(keys.begin(), keys.end(), Operand{}) == keys.end()) {
@@ -270,41 +270,42 @@ Operand RoutineLowering::membership(const Expression& node) {
   return found;
 }
 
-Operand RoutineLowering::call(const Expression& node) {
-  const std::optional<RoutineId> callee = semantics::called_routine(node);
+Operand ProcedureLowering::call(const Expression& node) {
+  const std::optional<ProcedureId> callee = semantics::called_procedure(node);
   if (!callee) return intrinsic(node);
   Operands arguments = values(node.operands);
   at(node.location);
   return call(*callee, std::move(arguments));
 }
 
-Operand RoutineLowering::call(RoutineId routine, Operands arguments) {
-  const Type type = unit_.script().routines[routine].result;
-  const ir::FunctionId function = function_for(routine);
+Operand ProcedureLowering::call(ProcedureId procedure, Operands arguments) {
+  const Type type = unit_.script().procedures[procedure].result;
+  const ir::FunctionId function = function_for(procedure);
   // A fault within the tapset is shown where the script called it.
-  const bool takes_blame = unit_.script().routines[routine].origin == semantics::Origin::tapset;
+  const bool takes_blame = unit_.script().procedures[procedure].origin == semantics::Origin::tapset;
   Operand result = Operand::integer(0);
   if (type == Type::nothing) {
     builder_.effect(Op::call, std::move(arguments), function, takes_blame);
   } else {
     result = builder_.value(Op::call, type, std::move(arguments), function, takes_blame);
   }
-  if (unit_.may_abort(routine)) when(get(unit_.abort_flag(), {}), [&] { builder_.leave(); });
+  if (unit_.may_abort(procedure)) when(get(unit_.abort_flag(), {}), [&] { builder_.leave(); });
   return result;
 }
 
-ir::FunctionId RoutineLowering::function_for(RoutineId routine) {
-  if (!unit_.script().routines[routine].depends_on_site) return unit_.shared_function(routine);
-  if (const auto known = site_.functions.find(routine); known != site_.functions.end()) return known->second;
-  const auto lower = [&] { return RoutineLowering(unit_, site_, routine).lower_function(); };
-  if (!unit_.is_recursive(routine)) return site_.functions[routine] = unit_.add_function(lower());
-  const ir::FunctionId id = site_.functions[routine] = unit_.reserve_function();
+ir::FunctionId ProcedureLowering::function_for(ProcedureId procedure) {
+  if (!unit_.script().procedures[procedure].depends_on_site) return unit_.shared_function(procedure);
+  if (const auto known = site_.functions.find(procedure); known != site_.functions.end())
+    return known->second;
+  const auto lower = [&] { return ProcedureLowering(unit_, site_, procedure).lower_function(); };
+  if (!unit_.is_recursive(procedure)) return site_.functions[procedure] = unit_.add_function(lower());
+  const ir::FunctionId id = site_.functions[procedure] = unit_.reserve_function();
   ir::Function function = lower();
   unit_.program().functions[id] = std::move(function);
   return id;
 }
 
-Operand RoutineLowering::intrinsic(const Expression& node) {
+Operand ProcedureLowering::intrinsic(const Expression& node) {
   using Form = semantics::Intrinsic::Form;
   const semantics::Intrinsic& intrinsic = *semantics::called_intrinsic(node);
   Operands arguments = values(node.operands);
@@ -336,7 +337,7 @@ Operand RoutineLowering::intrinsic(const Expression& node) {
   return Operand::integer(0);
 }
 
-RoutineLowering::Aggregate RoutineLowering::aggregate(const Expression& node) {
+ProcedureLowering::Aggregate ProcedureLowering::aggregate(const Expression& node) {
   Aggregate source{global(*semantics::variable_under(node))};
   if (node.kind == ExpressionKind::element) {
     source.cursor = {
@@ -345,14 +346,14 @@ RoutineLowering::Aggregate RoutineLowering::aggregate(const Expression& node) {
   return source;
 }
 
-void RoutineLowering::require_samples(const Aggregate& aggregate, Location location) {
+void ProcedureLowering::require_samples(const Aggregate& aggregate, Location location) {
   at(location);
   const Operand count = builder_.value(Op::extract, Type::integer, aggregate.cursor, aggregate.global,
                                        static_cast<std::int64_t>(ir::Statistic::count));
   fault_if(builder_.binary(Op::equal, count, Operand::integer(0)), "empty aggregate");
 }
 
-Operand RoutineLowering::extract(const Expression& node) {
+Operand ProcedureLowering::extract(const Expression& node) {
   const Aggregate source = aggregate(node.operands[0]);
   const ir::Statistic statistic = statistic_for(node.extractor);
   if (statistic != ir::Statistic::count && statistic != ir::Statistic::sum)
@@ -365,12 +366,12 @@ Operand RoutineLowering::extract(const Expression& node) {
   return figure;
 }
 
-Operand RoutineLowering::histogram(const Aggregate& aggregate) {
+Operand ProcedureLowering::histogram(const Aggregate& aggregate) {
   return builder_.value(Op::histogram, Type::integer, aggregate.cursor, aggregate.global);
 }
 
-ir::LocalId RoutineLowering::local(std::size_t index) {
-  const semantics::Local& declared = routine_.locals[index];
+ir::LocalId ProcedureLowering::local(std::size_t index) {
+  const semantics::Local& declared = procedure_.locals[index];
   if (locals_[index] == ir::none) {
     locals_[index] =
         builder_.add_local(declared.type == Type::string ? Type::string : Type::integer, declared.name);
@@ -378,22 +379,22 @@ ir::LocalId RoutineLowering::local(std::size_t index) {
   return locals_[index];
 }
 
-ir::GlobalId RoutineLowering::global(const Expression& variable) {
+ir::GlobalId ProcedureLowering::global(const Expression& variable) {
   return unit_.global(semantics::index_of(variable));
 }
 
-Operand RoutineLowering::get(ir::GlobalId global, Operands cursor) {
+Operand ProcedureLowering::get(ir::GlobalId global, Operands cursor) {
   return builder_.value(Op::get, unit_.program().globals[global].type, std::move(cursor), global);
 }
 
 // Gives the cursor of an element, and nothing for a scalar.
-RoutineLowering::Operands RoutineLowering::insert(const Target& target) {
+ProcedureLowering::Operands ProcedureLowering::insert(const Target& target) {
   if (target.keys.empty()) return {};
   at(target.variable.location);
   return {builder_.value(Op::insert, Type::integer, target.keys, global(target.variable))};
 }
 
-Operand RoutineLowering::load(const Target& target) {
+Operand ProcedureLowering::load(const Target& target) {
   if (!semantics::is_global(target.variable))
     return Operand::local(local(semantics::index_of(target.variable)));
   const ir::GlobalId id = global(target.variable);
@@ -401,7 +402,7 @@ Operand RoutineLowering::load(const Target& target) {
   return get(id, {builder_.value(Op::find, Type::integer, target.keys, id)});
 }
 
-void RoutineLowering::store(const Target& target, Operand value) {
+void ProcedureLowering::store(const Target& target, Operand value) {
   if (!semantics::is_global(target.variable)) {
     return builder_.assign(local(semantics::index_of(target.variable)), value);
   }

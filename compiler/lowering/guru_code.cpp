@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "compiler/lowering/routine.hpp"
-#include "compiler/semantics/embedded_code.hpp"
+#include "compiler/lowering/procedure.hpp"
+#include "compiler/semantics/effects/embedded_code.hpp"
 #include "compiler/syntax/c_words.hpp"
 
 namespace spile::lowering {
@@ -13,7 +13,7 @@ using ir::Op;
 using ir::Type;
 using Kind = ir::EmbeddedCode::Kind;
 
-Operand RoutineLowering::run_embedded(const Expression& node, ir::EmbeddedCode code, Operands arguments) {
+Operand ProcedureLowering::run_embedded(const Expression& node, ir::EmbeddedCode code, Operands arguments) {
   at(node.location);
   for (const Expression& variable : node.operands) {
     if (semantics::is_global(variable))
@@ -28,7 +28,7 @@ Operand RoutineLowering::run_embedded(const Expression& node, ir::EmbeddedCode c
                         unit_.tables().format({{.conversion = 's'}}));
 }
 
-Operand RoutineLowering::embedded_expression(const Expression& node) {
+Operand ProcedureLowering::embedded_expression(const Expression& node) {
   ir::EmbeddedCode code{.kind = Kind::expression,
                         .text = node.text,
                         .result = syntax::has_annotation(node.text, "string") ? Type::string : Type::integer};
@@ -42,10 +42,10 @@ Operand RoutineLowering::embedded_expression(const Expression& node) {
 }
 
 // After STAP_NEXT it goes on to the statement that follows, which is a `next`.
-void RoutineLowering::embedded_body(const Expression& node) {
-  ir::EmbeddedCode code{.kind = Kind::function_body, .text = node.text, .result = routine_.result};
+void ProcedureLowering::embedded_body(const Expression& node) {
+  ir::EmbeddedCode code{.kind = Kind::function_body, .text = node.text, .result = procedure_.result};
   Operands arguments;
-  for (std::size_t n = 0; n < routine_.parameter_count; ++n) {
+  for (std::size_t n = 0; n < procedure_.parameter_count; ++n) {
     arguments.push_back(Operand::local(local(n)));
     code.parameters.push_back(function_.locals[local(n)]);
   }
@@ -64,7 +64,7 @@ void RoutineLowering::embedded_body(const Expression& node) {
       builder_.effect(Op::set, {Operand::integer(1)}, known);
       builder_.effect(Op::set, {result}, kept);
     }
-    builder_.leave(routine_.result == Type::nothing ? Operand{} : result);
+    builder_.leave(procedure_.result == Type::nothing ? Operand{} : result);
   };
   if (node.text.find("STAP_NEXT") == std::string::npos) return leave();
   const ir::EmbeddedCode has_finished{
@@ -72,7 +72,7 @@ void RoutineLowering::embedded_body(const Expression& node) {
   when(run_embedded(node, has_finished, {}), leave);
 }
 
-Operand RoutineLowering::assign_to_target(const Expression& node) {
+Operand ProcedureLowering::assign_to_target(const Expression& node) {
   const Expression& target = node.operands[0];
   const Operand operand = copy(node.operands.size() > 1 ? value(node.operands[1]) : Operand::integer(1));
   if (builder_.type_of(operand) != Type::integer || node.kind == syntax::ExpressionKind::sample) {

@@ -1,6 +1,6 @@
 // The print family. Every argument is evaluated before anything is printed.
-#include "compiler/lowering/routine.hpp"
-#include "compiler/semantics/format.hpp"
+#include "compiler/lowering/procedure.hpp"
+#include "compiler/semantics/program/format.hpp"
 #include "platform/base/text.hpp"
 
 namespace spile::lowering {
@@ -51,7 +51,7 @@ std::vector<Segment> split_at_memory(const ir::Format& format, const std::vector
 }  // namespace
 
 // Without `to_string`, this and the others give what print() does: 0.
-Operand RoutineLowering::output(const ir::Format& format, Operands arguments, bool to_string) {
+Operand ProcedureLowering::output(const ir::Format& format, Operands arguments, bool to_string) {
   if (format.empty()) return zero(to_string ? Type::string : Type::integer);
   const std::uint32_t id = unit_.tables().format(format);
   if (to_string) return builder_.value(Op::format, Type::string, std::move(arguments), id);
@@ -59,12 +59,12 @@ Operand RoutineLowering::output(const ir::Format& format, Operands arguments, bo
   return Operand::integer(0);
 }
 
-Operand RoutineLowering::join(Operand left, Operand right) {
+Operand ProcedureLowering::join(Operand left, Operand right) {
   if (builder_.type_of(left) != Type::string) return left;
   return builder_.value(Op::concatenate, Type::string, {left, right});
 }
 
-Operand RoutineLowering::print(const Expression& node) {
+Operand ProcedureLowering::print(const Expression& node) {
   const syntax::PrintStyle style = *syntax::print_style(node.text);
   if (style.format) return print_formatted(node, style.to_string);
   const std::span<const Expression> items = std::span(node.operands).subspan(style.delimiter ? 1 : 0);
@@ -91,7 +91,7 @@ Operand RoutineLowering::print(const Expression& node) {
   return output(format, std::move(arguments), style.to_string);
 }
 
-Operand RoutineLowering::print_formatted(const Expression& node, bool to_string) {
+Operand ProcedureLowering::print_formatted(const Expression& node, bool to_string) {
   const ir::Format format = semantics::parse_format(node.operands[0].text).pieces;
   const std::vector<Segment> segments = split_at_memory(format, values(std::span(node.operands).subspan(1)));
   const auto hooks_for = [&](const Segment& segment) {
@@ -117,7 +117,7 @@ Operand RoutineLowering::print_formatted(const Expression& node, bool to_string)
   return *result;
 }
 
-Operand RoutineLowering::print_histogram(const Expression& node, bool to_string) {
+Operand ProcedureLowering::print_histogram(const Expression& node, bool to_string) {
   const Aggregate source = aggregate(node.operands[0]);
   require_samples(source, node.location);
   const ir::Histogram shape = unit_.program().globals[source.global].histogram;

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "compiler/lowering/routine.hpp"
+#include "compiler/lowering/procedure.hpp"
 
 namespace spile::lowering {
 
@@ -12,49 +12,49 @@ using semantics::Origin;
 using syntax::ExpressionKind;
 using syntax::StatementKind;
 
-RoutineLowering::RoutineLowering(Unit& unit, SiteState& site, RoutineId routine)
+ProcedureLowering::ProcedureLowering(Unit& unit, SiteState& site, ProcedureId procedure)
     : unit_(unit),
       site_(site),
-      id_(routine),
-      routine_(unit.script().routines[routine]),
-      function_{routine_.name, routine_.result},
+      id_(procedure),
+      procedure_(unit.script().procedures[procedure]),
+      function_{procedure_.name, procedure_.result},
       builder_(unit.tables(), function_),
-      locals_(routine_.locals.size(), ir::none) {
-  at(routine_.location);
+      locals_(procedure_.locals.size(), ir::none) {
+  at(procedure_.location);
 }
 
-ir::Function RoutineLowering::lower_function() {
-  function_.parameter_count = routine_.parameter_count;
-  for (std::size_t n = 0; n < routine_.parameter_count; ++n) local(n);
+ir::Function ProcedureLowering::lower_function() {
+  function_.parameter_count = procedure_.parameter_count;
+  for (std::size_t n = 0; n < procedure_.parameter_count; ++n) local(n);
   const bool is_recursive = unit_.is_recursive(id_);
   function_.counts_nesting =
-      is_recursive || (unit_.inputs().options.max_nesting_given && routine_.origin != Origin::tapset);
-  if (is_recursive) charge(routine_.location);
-  statement(routine_.body);
+      is_recursive || (unit_.inputs().options.max_nesting_given && procedure_.origin != Origin::tapset);
+  if (is_recursive) charge(procedure_.location);
+  statement(procedure_.body);
   builder_.leave();
   return std::move(function_);
 }
 
-ir::Function RoutineLowering::lower_handler(const EntryStack* stack) {
+ir::Function ProcedureLowering::lower_handler(const EntryStack* stack) {
   if (stack) pop_entry_values(*stack);
-  statement(routine_.body);
+  statement(procedure_.body);
   builder_.leave();
   return std::move(function_);
 }
 
 // A fault in one of the tapset's aliases is shown at the user's probe point. That also lets the many
 // aliases behind a wildcard lower to equal code.
-void RoutineLowering::at(Location location) {
-  const bool is_hidden = !routine_.is_function && unit_.script().origins.of(location) == Origin::tapset;
-  builder_.position = unit_.position(is_hidden || !location.known() ? routine_.location : location);
+void ProcedureLowering::at(Location location) {
+  const bool is_hidden = !procedure_.is_function && unit_.script().origins.of(location) == Origin::tapset;
+  builder_.position = unit_.position(is_hidden || !location.known() ? procedure_.location : location);
 }
 
-void RoutineLowering::continue_at(BlockId block) {
+void ProcedureLowering::continue_at(BlockId block) {
   builder_.jump(block);
   builder_.move_to(block);
 }
 
-void RoutineLowering::when(Operand condition, const Action& then) {
+void ProcedureLowering::when(Operand condition, const Action& then) {
   const BlockId taken = builder_.add_block(), after = builder_.add_block();
   builder_.branch(condition, taken, after);
   builder_.move_to(taken);
@@ -62,17 +62,17 @@ void RoutineLowering::when(Operand condition, const Action& then) {
   continue_at(after);
 }
 
-void RoutineLowering::fault_if(Operand condition, const char* message) {
+void ProcedureLowering::fault_if(Operand condition, const char* message) {
   when(condition, [&] { builder_.effect(Op::raise, {unit_.string(message)}); });
 }
 
-void RoutineLowering::charge(Location location) {
+void ProcedureLowering::charge(Location location) {
   if (unit_.script().origins.of(location) == Origin::tapset) return;
   at(location);
   builder_.effect(Op::tick, {}, 0, 1);
 }
 
-void RoutineLowering::statement(const Statement& code) {
+void ProcedureLowering::statement(const Statement& code) {
   // SystemTap counts every statement. Only code that repeats can run away, so only that is charged.
   if (unit_.inputs().options.max_action_given && code.kind != StatementKind::block &&
       code.kind != StatementKind::try_catch && (!loops_.empty() || unit_.is_recursive(id_))) {
@@ -99,7 +99,7 @@ void RoutineLowering::statement(const Statement& code) {
   }
 }
 
-void RoutineLowering::if_else(const Statement& code) {
+void ProcedureLowering::if_else(const Statement& code) {
   const BlockId then = builder_.add_block(), after = builder_.add_block();
   const BlockId otherwise = code.children.size() > 1 ? builder_.add_block() : after;
   branch(code.expressions[0], then, otherwise);
@@ -113,14 +113,14 @@ void RoutineLowering::if_else(const Statement& code) {
   continue_at(after);
 }
 
-void RoutineLowering::loop_body(const Statement& code, Loop loop) {
+void ProcedureLowering::loop_body(const Statement& code, Loop loop) {
   loops_.push_back(loop);
   statement(code.children[0]);
   loops_.pop_back();
   continue_at(loop.next_turn);
 }
 
-void RoutineLowering::loop(const Statement& code) {
+void ProcedureLowering::loop(const Statement& code) {
   const Expression& condition = code.expressions[1];
   const Expression& step = code.expressions[2];
   const BlockId test = builder_.add_block(), body = builder_.add_block();
@@ -138,7 +138,7 @@ void RoutineLowering::loop(const Statement& code) {
 }
 
 // Uses up one turn of a `limit`, if there is one.
-void RoutineLowering::stop_at_limit(Operand remaining, BlockId after) {
+void ProcedureLowering::stop_at_limit(Operand remaining, BlockId after) {
   if (!remaining.is_local()) return;
   const BlockId allowed = builder_.add_block();
   builder_.branch(builder_.binary(Op::less, Operand::integer(0), remaining), allowed, after);
@@ -147,8 +147,8 @@ void RoutineLowering::stop_at_limit(Operand remaining, BlockId after) {
 }
 
 // The pattern has an absent operand for each `*`.
-void RoutineLowering::require_match(ir::GlobalId array, Operand cursor, const Operands& pattern,
-                                    BlockId otherwise) {
+void ProcedureLowering::require_match(ir::GlobalId array, Operand cursor, const Operands& pattern,
+                                      BlockId otherwise) {
   for (std::size_t n = 0; n < pattern.size(); ++n) {
     if (pattern[n] == Operand{}) continue;
     const Operand key = builder_.value(Op::key, builder_.type_of(pattern[n]), {cursor}, array, n);
@@ -159,8 +159,8 @@ void RoutineLowering::require_match(ir::GlobalId array, Operand cursor, const Op
 }
 
 // `on_match` may erase the element.
-void RoutineLowering::scan(ir::GlobalId array, const Operands& pattern,
-                           const std::function<void(Operand)>& on_match) {
+void ProcedureLowering::scan(ir::GlobalId array, const Operands& pattern,
+                             const std::function<void(Operand)>& on_match) {
   const BlockId test = builder_.add_block(), body = builder_.add_block(), after = builder_.add_block();
   const Operand following = builder_.value(Op::first, Type::integer, {}, array);
   continue_at(test);
@@ -174,7 +174,7 @@ void RoutineLowering::scan(ir::GlobalId array, const Operands& pattern,
   builder_.move_to(after);
 }
 
-void RoutineLowering::foreach_element(const Statement& code) {
+void ProcedureLowering::foreach_element(const Statement& code) {
   const syntax::ForeachHeader& header = *code.header;
   const ir::GlobalId array = global(header.array);
   const Operand remaining = header.limit.present() ? copy(value(header.limit)) : Operand{};
@@ -209,7 +209,7 @@ void RoutineLowering::foreach_element(const Statement& code) {
   builder_.move_to(blocks.after);
 }
 
-void RoutineLowering::foreach_bucket(const Statement& code) {
+void ProcedureLowering::foreach_bucket(const Statement& code) {
   const syntax::ForeachHeader& header = *code.header;
   const Aggregate source = aggregate(header.array.operands[0]);
   if (!source.cursor.empty()) require_samples(source, header.array.location);
@@ -232,7 +232,7 @@ void RoutineLowering::foreach_bucket(const Statement& code) {
   builder_.move_to(blocks.after);
 }
 
-void RoutineLowering::try_catch(const Statement& code) {
+void ProcedureLowering::try_catch(const Statement& code) {
   const BlockId handler = builder_.add_block(), after = builder_.add_block();
   const BlockId outer = std::exchange(builder_.on_fault, handler);
   continue_at(builder_.add_block());
@@ -248,8 +248,8 @@ void RoutineLowering::try_catch(const Statement& code) {
 }
 
 // The function is over by then, so its own `try` does not catch what follows.
-void RoutineLowering::next(const Statement& code) {
-  if (!routine_.is_function) return builder_.leave();
+void ProcedureLowering::next(const Statement& code) {
+  if (!procedure_.is_function) return builder_.leave();
   const BlockId enclosing = std::exchange(builder_.on_fault, ir::none);
   continue_at(builder_.add_block());
   Operand result;
@@ -259,11 +259,11 @@ void RoutineLowering::next(const Statement& code) {
   } else {
     result = call(code.expressions[0]);
   }
-  builder_.leave(routine_.result == Type::nothing ? Operand{} : result);
+  builder_.leave(procedure_.result == Type::nothing ? Operand{} : result);
   builder_.on_fault = enclosing;
 }
 
-void RoutineLowering::erase(const Expression& target) {
+void ProcedureLowering::erase(const Expression& target) {
   if (target.kind == ExpressionKind::variable) {
     if (semantics::is_global(target)) return builder_.effect(Op::clear, {}, global(target));
     const ir::LocalId variable = local(semantics::index_of(target));

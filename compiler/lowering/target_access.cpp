@@ -3,7 +3,8 @@
 
 #include <utility>
 
-#include "compiler/lowering/routine.hpp"
+#include "compiler/debuginfo/catalog.hpp"
+#include "compiler/lowering/procedure.hpp"
 #include "compiler/target/walker.hpp"
 #include "platform/bundle/stack_query.hpp"
 
@@ -15,7 +16,7 @@ using syntax::ExpressionKind;
 
 constexpr std::size_t shown_alternatives = 12;
 
-Operand RoutineLowering::target_value(const Expression& node) {
+Operand ProcedureLowering::target_value(const Expression& node) {
   switch (node.kind) {
     case ExpressionKind::constant:
     case ExpressionKind::enum_value: {
@@ -51,11 +52,12 @@ Operand RoutineLowering::target_value(const Expression& node) {
   }
 }
 
-Operand RoutineLowering::read_register(const Expression& node) {
+Operand ProcedureLowering::read_register(const Expression& node) {
   const std::int64_t number = node.operands[0].number;
-  if (number < 0 || number > static_cast<std::int64_t>(ir::Register::ip)) {
+  const Arch& arch = unit_.inputs().catalog.kernel().arch();
+  if (number < 0 || number >= std::ssize(arch.native.dwarf_registers)) {
     return unresolved(node, node.operands[0].location,
-                      {fmt::format("x86-64 has no DWARF register {}", number)});
+                      {fmt::format("{} has no DWARF register {}", arch.name, number)});
   }
   const bool is_user = node.kind == ExpressionKind::user_register;
   const Operand has_registers =
@@ -65,10 +67,11 @@ Operand RoutineLowering::read_register(const Expression& node) {
   fault_if(builder_.binary(Op::equal, has_registers, Operand::integer(0)),
            is_user ? "@uregister needs a probe on a user program or a system call"
                    : "cannot access CPU registers in this context");
-  return builder_.value(Op::read_register, Type::integer, {}, 0, number);
+  return builder_.value(Op::read_register, Type::integer, {}, 0,
+                        static_cast<std::int64_t>(arch.native.dwarf_registers[number]));
 }
 
-Operand RoutineLowering::read_counter(const Expression& node) {
+Operand ProcedureLowering::read_counter(const Expression& node) {
   const std::string& name = node.operands[0].text;
   const std::optional<std::uint32_t> number = semantics::counter_number(unit_.script(), name);
   if (!number) {
@@ -83,7 +86,7 @@ Operand RoutineLowering::read_counter(const Expression& node) {
   return count;
 }
 
-Operand RoutineLowering::access(const Expression& node, Operand assigned) {
+Operand ProcedureLowering::access(const Expression& node, Operand assigned) {
   if (const std::string* text = site_.values.site_string(node, place())) {
     // Asking the site at run time lets sites with different names share a handler.
     if (site_.at_entry || *text != site_.values.site(place())->site.function) return unit_.string(*text);
@@ -134,7 +137,7 @@ Operand RoutineLowering::access(const Expression& node, Operand assigned) {
   return result;
 }
 
-Operand RoutineLowering::unresolved(const Expression& node, Location location, const target::Error& error) {
+Operand ProcedureLowering::unresolved(const Expression& node, Location location, const target::Error& error) {
   std::vector<source::Note> notes;
   std::string nearest;
   for (std::size_t n = 0; n < std::min(error.candidates.size(), shown_alternatives); ++n) {

@@ -4,7 +4,8 @@
 
 #include <tuple>
 
-#include "compiler/lowering/routine.hpp"
+#include "compiler/debuginfo/catalog.hpp"
+#include "compiler/lowering/procedure.hpp"
 #include "compiler/semantics/analysis.hpp"
 
 namespace spile::lowering {
@@ -23,15 +24,15 @@ class ProbeLowering {
 
   void lower(std::size_t index) {
     const semantics::Probe& probe = unit_.script().probes[index];
-    const semantics::Routine& routine = unit_.script().routines[probe.handler];
+    const semantics::Procedure& procedure = unit_.script().procedures[probe.handler];
     source::Diagnostics& diagnostics = unit_.inputs().diagnostics;
     const semantics::AliasNotes through(diagnostics, probe.aliases);
     const std::size_t errors_before = diagnostics.error_count();
-    const std::vector<const Expression*> entries = distinct_entry_expressions(routine.body);
+    const std::vector<const Expression*> entries = distinct_entry_expressions(procedure.body);
 
     std::optional<std::uint32_t> handler;
     for (const probes::Match& match : probe.matches) {
-      if (routine.depends_on_site || !handler) handler = lower_site(index, match, entries);
+      if (procedure.depends_on_site || !handler) handler = lower_site(index, match, entries);
       // The other sites would mostly repeat the mistake.
       if (diagnostics.error_count() > errors_before) return;
       if (handler) add_site(match, *handler);
@@ -51,13 +52,14 @@ class ProbeLowering {
       SiteState at_entry{values, true};
       if (const probes::Match* site = at_entry.values.entry_site()) {
         stack = {stack_name(probe, match), entries, may_skip_returns(match)};
-        ir::Function pushing = RoutineLowering(unit_, at_entry, probe.handler).lower_entry_handler(*stack);
+        ir::Function pushing = ProcedureLowering(unit_, at_entry, probe.handler).lower_entry_handler(*stack);
         add_register_saving(probe, *site, at_entry);
         add_companion(probe, *site, match, std::move(pushing));
       }
     }
     SiteState state{values};
-    ir::Function body = RoutineLowering(unit_, state, probe.handler).lower_handler(stack ? &*stack : nullptr);
+    ir::Function body =
+        ProcedureLowering(unit_, state, probe.handler).lower_handler(stack ? &*stack : nullptr);
     if (match.never) return std::nullopt;
     add_register_saving(probe, match, state);
     return add_handler(probe, match, std::move(body));
@@ -81,7 +83,7 @@ class ProbeLowering {
     ir::Function saving{"save the registers at entry"};
     ir::Builder builder(unit_.tables(), saving);
     builder.position = unit_.position(probe.location);
-    state.entry_registers.emit_saving(builder);
+    state.entry_registers.emit_saving(unit_.inputs().catalog.kernel().arch(), builder);
     builder.leave();
     add_companion(probe, *entry, match, std::move(saving));
   }

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
-#include "compiler/lowering/routine.hpp"
+#include "compiler/lowering/procedure.hpp"
 #include "compiler/regex/regex.hpp"
-#include "compiler/semantics/intrinsics.hpp"
-#include "compiler/semantics/usage.hpp"
+#include "compiler/semantics/effects/usage.hpp"
+#include "compiler/semantics/program/intrinsics.hpp"
 #include "compiler/syntax/parser.hpp"
 
 namespace spile::lowering {
@@ -42,10 +42,10 @@ std::pair<ir::FunctionId, bool> FunctionSet::add(ir::Program& program, ir::Funct
 Unit::Unit(const semantics::Program& script, const semantics::Inputs& inputs, ir::Program& program)
     : script_(script), inputs_(inputs), tables_(program), globals_(script.globals.size(), ir::none) {
   program.limits = inputs.options.limits;
-  for (const semantics::Routine& routine : script.routines) {
-    callees_.push_back(semantics::callees(routine.body));
+  for (const semantics::Procedure& procedure : script.procedures) {
+    callees_.push_back(semantics::callees(procedure.body));
     bool aborts = false;
-    syntax::walk(routine.body, [&](const syntax::Expression& node) {
+    syntax::walk(procedure.body, [&](const syntax::Expression& node) {
       const semantics::Intrinsic* intrinsic = semantics::called_intrinsic(node);
       aborts |= intrinsic && intrinsic->form == semantics::Intrinsic::Form::abort;
     });
@@ -127,11 +127,11 @@ ir::FunctionId Unit::pattern(const std::string& text) {
   return patterns_[text] = add_function(regex::compile(text, tables_, groups));
 }
 
-ir::FunctionId Unit::shared_function(RoutineId routine) {
-  const auto [entry, added] = shared_.try_emplace(routine);
+ir::FunctionId Unit::shared_function(ProcedureId procedure) {
+  const auto [entry, added] = shared_.try_emplace(procedure);
   if (added) {
     entry->second = reserve_function();
-    pending_.push_back(routine);
+    pending_.push_back(procedure);
   }
   return entry->second;
 }
@@ -139,27 +139,27 @@ ir::FunctionId Unit::shared_function(RoutineId routine) {
 void Unit::lower_pending_functions() {
   SiteState anywhere{semantics::TargetValues(script_, inputs_)};
   while (!pending_.empty()) {
-    const RoutineId routine = pending_.back();
+    const ProcedureId procedure = pending_.back();
     pending_.pop_back();
-    ir::Function function = RoutineLowering(*this, anywhere, routine).lower_function();
-    program().functions[shared_.at(routine)] = std::move(function);
+    ir::Function function = ProcedureLowering(*this, anywhere, procedure).lower_function();
+    program().functions[shared_.at(procedure)] = std::move(function);
   }
 }
 
-const Unit::CallFacts& Unit::facts(RoutineId routine) {
-  const auto [entry, added] = facts_.try_emplace(routine);
+const Unit::CallFacts& Unit::facts(ProcedureId procedure) {
+  const auto [entry, added] = facts_.try_emplace(procedure);
   if (!added) return entry->second;
-  bool aborts = calls_abort_[routine];
+  bool aborts = calls_abort_[procedure];
   std::vector<bool> reached(callees_.size());
-  for (std::vector<RoutineId> open = callees_[routine]; !open.empty();) {
-    const RoutineId next = open.back();
+  for (std::vector<ProcedureId> open = callees_[procedure]; !open.empty();) {
+    const ProcedureId next = open.back();
     open.pop_back();
     if (reached[next]) continue;
     reached[next] = true;
     aborts |= calls_abort_[next];
     open.insert(open.end(), callees_[next].begin(), callees_[next].end());
   }
-  return entry->second = {reached[routine], aborts};
+  return entry->second = {reached[procedure], aborts};
 }
 
 }  // namespace spile::lowering

@@ -8,12 +8,12 @@
 #include <vector>
 
 #include "compiler/ir/builder.hpp"
-#include "compiler/semantics/inputs.hpp"
-#include "compiler/semantics/program.hpp"
+#include "compiler/semantics/program/inputs.hpp"
+#include "compiler/semantics/program/program.hpp"
 
 namespace spile::lowering {
 
-using semantics::RoutineId;
+using semantics::ProcedureId;
 using source::Location;
 
 // Finds a function's equal among those that were added through it.
@@ -47,18 +47,18 @@ class Unit {
     return copies_.add(program(), std::move(function)).first;
   }
   ir::FunctionId pattern(const std::string& text);
-  // Of a routine that is the same at all sites. Its code is written by lower_pending_functions().
-  ir::FunctionId shared_function(RoutineId routine);
+  // Of a procedure that is the same at all sites. Its code is written by lower_pending_functions().
+  ir::FunctionId shared_function(ProcedureId procedure);
   void lower_pending_functions();
 
-  bool is_recursive(RoutineId routine) { return facts(routine).is_recursive; }
-  bool may_abort(RoutineId routine) { return facts(routine).may_abort; }
+  bool is_recursive(ProcedureId procedure) { return facts(procedure).is_recursive; }
+  bool may_abort(ProcedureId procedure) { return facts(procedure).may_abort; }
 
  private:
   struct CallFacts {
     bool is_recursive = false, may_abort = false;
   };
-  const CallFacts& facts(RoutineId routine);
+  const CallFacts& facts(ProcedureId procedure);
 
   const semantics::Program& script_;
   const semantics::Inputs& inputs_;
@@ -68,12 +68,12 @@ class Unit {
   std::vector<ir::GlobalId> globals_;
   std::map<std::string, ir::GlobalId> own_globals_;
   std::map<std::string, ir::FunctionId> patterns_;
-  std::map<RoutineId, ir::FunctionId> shared_;
-  std::vector<RoutineId> pending_;
+  std::map<ProcedureId, ir::FunctionId> shared_;
+  std::vector<ProcedureId> pending_;
   FunctionSet copies_;
-  std::vector<std::vector<RoutineId>> callees_;
+  std::vector<std::vector<ProcedureId>> callees_;
   std::vector<bool> calls_abort_;
-  std::map<RoutineId, CallFacts> facts_;
+  std::map<ProcedureId, CallFacts> facts_;
 };
 
 }  // namespace spile::lowering

@@ -115,7 +115,8 @@ class Workshop {
     const std::string command = command_for(product);
     const bool names_folder = command.find(options_.folder) != std::string::npos;
     // objtool takes the architecture from make's environment.
-    return run({"sh", "-ec", "export SRCARCH=x86; cd \"$0\"; " + command,
+    return run({"sh", "-ec",
+                fmt::format("export SRCARCH={}; cd \"$0\"; {}", options_.arch->kernel.source_folder, command),
                 names_folder ? options_.build_tree : options_.folder});
   }
 

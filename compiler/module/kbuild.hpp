@@ -8,10 +8,12 @@
 #include <stdexcept>
 #include <string>
 #include <vector>
+#include "platform/arch/arch.hpp"
 
 namespace spile::module {
 
 struct BuildOptions {
+  const Arch* arch = nullptr;
   std::string release, build_tree;
   std::vector<std::string> make_arguments;  // of -B
   std::string folder;                       // empty, and the caller's to remove

@@ -3,16 +3,12 @@
 
 #include "compiler/module/c_text.hpp"
 #include "compiler/module/function_writer.hpp"
+#include "platform/arch/arch.hpp"
 
 namespace spile::module {
 namespace {
 
 using ir::Op;
-
-// By ir::Register.
-constexpr std::array register_names{"ax",  "dx",  "cx", "bx",    "si",  "di",  "bp",
-                                    "sp",  "r8",  "r9", "r10",   "r11", "r12", "r13",
-                                    "r14", "r15", "ip", "flags", "cs",  "ss",  "orig_ax"};
 
 const char* context_value(ir::Context which) {
   switch (which) {
@@ -110,8 +106,11 @@ void FunctionWriter::write(const Instruction& instruction) {
     case Op::context: return give(instruction, context_value(static_cast<ir::Context>(detail)));
     case Op::task_name: return line("spile_task_name({});", name_of(instruction.result));
     case Op::read_register:
-      return give(instruction, fmt::format("run->registers->{}", register_names.at(detail)));
-    case Op::write_register: return line("run->registers->{} = {};", register_names.at(detail), argument(0));
+      return give(instruction, fmt::format("run->registers->{}",
+                                           Arch::named(plan_.bundle.machine).registers[detail].name));
+    case Op::write_register:
+      return line("run->registers->{} = {};", Arch::named(plan_.bundle.machine).registers[detail].name,
+                  argument(0));
     case Op::argument: return give(instruction, fmt::format("spile_argument(run, {})", detail));
     case Op::site_string:
     case Op::site_number:

@@ -7,7 +7,7 @@
 #include <memory>
 #include <set>
 
-#include "compiler/debuginfo/names.hpp"
+#include "compiler/debuginfo/model/names.hpp"
 #include "compiler/probes/code_pattern.hpp"
 #include "platform/base/text.hpp"
 
@@ -16,8 +16,8 @@ namespace {
 
 using debuginfo::Address;
 using debuginfo::Binary;
+using debuginfo::CodeLine;
 using debuginfo::Function;
-using debuginfo::Statement;
 
 constexpr std::size_t many_functions = 32;
 
@@ -184,7 +184,7 @@ class Search {
     if (line != 0 || pattern_.lines.empty() || pattern_.selects(INT_MAX)) return found;
 
     std::set<Address> spanning;
-    for (const Statement& statement : binary_.statements({pattern_.function, pattern_.file}))
+    for (const CodeLine& statement : binary_.statements({pattern_.function, pattern_.file}))
       if (pattern_.selects(statement.line) && pattern_.selects_file(statement.file))
         spanning.insert(statement.function.entry);
     std::erase_if(found, [&](const Function& function) {
@@ -257,7 +257,7 @@ class Search {
       return;
     }
     // Only a known boundary is safe: a breakpoint inside an instruction would corrupt it.
-    const std::optional<Statement> statement = binary_.statement_at(address);
+    const std::optional<CodeLine> statement = binary_.statement_at(address);
     const Address boundary = statement ? statement->address : function->entry;
     if (boundary != address && !request_.options.guru) {
       fail(fmt::format("address {:#x} does not match the beginning of a statement; -g would allow it",
@@ -267,13 +267,13 @@ class Search {
     add({*function, address}, point_);
   }
 
-  [[nodiscard]] int line_of(const Statement& statement) const {
+  [[nodiscard]] int line_of(const CodeLine& statement) const {
     return statement.line - (pattern_.relative ? statement.function.line : 0);
   }
 
-  std::vector<Statement> find_statements(int line) {
-    std::vector<Statement> found = binary_.statements({pattern_.function, pattern_.file, line});
-    std::erase_if(found, [&](const Statement& statement) {
+  std::vector<CodeLine> find_statements(int line) {
+    std::vector<CodeLine> found = binary_.statements({pattern_.function, pattern_.file, line});
+    std::erase_if(found, [&](const CodeLine& statement) {
       // A relative line counts from the named function, not from one that is inlined into it.
       return !pattern_.selects_file(statement.file) ||
              (pattern_.relative && !has_wildcard(pattern_.function) &&
@@ -283,9 +283,9 @@ class Search {
   }
 
   // For each wanted line, the closest that has code; the later one wins a tie.
-  [[nodiscard]] std::set<int> nearest_lines(const std::vector<Statement>& statements) const {
+  [[nodiscard]] std::set<int> nearest_lines(const std::vector<CodeLine>& statements) const {
     std::set<int> with_code, nearest;
-    for (const Statement& statement : statements) with_code.insert(line_of(statement));
+    for (const CodeLine& statement : statements) with_code.insert(line_of(statement));
     if (with_code.empty()) return nearest;
     for (const LineRange& range : pattern_.lines) {
       for (const int wanted : {range.first, range.last}) {
@@ -301,9 +301,9 @@ class Search {
 
   void at_lines() {
     require_dwarf("statements");
-    const std::vector<Statement> statements = find_statements(pattern_.single_line());
+    const std::vector<CodeLine> statements = find_statements(pattern_.single_line());
     const std::set<int> nearest = request_.has("nearest") ? nearest_lines(statements) : std::set<int>();
-    for (const Statement& statement : statements) {
+    for (const CodeLine& statement : statements) {
       if (!pattern_.selects(line_of(statement)) && !nearest.contains(line_of(statement))) continue;
       const std::string name = name_of(statement.function);
       add({.function = statement.function,
@@ -316,10 +316,10 @@ class Search {
 
   [[noreturn]] void explain_missing_line() {
     const int wanted = pattern_.lines.empty() ? 0 : pattern_.lines.front().first;
-    std::vector<Statement> statements = find_statements(pattern_.single_line());
+    std::vector<CodeLine> statements = find_statements(pattern_.single_line());
     if (statements.empty()) statements = find_statements(0);
     std::set<int> with_code;
-    for (const Statement& statement : statements) with_code.insert(line_of(statement));
+    for (const CodeLine& statement : statements) with_code.insert(line_of(statement));
     const char mark = pattern_.relative ? '+' : ':';
     std::vector<std::string> candidates;
     const auto after = with_code.lower_bound(wanted);
@@ -332,7 +332,7 @@ class Search {
   void at_labels() {
     require_dwarf("labels");
     const debuginfo::FunctionQuery query{pattern_.function, pattern_.file, pattern_.single_line()};
-    for (const Statement& label : binary_.labels(query, *request_.text("label"))) {
+    for (const CodeLine& label : binary_.labels(query, *request_.text("label"))) {
       const Point point = naming(located(label.function.name, label.file, label.line));
       add({.function = label.function, .address = label.address, .view = label.view},
           with_argument(point, "label", std::string(label.label)));

@@ -49,7 +49,7 @@ std::uint8_t watch_length(const Request& request) {
 ir::Address kernel_variable(debuginfo::Binary& image, const std::string& name) {
   // Without a symbol table, staprun looks the name up in the running kernel.
   if (image.symbols().empty()) return {"kernel", name, 0};
-  const std::vector<debuginfo::Symbol> symbols = image.find_symbols(name);
+  const std::vector<Symbol> symbols = image.find_symbols(name);
   if (symbols.empty()) fail(fmt::format("the kernel has no symbol \"{}\"", name));
   const std::optional<ir::Address> address = image.relocatable(symbols.front().address);
   if (!address) fail(fmt::format("\"{}\" is a per-CPU variable, which has no single address", name));
@@ -68,7 +68,7 @@ std::int64_t program_variable(const Request& request, const std::string& name) {
   if (program.is_position_independent())
     fail(fmt::format("{} is position-independent, so \"{}\" has no fixed address; give the address and -x",
                      program.name(), name));
-  const std::vector<debuginfo::Symbol> symbols = program.find_symbols(name);
+  const std::vector<Symbol> symbols = program.find_symbols(name);
   if (symbols.empty()) fail(fmt::format("{} has no symbol \"{}\"", program.name(), name));
   return static_cast<std::int64_t>(symbols.front().address);
 }

@@ -10,21 +10,20 @@
 
 #include "compiler/probes/blocklist.hpp"
 #include "compiler/probes/code.hpp"
+#include "platform/arch/machine_code.hpp"
 #include "platform/base/text.hpp"
 
 namespace spile::probes {
 namespace {
 
 using debuginfo::Binary;
-using debuginfo::Symbol;
 
-constexpr std::size_t argument_registers = 6;
 constexpr std::int64_t most_active = 4096;  // the kernel's limit
 constexpr std::string_view hook_prefix = "bpf_lsm_";
 
-bool fits_register(const debuginfo::Type& type) {
-  using Kind = debuginfo::Type::Kind;
-  const debuginfo::Type& plain = type.stripped();
+bool fits_register(const debuginfo::CType& type) {
+  using Kind = debuginfo::CType::Kind;
+  const debuginfo::CType& plain = type.stripped();
   return plain.is_pointer() ||
          ((plain.kind == Kind::integer || plain.kind == Kind::enumeration) && plain.size() <= 8);
 }
@@ -34,11 +33,12 @@ bool fits_register(const debuginfo::Type& type) {
 void note_prototype(Binary& binary, abi::KernelCodeEvent& event) {
   if (binary.kind() != Binary::Kind::kernel || binary.find_symbols(event.symbol).size() > 1) return;
   const std::optional<debuginfo::Prototype> prototype = binary.prototype(event.symbol);
-  if (!prototype || prototype->is_variadic || prototype->parameters.size() > argument_registers) return;
+  if (!prototype || prototype->is_variadic || prototype->parameters.size() > ir::argument_registers.size())
+    return;
   for (const auto& parameter : prototype->parameters)
     if (!fits_register(*parameter.type)) return;
-  const debuginfo::Type* result = prototype->result;
-  event.returns_value = result && result->stripped().kind != debuginfo::Type::Kind::nothing;
+  const debuginfo::CType* result = prototype->result;
+  event.returns_value = result && result->stripped().kind != debuginfo::CType::Kind::nothing;
   if (event.returns_value && !fits_register(*result)) return;
   event.btf_id = prototype->btf_id;
   event.argument_count = static_cast<std::uint8_t>(prototype->parameters.size());
@@ -59,30 +59,10 @@ void name_uniquely(Binary& module, debuginfo::Address address, abi::KernelCodeEv
   }
 }
 
-// Whether any bytes of `code` could be a jump back to `target`. It errs only towards yes.
-bool may_jump_back_to(std::string_view code, std::int64_t target) {
-  for (std::int64_t at = target; at + 1 < std::ssize(code); ++at) {
-    const auto opcode = static_cast<std::uint8_t>(code[at]);
-    const bool is_short = opcode == 0xeb || (opcode & 0xf0) == 0x70;
-    if (is_short && at + 2 + static_cast<std::int8_t>(code[at + 1]) == target) return true;
-    if ((opcode != 0xe9 && (opcode & 0xf0) != 0x80) || at + 5 > std::ssize(code)) continue;
-    std::int32_t distance = 0;
-    std::memcpy(&distance, &code[at + 1], sizeof distance);
-    if (at + 5 + distance == target) return true;
-  }
-  return false;
-}
-
 std::uint8_t offset_past_ftrace(Binary& image, debuginfo::Address entry) {
-  constexpr std::string_view endbr = "\xf3\x0f\x1e\xfa";
-  constexpr std::string_view nop{"\x0f\x1f\x44\x00\x00", 5};
   const std::optional<Symbol> symbol = image.symbol_at(entry);
   if (!symbol || symbol->address != entry) return 0;
-  const std::string_view code = image.bytes_at(entry).substr(0, symbol->size);
-  const std::size_t call = code.starts_with(endbr) ? endbr.size() : 0;
-  const std::size_t past = call + nop.size();
-  if (code.size() <= past || (code[call] != '\xe8' && !code.substr(call).starts_with(nop))) return 0;
-  return may_jump_back_to(code, static_cast<std::int64_t>(past)) ? 0 : past;
+  return machine_code(image.arch()).offset_past_ftrace(image.bytes_at(entry).substr(0, symbol->size));
 }
 
 class EventMaker {

@@ -3,7 +3,7 @@
 
 #include <cstring>
 
-#include "compiler/probes/marker_operand.hpp"
+#include "compiler/debuginfo/model/convention.hpp"
 #include "compiler/probes/programs.hpp"
 #include "platform/base/text.hpp"
 
@@ -24,7 +24,7 @@ std::vector<Marker> read_markers(Binary& binary) {
   const std::size_t word = binary.is_64_bit() ? 8 : 4;
   const std::optional<debuginfo::Section> base = binary.section(".stapsdt.base");
   std::vector<Marker> markers;
-  for (const debuginfo::Note& note : binary.notes(".note.stapsdt")) {
+  for (const Note& note : binary.notes(".note.stapsdt")) {
     if (note.type != marker_note || note.bytes.size() < 3 * word) continue;
     std::string_view rest = note.bytes;
     const auto next_address = [&] {
@@ -51,21 +51,19 @@ std::vector<Marker> read_markers(Binary& binary) {
 
 // Providers write "a-b", which becomes "a__b" in C.
 bool matches_name(const std::string& pattern, std::string_view name) {
-  std::string dashed(name);
-  for (std::size_t at = dashed.find("__"); at != std::string::npos; at = dashed.find("__", at))
-    dashed.replace(at, 2, "-");
-  return matches(pattern, name) || matches(pattern, dashed);
+  return matches(pattern, name) || matches(pattern, replaced(std::string(name), "__", "-"));
 }
 
 debuginfo::Scope::Contents read_variables(Binary& binary, const Marker& marker) {
   const auto find_symbol = [&](std::string_view name) -> std::optional<Address> {
-    const std::vector<debuginfo::Symbol> symbols = binary.find_symbols(name);
-    for (const debuginfo::Symbol& symbol : symbols)
+    const std::vector<Symbol> symbols = binary.find_symbols(name);
+    for (const Symbol& symbol : symbols)
       if (symbol.address != symbols[0].address) return std::nullopt;
     return symbols.empty() ? std::nullopt : std::optional(symbols[0].address);
   };
   debuginfo::Scope::Contents contents;
-  for (debuginfo::Location& location : parse_marker_operands(marker.operands, find_symbol)) {
+  for (debuginfo::ValuePlace& location :
+       debuginfo::convention_of(binary.arch()).marker_operands(marker.operands, find_symbol)) {
     const std::string name = fmt::format("arg{}", contents.variables.size() + 1);
     contents.variables.push_back({name, &debuginfo::integer_type(), std::move(location)});
   }

@@ -10,8 +10,8 @@
 namespace spile::probes {
 namespace {
 
-using debuginfo::Expression;
-using debuginfo::Location;
+using debuginfo::Formula;
+using debuginfo::ValuePlace;
 using debuginfo::Variable;
 using ir::Register;
 
@@ -65,7 +65,7 @@ std::int32_t priority_of(const Request& request) {
 }
 
 const debuginfo::Member& member_of(debuginfo::Binary& kernel, const char* structure, std::string_view name) {
-  if (const debuginfo::Type* type = kernel.find_type(structure)) {
+  if (const debuginfo::CType* type = kernel.find_type(structure)) {
     for (const debuginfo::Member& member : type->stripped().body().members) {
       if (member.name == name) return member;
     }
@@ -74,19 +74,19 @@ const debuginfo::Member& member_of(debuginfo::Binary& kernel, const char* struct
 }
 
 debuginfo::ScopePtr packet_scope(debuginfo::Binary& kernel, std::int64_t hook) {
-  const Expression arguments = Expression::in_register(Register::di);
+  const Formula arguments = Formula::in_register(Register::argument_0);
   const auto device = [&](const char* name) {
     const debuginfo::Member& member = member_of(kernel, "struct nf_hook_state", name);
     return Variable{name, member.type,
-                    Location::of_value(arguments.plus(8).load().plus(member.bit_offset / 8).load())};
+                    ValuePlace::of_value(arguments.plus(8).load().plus(member.bit_offset / 8).load())};
   };
-  const debuginfo::Type* number = &debuginfo::integer_type(4, false);
+  const debuginfo::CType* number = &debuginfo::integer_type(4, false);
   debuginfo::Scope::Contents contents{
-      {Variable{"hooknum", number, Location::of_value(Expression::constant(hook))},
+      {Variable{"hooknum", number, ValuePlace::of_value(Formula::constant(hook))},
        Variable{"skb", member_of(kernel, "struct nf_queue_entry", "skb").type,
-                Location::of_value(arguments.load())},
+                ValuePlace::of_value(arguments.load())},
        device("in"), device("out"),
-       Variable{"verdict", number, Location::of_value(Expression::in_register(Register::ax))}}};
+       Variable{"verdict", number, ValuePlace::of_value(Formula::in_register(Register::result))}}};
   return std::make_shared<debuginfo::Scope>(debuginfo::Scope::Origin{.binary = &kernel},
                                             [contents] { return contents; });
 }

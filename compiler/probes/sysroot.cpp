@@ -1,39 +1,23 @@
 #include "compiler/probes/sysroot.hpp"
 
-#include <fcntl.h>
-#include <fmt/core.h>
-#include <linux/openat2.h>
-#include <sys/syscall.h>
-
-#include <cstdlib>
-#include <filesystem>
-#include <sstream>
-
-#include "platform/base/descriptor.hpp"
-#include "platform/base/files.hpp"
+#include "platform/base/process.hpp"
+#include "platform/system/processes.hpp"
 
 namespace spile::probes {
 
 std::string in_sysroot(const Options& options, const std::string& path) {
   if (options.sysroot.empty() || !path.starts_with('/')) return path;
-  const Descriptor root(open(options.sysroot.c_str(), O_PATH | O_CLOEXEC));
-  const open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
-  const Descriptor file(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how));
-  return file ? std::filesystem::read_symlink(path_of(file)).string() : path;
+  const std::string inside = resolve_in_root(options.sysroot, path);
+  return inside.empty() ? path : inside;
 }
 
 std::string on_target(const Options& options, const std::string& path) {
   return path.starts_with(options.sysroot + '/') ? path.substr(options.sysroot.size()) : path;
 }
 
-std::vector<std::string> folders_in(const Options& options, const char* variable) {
-  const auto replaced = options.environment.find(variable);
-  const char* value =
-      replaced != options.environment.end() ? replaced->second.c_str() : std::getenv(variable);
-  std::istringstream list(value ? value : "");
-  std::vector<std::string> folders;
-  for (std::string folder; std::getline(list, folder, ':');) folders.push_back(folder.empty() ? "." : folder);
-  return folders;
+std::string variable_on_target(const Options& options, const char* name) {
+  const auto given = options.environment.find(name);
+  return given != options.environment.end() ? given->second : environment(name);
 }
 
 }  // namespace spile::probes

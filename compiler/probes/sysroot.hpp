@@ -13,7 +13,7 @@ namespace spile::probes {
 std::string in_sysroot(const Options& options, const std::string& path);
 std::string on_target(const Options& options, const std::string& path);
 
-// The parts of a variable such as PATH, which --sysenv may replace.
-std::vector<std::string> folders_in(const Options& options, const char* variable);
+// A variable of the environment, unless --sysenv replaces it.
+std::string variable_on_target(const Options& options, const char* name);
 
 }  // namespace spile::probes

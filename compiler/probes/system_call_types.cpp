@@ -6,8 +6,8 @@
 namespace spile::probes {
 namespace {
 
-using debuginfo::Type;
-using Plain = syscalls::Kind::Type;
+using debuginfo::CType;
+using Plain = syscalls::Kind::Scalar;
 
 // TYPE, then what points to it: a *KIND of calls.txt, a PARAMETER of any call, or CALL.PARAMETER.
 constexpr std::string_view pointees = R"(
@@ -38,9 +38,9 @@ clone_args *clone_args
 open_how *open_how
 )";
 
-const Type& pointer_to(const Type& target) {
-  static std::map<const Type*, Type> made;
-  return made.try_emplace(&target, Type{.kind = Type::Kind::pointer, .scalar_size = 8, .target = &target})
+const CType& pointer_to(const CType& target) {
+  static std::map<const CType*, CType> made;
+  return made.try_emplace(&target, CType{.kind = CType::Kind::pointer, .scalar_size = 8, .target = &target})
       .first->second;
 }
 
@@ -56,10 +56,10 @@ const std::map<std::string_view, std::string_view>& pointee_names() {
   return names;
 }
 
-const Type* pointee(debuginfo::Binary& kernel, const syscalls::Call& call,
-                    const syscalls::Parameter& parameter) {
+const CType* pointee(debuginfo::Binary& kernel, const syscalls::Call& call,
+                     const syscalls::Parameter& parameter) {
   if (parameter.kind.name == "strings") {
-    const Type* character = kernel.find_type("char");
+    const CType* character = kernel.find_type("char");
     return character != nullptr ? &pointer_to(*character) : nullptr;
   }
   const std::string name(parameter.kernel_name);
@@ -73,16 +73,16 @@ const Type* pointee(debuginfo::Binary& kernel, const syscalls::Call& call,
 
 }  // namespace
 
-const Type& plain_type(Plain type) {
+const CType& plain_type(Plain type) {
   const bool is_int = type == Plain::signed_int || type == Plain::unsigned_int;
   return debuginfo::integer_type(is_int ? 4 : 8, type == Plain::signed_int || type == Plain::signed_long);
 }
 
-const Type& parameter_type(debuginfo::Binary& kernel, const syscalls::Call& call,
-                           const syscalls::Parameter& parameter) {
+const CType& parameter_type(debuginfo::Binary& kernel, const syscalls::Call& call,
+                            const syscalls::Parameter& parameter) {
   const Plain plain = parameter.kind.type;
   const bool is_address = plain == Plain::pointer || plain == Plain::string;
-  const Type* target = is_address ? pointee(kernel, call, parameter) : nullptr;
+  const CType* target = is_address ? pointee(kernel, call, parameter) : nullptr;
   return target != nullptr ? pointer_to(*target) : plain_type(plain);
 }
 

@@ -6,10 +6,10 @@
 
 namespace spile::probes {
 
-const debuginfo::Type& plain_type(syscalls::Kind::Type type);
+const debuginfo::CType& plain_type(syscalls::Kind::Scalar type);
 
 // A pointer where it is known what the parameter points to, with the layout of 64-bit programs.
-const debuginfo::Type& parameter_type(debuginfo::Binary& kernel, const syscalls::Call& call,
-                                      const syscalls::Parameter& parameter);
+const debuginfo::CType& parameter_type(debuginfo::Binary& kernel, const syscalls::Call& call,
+                                       const syscalls::Parameter& parameter);
 
 }  // namespace spile::probes

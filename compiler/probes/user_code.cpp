@@ -1,11 +1,9 @@
 // process(...).function, .statement and .plt.
 #include <fmt/core.h>
 
-#include <cstdio>
-#include <fstream>
-
 #include "compiler/probes/programs.hpp"
 #include "platform/base/text.hpp"
+#include "platform/system/processes.hpp"
 
 namespace spile::probes {
 namespace {
@@ -38,14 +36,11 @@ void resolve_absolute(const Request& request) {
   if (!request.options.guru) fail("absolute addresses need guru mode (-g)");
   const std::int64_t pid = *request.number("process");
   const auto address = static_cast<unsigned long>(*request.number("statement"));
-  std::ifstream maps(fmt::format("/proc/{}/maps", pid));
-  for (std::string line; std::getline(maps, line);) {
-    unsigned long start = 0, end = 0, offset = 0;
-    if (std::sscanf(line.c_str(), "%lx-%lx %*s %lx", &start, &end, &offset) != 3) continue;
-    if (address < start || address >= end || line.find('/') == std::string::npos) continue;
-    const std::string path = line.substr(line.find('/'));
-    const abi::UserCodeEvent event{path, "", address - start + offset, 0, request.has("return"), pid};
-    request.add(event).site.module = path;
+  for (const MappedFile& mapped : mapped_files(pid)) {
+    if (address < mapped.start || address >= mapped.end) continue;
+    const abi::UserCodeEvent event{mapped.path,           "", address - mapped.start + mapped.offset, 0,
+                                   request.has("return"), pid};
+    request.add(event).site.module = mapped.path;
     return;
   }
   fail(fmt::format("process {} has no file mapped at {:#x}", pid, address));
@@ -58,8 +53,9 @@ Match match_plt_entry(const UserFile& file, const debuginfo::PltEntry& entry, bo
   debuginfo::Scope::Contents contents{.advice = "a PLT entry has no variables; use int_arg() and its kin"};
   if (on_return) {
     point.push_back({"return"});
-    contents.result = {"return", &debuginfo::integer_type(),
-                       debuginfo::Location::of_value(debuginfo::Expression::in_register(ir::Register::ax))};
+    contents.result = {
+        "return", &debuginfo::integer_type(),
+        debuginfo::ValuePlace::of_value(debuginfo::Formula::in_register(ir::Register::result))};
   } else {
     origin.pc = entry.address;
   }

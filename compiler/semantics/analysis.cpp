@@ -2,28 +2,29 @@
 
 #include <algorithm>
 
-#include "compiler/semantics/checks.hpp"
-#include "compiler/semantics/display.hpp"
-#include "compiler/semantics/elision.hpp"
-#include "compiler/semantics/embedded_code.hpp"
-#include "compiler/semantics/folding.hpp"
-#include "compiler/semantics/former_names.hpp"
-#include "compiler/semantics/linker.hpp"
-#include "compiler/semantics/specialization.hpp"
-#include "compiler/semantics/system_calls.hpp"
-#include "compiler/semantics/types.hpp"
-#include "compiler/semantics/usage.hpp"
+#include "compiler/semantics/effects/embedded_code.hpp"
+#include "compiler/semantics/effects/usage.hpp"
+#include "compiler/semantics/linking/linker.hpp"
+#include "compiler/semantics/linking/system_calls.hpp"
+#include "compiler/semantics/passes/checks.hpp"
+#include "compiler/semantics/passes/display.hpp"
+#include "compiler/semantics/passes/elision.hpp"
+#include "compiler/semantics/passes/specialization.hpp"
+#include "compiler/semantics/passes/types.hpp"
+#include "compiler/semantics/sites/folding.hpp"
+#include "compiler/semantics/sites/former_names.hpp"
 
 namespace spile::semantics {
 namespace {
 
 void for_each_unknown_call(const Program& program, source::Diagnostics& diagnostics,
                            const std::function<void(const Expression&)>& visit) {
-  for (const Routine& routine : program.routines) {
-    if (!routine.is_live) continue;
-    const AliasNotes through(diagnostics, program, routine);
-    syntax::walk(routine.body, [&](const Expression& node) {
-      if (node.kind == ExpressionKind::call && !called_routine(node) && !called_intrinsic(node)) visit(node);
+  for (const Procedure& procedure : program.procedures) {
+    if (!procedure.is_live) continue;
+    const AliasNotes through(diagnostics, program, procedure);
+    syntax::walk(procedure.body, [&](const Expression& node) {
+      if (node.kind == ExpressionKind::call && !called_procedure(node) && !called_intrinsic(node))
+        visit(node);
     });
   }
 }
@@ -66,8 +67,8 @@ Program analyze(const std::vector<syntax::Script>& scripts, const Inputs& inputs
 
   // As in SystemTap, code under `if (0)` still has a say in types.
   infer_types(program, diagnostics, Typing::partial);
-  for (Routine& routine : program.routines) {
-    if (routine.is_live) fold_conditions(routine.body);
+  for (Procedure& procedure : program.procedures) {
+    if (procedure.is_live) fold_conditions(procedure.body);
   }
   elide(program, inputs, Elision::quiet);
   rename_former_members(program, inputs);

@@ -3,8 +3,8 @@
 
 #include <vector>
 
-#include "compiler/semantics/inputs.hpp"
-#include "compiler/semantics/program.hpp"
+#include "compiler/semantics/program/inputs.hpp"
+#include "compiler/semantics/program/program.hpp"
 
 namespace spile::semantics {
 

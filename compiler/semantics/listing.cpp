@@ -6,11 +6,11 @@
 #include <map>
 #include <set>
 
-#include "compiler/semantics/linker.hpp"
-#include "compiler/semantics/specialization.hpp"
-#include "compiler/semantics/target_values.hpp"
-#include "compiler/semantics/types.hpp"
-#include "compiler/semantics/usage.hpp"
+#include "compiler/semantics/effects/usage.hpp"
+#include "compiler/semantics/linking/linker.hpp"
+#include "compiler/semantics/passes/specialization.hpp"
+#include "compiler/semantics/passes/types.hpp"
+#include "compiler/semantics/sites/target_values.hpp"
 #include "compiler/syntax/printer.hpp"
 
 namespace spile::semantics {
@@ -35,7 +35,7 @@ Names list_points(const std::vector<syntax::Script>& scripts, Library& library, 
   return {names.begin(), names.end()};
 }
 
-Names script_variables(const Routine& handler) {
+Names script_variables(const Procedure& handler) {
   Names variables;
   const std::vector<Usage> usage = local_usage(handler);
   for (std::size_t n = 0; n < usage.size(); ++n) {
@@ -66,7 +66,7 @@ Names list_points_with_variables(const Program& program, const probes::Resolver&
   std::map<std::string, Names> points;
   for (const Probe& probe : program.probes) {
     if (program.origins.of(probe.location) != Origin::script) continue;
-    const Names from_aliases = script_variables(program.routines[probe.handler]);
+    const Names from_aliases = script_variables(program.procedures[probe.handler]);
     for (const probes::Match& match : probe.matches) {
       Names variables = from_aliases;
       add_target_variables(match, resolver, variables);
@@ -84,7 +84,7 @@ Names list_points_with_variables(const Program& program, const probes::Resolver&
   return lines;
 }
 
-std::string signature(const Routine& function) {
+std::string signature(const Procedure& function) {
   std::string parameters;
   for (std::size_t n = 0; n < function.parameter_count; ++n) {
     const Local& parameter = function.locals[n];
@@ -130,7 +130,7 @@ Names list_functions(const Inputs& inputs, bool with_internal) {
   Program program{Origins(inputs.sources)};
   Library library({}, inputs, program.origins);
   Linker linker(program, library, inputs);
-  std::vector<RoutineId> functions;
+  std::vector<ProcedureId> functions;
   for (const auto& [name, files] : library.function_index()) {
     if (!with_internal && is_internal(name)) continue;
     for (const Origin origin : {Origin::library, Origin::tapset}) {
@@ -141,7 +141,7 @@ Names list_functions(const Inputs& inputs, bool with_internal) {
   }
   infer_types(program, inputs.diagnostics, Typing::partial);
   std::set<std::string> lines;
-  for (const RoutineId id : functions) lines.insert(signature(program.routines[id]));
+  for (const ProcedureId id : functions) lines.insert(signature(program.procedures[id]));
   return {lines.begin(), lines.end()};
 }
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/semantics/inputs.hpp"
+#include "compiler/semantics/program/inputs.hpp"
 #include "compiler/syntax/tree.hpp"
 
 namespace spile::semantics {

@@ -72,8 +72,8 @@ auto ask(const Query& query, const Token& asker) {
 
 // The left side of a comparison. Its type says how it compares.
 struct Conditionals::Fact {
-  enum class Type : std::uint8_t { version, word, flag, option, string, number };
-  Type type;
+  enum class Kind : std::uint8_t { version, word, flag, option, string, number };
+  Kind type;
   std::string value;
 };
 
@@ -97,20 +97,20 @@ std::string Conditionals::kernel_option(const Token& asker) {
 
 // The kernel is not consulted for a comparison whose result is not `needed`.
 Conditionals::Fact Conditionals::look_up(const Token& token, bool needed) {
-  using Type = Fact::Type;
-  if (token.kind == Token::Kind::string) return {Type::string, token.text};
-  if (token.kind == Token::Kind::number) return {Type::number, token.text};
-  if (is_kernel_option(token)) return {Type::option, needed ? kernel_option(token) : ""};
+  using Kind = Fact::Kind;
+  if (token.kind == Token::Kind::string) return {Kind::string, token.text};
+  if (token.kind == Token::Kind::number) return {Kind::number, token.text};
+  if (is_kernel_option(token)) return {Kind::option, needed ? kernel_option(token) : ""};
   const std::string name = token.kind == Token::Kind::name ? token.text : "";
   if (name == "kernel_vr" || name == "kernel_v") {
     const std::string release = needed ? kernel_release(token) : "";
-    return {Type::version, name == "kernel_v" ? release.substr(0, release.find('-')) : release};
+    return {Kind::version, name == "kernel_v" ? release.substr(0, release.find('-')) : release};
   }
-  if (name == "systemtap_v") return {Type::version, environment_.compatible};
-  if (name == "arch") return {Type::word, environment_.architecture};
-  if (name == "runtime") return {Type::word, environment_.runtime};
-  if (name == "systemtap_privilege") return {Type::word, environment_.privilege};
-  if (name == "guru_mode") return {Type::flag, environment_.guru ? "1" : "0"};
+  if (name == "systemtap_v") return {Kind::version, environment_.compatible};
+  if (name == "arch") return {Kind::word, environment_.architecture};
+  if (name == "runtime") return {Kind::word, environment_.runtime};
+  if (name == "systemtap_privilege") return {Kind::word, environment_.privilege};
+  if (name == "guru_mode") return {Kind::flag, environment_.guru ? "1" : "0"};
 
   const std::vector<std::string> names{"kernel_v", "kernel_vr", "systemtap_v",        "arch",
                                        "runtime",  "guru_mode", "systemtap_privilege"};
@@ -120,7 +120,7 @@ Conditionals::Fact Conditionals::look_up(const Token& token, bool needed) {
 }
 
 bool Conditionals::compare(const Token* comparison, bool needed, std::string& facts) {
-  using Type = Fact::Type;
+  using Kind = Fact::Kind;
   const Fact left = look_up(comparison[0], needed);
   const Token& relation = comparison[1];
   if (!is_relation(relation)) fail_expecting("a comparison operator", relation);
@@ -129,23 +129,23 @@ bool Conditionals::compare(const Token* comparison, bool needed, std::string& fa
     facts += fmt::format("{}{} is {}", facts.empty() ? "" : ", ", comparison[0].text, quote(left.value));
   }
 
-  if (left.type == Type::option && is_kernel_option(right)) {
+  if (left.type == Kind::option && is_kernel_option(right)) {
     return satisfies(relation, left.value.compare(look_up(right, needed).value));
   }
-  if (left.type == Type::flag) {
+  if (left.type == Kind::flag) {
     if (!is_equality(relation)) fail_expecting("'==' or '!='", relation);
     if (right.kind != Token::Kind::number || (right.text != "0" && right.text != "1"))
       fail_expecting("0 or 1", right);
     return satisfies(relation, left.value.compare(right.text));
   }
-  if (left.type == Type::number || (left.type == Type::option && right.kind == Token::Kind::number)) {
+  if (left.type == Kind::number || (left.type == Kind::option && right.kind == Token::Kind::number)) {
     if (right.kind != Token::Kind::number) fail_expecting("a number", right);
     return satisfies(relation, order_numbers(left.value, right.text));
   }
   if (right.kind != Token::Kind::string) fail_expecting("a string", right);
-  if (left.type == Type::string) return satisfies(relation, left.value.compare(right.text));
+  if (left.type == Kind::string) return satisfies(relation, left.value.compare(right.text));
   const bool has_wildcard = right.text.find_first_of("*?[") != std::string::npos;
-  if (left.type == Type::version && !(has_wildcard && is_equality(relation))) {
+  if (left.type == Kind::version && !(has_wildcard && is_equality(relation))) {
     return satisfies(relation, strverscmp(left.value.c_str(), right.text.c_str()));
   }
   return matches(relation, left.value, right.text);

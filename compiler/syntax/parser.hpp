@@ -22,7 +22,7 @@ struct Environment {
   std::string compatible{language_version};
   std::string runtime = "kernel";
   std::string privilege = "stapdev";
-  std::string architecture = "x86_64";
+  std::string architecture;
   // Groups of .stpm files, the strongest first. A group is read when a macro is first missed in those before
   // it.
   std::vector<std::vector<std::string>> macro_files;

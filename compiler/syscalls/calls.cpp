@@ -12,39 +12,40 @@ namespace spile::syscalls {
 namespace {
 
 using Holds = Variable::Holds;
-using Type = Kind::Type;
+using Scalar = Kind::Scalar;
 
 constexpr std::string_view table =
 #include "calls.inc"
     ;
 
 constexpr Kind plain_kinds[] = {
-    {"int", Type::signed_int},       {"uint", Type::unsigned_int},  {"hex", Type::unsigned_int},
-    {"oct", Type::unsigned_int},     {"short", Type::signed_int},   {"long", Type::signed_long},
-    {"ulong", Type::unsigned_long},  {"lhex", Type::unsigned_long}, {"ptr", Type::pointer},
-    {"hidden", Type::unsigned_long}, {"addr", Type::unsigned_long}, {"str", Type::string, true},
+    {"int", Scalar::signed_int},       {"uint", Scalar::unsigned_int},  {"hex", Scalar::unsigned_int},
+    {"oct", Scalar::unsigned_int},     {"short", Scalar::signed_int},   {"long", Scalar::signed_long},
+    {"ulong", Scalar::unsigned_long},  {"lhex", Scalar::unsigned_long}, {"ptr", Scalar::pointer},
+    {"hidden", Scalar::unsigned_long}, {"addr", Scalar::unsigned_long}, {"str", Scalar::string, true},
 };
 
 Kind parse_kind(std::string_view text) {
   if (text.empty()) return plain_kinds[0];
-  if (text.starts_with('*')) return {text.substr(1), Type::pointer, true};
-  if (text.starts_with('#')) return {text.substr(1), Type::signed_int, true};
-  if (text.starts_with('%')) return {text.substr(1), Type::unsigned_long, true};
+  if (text.starts_with('*')) return {text.substr(1), Scalar::pointer, true};
+  if (text.starts_with('#')) return {text.substr(1), Scalar::signed_int, true};
+  if (text.starts_with('%')) return {text.substr(1), Scalar::unsigned_long, true};
   for (const Kind& kind : plain_kinds)
     if (kind.name == text) return kind;
   const std::optional<ConstantSet> set = find_constant_set(text);
   if (!set) throw std::logic_error("calls.txt has the unknown kind " + std::string(text));
-  return {text, set->style == ConstantSet::Style::flags ? Type::unsigned_int : Type::signed_int, true, true};
+  return {text, set->style == ConstantSet::Style::flags ? Scalar::unsigned_int : Scalar::signed_int, true,
+          true};
 }
 
 void add_usual_variables(Parameter& parameter, const std::string& stem) {
   const Kind& kind = parameter.kind;
   std::vector<Variable>& variables = parameter.variables;
-  if (kind.type == Type::string) {
+  if (kind.type == Scalar::string) {
     variables = {{stem, Holds::text}, {stem + "_unquoted", Holds::unquoted_text}, {stem + "_uaddr"}};
     return;
   }
-  variables = {{kind.type == Type::pointer ? stem + "_uaddr" : stem}};
+  variables = {{kind.type == Scalar::pointer ? stem + "_uaddr" : stem}};
   if (kind.is_decoded) variables.push_back({stem + "_str", Holds::text});
 }
 

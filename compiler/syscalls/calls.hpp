@@ -11,9 +11,9 @@ namespace spile::syscalls {
 
 // What an argument is, and so how it is shown.
 struct Kind {
-  enum class Type : std::uint8_t { signed_int, unsigned_int, signed_long, unsigned_long, pointer, string };
+  enum class Scalar : std::uint8_t { signed_int, unsigned_int, signed_long, unsigned_long, pointer, string };
   std::string_view name;  // the tapset's function __show_NAME gives its text
-  Type type = Type::signed_int;
+  Scalar type = Scalar::signed_int;
   bool is_decoded = false;  // its text says more than its number
   bool is_constant_set = false;
 };

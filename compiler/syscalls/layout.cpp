@@ -8,16 +8,16 @@ namespace spile::syscalls {
 namespace {
 
 using Form = Source::Form;
-using Type = Kind::Type;
+using Scalar = Kind::Scalar;
 
 std::int64_t encoded_source(const Variant& variant, std::size_t parameter) {
   const Source& source = variant.sources[parameter];
   if (source.form == Form::absent) return 0;
-  const Type type = variant.call->parameters[parameter].kind.type;
+  const Scalar type = variant.call->parameters[parameter].kind.type;
   const int form = source.form == Form::memory ? 2 + source.word : int{source.form == Form::pair};
-  const bool is_narrow = type == Type::signed_int || type == Type::unsigned_int ||
+  const bool is_narrow = type == Scalar::signed_int || type == Scalar::unsigned_int ||
                          (variant.is_32_bit && source.form != Form::pair);
-  const bool is_signed = type == Type::signed_int || type == Type::signed_long;
+  const bool is_signed = type == Scalar::signed_int || type == Scalar::signed_long;
   return (source.position + 1) | form << 3 | int{is_narrow} << 6 | int{is_signed} << 7;
 }
 

@@ -14,8 +14,8 @@ namespace spile::target {
 namespace {
 
 using debuginfo::Binary;
+using debuginfo::CType;
 using debuginfo::Scope;
-using debuginfo::Type;
 using debuginfo::Variable;
 using ir::Operand;
 
@@ -27,30 +27,31 @@ std::optional<debuginfo::Address> place_in(const Context& context, const Binary&
   return own_binary(context) == &binary ? context.scope->origin().unit_address : std::nullopt;
 }
 
-// Tries each module of a list such as "a:b", or for an empty one the probe's own, until `look` finds `what`.
+// Tries each binary of a list such as "a:b", or for an empty one the probe's own, until `look` finds `what`.
 template <typename Look>
-auto search(const Context& context, const std::string& modules, const std::string& what, const Look& look) {
+auto search(const Context& context, const std::string& binary_names, const std::string& what,
+            const Look& look) {
   std::string reasons;
-  for (std::size_t start = 0, end = 0; start <= modules.size(); start = end + 1) {
-    end = std::min(modules.find(':', start), modules.size());
-    const std::string module = modules.substr(start, end - start);
+  for (std::size_t start = 0, end = 0; start <= binary_names.size(); start = end + 1) {
+    end = std::min(binary_names.find(':', start), binary_names.size());
+    const std::string binary_name = binary_names.substr(start, end - start);
     try {
-      Binary* binary = module.empty() ? own_binary(context) : &context.catalog.named(module);
+      Binary* binary = binary_name.empty() ? own_binary(context) : &context.catalog.named(binary_name);
       if (binary == nullptr) binary = &context.catalog.kernel().image();
-      if (auto found = look(*binary, module)) return *found;
+      if (auto found = look(*binary, binary_name)) return *found;
       if (!binary->has_dwarf()) reasons += "; " + binary->missing_dwarf_advice();
     } catch (const std::runtime_error& problem) {
       reasons += std::string("; ") + problem.what();
     }
   }
-  const std::string where = !modules.empty()                 ? modules
+  const std::string where = !binary_names.empty()            ? binary_names
                             : own_binary(context) != nullptr ? own_binary(context)->name()
                                                              : "kernel";
   throw Error{fmt::format("{} not found in '{}'{}", what, where, reasons)};
 }
 
 // Compilers spell C's integer types in several ways, and leave out those that a program does not use.
-const Type* plain_integer(std::string_view name) {
+const CType* plain_integer(std::string_view name) {
   unsigned size = 4;
   bool is_signed = true;
   const std::vector<std::string_view> words = split(name, " ");
@@ -75,20 +76,20 @@ bool has_second_index(const std::vector<Step>& steps) {
 }
 
 // `steps` are those that will be taken from the type.
-Pointee type_named(const Context& context, const std::string& name, const std::string& modules,
+Pointee type_named(const Context& context, const std::string& name, const std::string& binary_names,
                    const std::vector<Step>& steps = {}) {
-  const auto look = [&](Binary& binary, const std::string& module) -> std::optional<Pointee> {
+  const auto look = [&](Binary& binary, const std::string& binary_name) -> std::optional<Pointee> {
     const std::optional<debuginfo::Address> near = place_in(context, binary);
-    const Type* type = has_second_index(steps) ? binary.find_dwarf_type(name, near) : nullptr;
+    const CType* type = has_second_index(steps) ? binary.find_dwarf_type(name, near) : nullptr;
     if (type == nullptr) type = binary.find_type(name, near);
     if (type == nullptr && binary.is_64_bit()) type = plain_integer(name);
-    if (type == nullptr && module.starts_with("kernel<")) {
-      if (Binary* headers = context.catalog.kernel_headers(module)) type = headers->find_type(name);
+    if (type == nullptr && binary_name.starts_with("kernel<")) {
+      if (Binary* headers = context.catalog.kernel_headers(binary_name)) type = headers->find_type(name);
     }
     if (type == nullptr) return {};
     return Pointee{type, binary.space()};
   };
-  return search(context, modules, fmt::format("type definition '{}'", name), look);
+  return search(context, binary_names, fmt::format("type definition '{}'", name), look);
 }
 
 Object object_of(const Variable& variable, Binary* binary, ir::Space space) {
@@ -121,7 +122,7 @@ std::optional<Object> find_enumerator(const Scope& scope, const std::string& nam
   const std::optional<std::int64_t> value = binary->find_enumerator(name, scope.origin().unit_address);
   if (!value) return {};
   return object_in(scope, {name, &debuginfo::integer_type(sizeof(std::int64_t), true),
-                           debuginfo::Location::of_value(debuginfo::Expression::constant(*value))});
+                           debuginfo::ValuePlace::of_value(debuginfo::Formula::constant(*value))});
 }
 
 Object find_local(const Context& context, const std::string& name) {
@@ -144,7 +145,7 @@ Object find_local(const Context& context, const std::string& name) {
 
 Object root_of(const Context& context, const Named& named, bool needs_type) {
   const std::size_t at = named.name.find('@');
-  if (at == std::string::npos && named.module.empty() && context.scope != nullptr &&
+  if (at == std::string::npos && named.binary_name.empty() && context.scope != nullptr &&
       (!named.reaches_other_units || context.scope->find(named.name))) {
     return find_local(context, named.name);
   }
@@ -156,7 +157,7 @@ Object root_of(const Context& context, const Named& named, bool needs_type) {
     if (!variable) return {};
     return object_of(*variable, &binary, binary.space());
   };
-  return search(context, named.module, fmt::format("global variable '{}'", named.name), look);
+  return search(context, named.binary_name, fmt::format("global variable '{}'", named.name), look);
 }
 
 Object object_at(const Pointee& pointee, Operand pointer) {
@@ -192,16 +193,16 @@ Result finish(const Object& reached, Access::Want want, Walker& walker) {
     return result;
   }
   // A reference to a record gives its address, as a pointer would. Any other gives the value.
-  const Type& declared = reached.type->stripped();
+  const CType& declared = reached.type->stripped();
   const bool is_record_reference =
-      declared.kind == Type::Kind::reference && declared.target->stripped().is_record();
+      declared.kind == CType::Kind::reference && declared.target->stripped().is_record();
   const Object object = walker.without_reference(reached);
-  const Type& type = object.type->stripped();
+  const CType& type = object.type->stripped();
   const bool gives_address =
-      want == Access::Want::address || is_record_reference || type.kind == Type::Kind::array;
+      want == Access::Want::address || is_record_reference || type.kind == CType::Kind::array;
   result.value = gives_address ? walker.address(object) : walker.value(object);
-  const Type* pointee = gives_address ? object.type : type.is_pointer() ? type.target : nullptr;
-  if (pointee != nullptr && pointee->stripped().kind != Type::Kind::nothing)
+  const CType* pointee = gives_address ? object.type : type.is_pointer() ? type.target : nullptr;
+  if (pointee != nullptr && pointee->stripped().kind != CType::Kind::nothing)
     result.pointee = {pointee, object.space};
   return result;
 }
@@ -215,12 +216,12 @@ Result walk(const Context& context, const Access& access, Walker& walker) {
   if (const auto* typed = std::get_if<Typed>(&access.root))
     object = object_at(typed->pointee, typed->pointer);
   if (const auto* cast = std::get_if<Cast>(&access.root)) {
-    object = object_at(type_named(context, cast->type, cast->module, access.steps), cast->pointer);
+    object = object_at(type_named(context, cast->type, cast->binary_name, access.steps), cast->pointer);
   }
   for (std::size_t i = 0; i < access.steps.size(); ++i) {
     const Step& step = access.steps[i];
     // The pointer of a cast may be indexed like any other.
-    const bool indexes_root = i == 0 && object.address && object.type->stripped().kind != Type::Kind::array;
+    const bool indexes_root = i == 0 && object.address && object.type->stripped().kind != CType::Kind::array;
     try {
       if (!step.member.empty()) {
         object = walker.member(object, step.member);
@@ -262,10 +263,10 @@ struct Rehearsal {
 };
 
 // Enough of a type to tell it from a namesake.
-std::string outline(const Type* type) {
+std::string outline(const CType* type) {
   if (type == nullptr) return {};
-  const Type& plain = type->stripped();
-  if (plain.is_pointer() || plain.kind == Type::Kind::array)
+  const CType& plain = type->stripped();
+  if (plain.is_pointer() || plain.kind == CType::Kind::array)
     return (plain.is_pointer() ? "*" : "[]") + outline(plain.target);
   std::string text = fmt::format("{} {}", type_name(plain), plain.size());
   if (plain.is_record()) {
@@ -329,37 +330,37 @@ std::string signature(const Context& context, const Access& access) {
   const Result& result = rehearsal.result;
   add(result.value.kind, result.value.value, result.pointee.space);
   add_text(outline(result.pointee.type));
-  if (result.c_type != nullptr && result.c_type->stripped().kind == Type::Kind::enumeration)
+  if (result.c_type != nullptr && result.c_type->stripped().kind == CType::Kind::enumeration)
     add_text(outline(result.c_type));
   return bytes;
 }
 
 std::variant<std::int64_t, Error> constant(const Context& context, const std::string& name,
-                                           const std::string& module) {
+                                           const std::string& binary_name) {
   const auto look = [&](Binary& binary, const std::string& each) {
     std::optional<std::int64_t> value = binary.find_enumerator(name, place_in(context, binary));
     if (!value && each.find('<') != std::string::npos) value = context.catalog.header_constant(each, name);
     return value;
   };
   try {
-    return search(context, module, fmt::format("constant '{}'", name), look);
+    return search(context, binary_name, fmt::format("constant '{}'", name), look);
   } catch (const Error& error) {
     return error;
   }
 }
 
 std::variant<Pointee, Error> find_type(const Context& context, const std::string& name,
-                                       const std::string& module) {
+                                       const std::string& binary_name) {
   try {
-    return type_named(context, name, module);
+    return type_named(context, name, binary_name);
   } catch (const Error& error) {
     return error;
   }
 }
 
-Result emit_enumerator_name(const Type& enumeration, Operand value, ir::Builder& builder) {
-  const Type& type = enumeration.stripped();
-  if (type.kind != Type::Kind::enumeration)
+Result emit_enumerator_name(const CType& enumeration, Operand value, ir::Builder& builder) {
+  const CType& type = enumeration.stripped();
+  if (type.kind != CType::Kind::enumeration)
     return {Error{fmt::format("'{}' is not an enumeration", type_name(enumeration))}};
   const ir::LocalId name = builder.add_local(ir::Type::string);
   const ir::BlockId done = builder.add_block();

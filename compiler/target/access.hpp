@@ -23,7 +23,7 @@ struct Context {
 
 // What a script's integer points to. Type inference carries this along for automatic casts.
 struct Pointee {
-  const debuginfo::Type* type = nullptr;
+  const debuginfo::CType* type = nullptr;
   ir::Space space = ir::Space::kernel;
 
   explicit operator bool() const { return type != nullptr; }
@@ -31,17 +31,17 @@ struct Pointee {
   bool operator==(const Pointee& other) const;
 };
 
-// `$name`, with "return" for `$return`; also @var("name"), @var("name@file.c") and @var("name", "module").
+// `$name`, with "return" for `$return`; also @var("name"), @var("name@file.c") and @var("name", "binary").
 struct Named {
   std::string name;
-  std::string module;
+  std::string binary_name;
   bool reaches_other_units = false;  // @var does, if the site sees no such variable
 };
-// @cast(pointer, "type", "module"). The module may be empty, or a list with `:` between its entries.
+// @cast(pointer, "type", "binary"). The binary may be empty, or a list with `:` between its entries.
 struct Cast {
   ir::Operand pointer;
   std::string type;
-  std::string module;
+  std::string binary_name;
 };
 // An automatic cast: `pointer->member`.
 struct Typed {
@@ -80,8 +80,8 @@ struct Result {
   std::optional<Error> error;  // if set, the rest means nothing
   ir::Type type = ir::Type::integer;
   ir::Operand value;
-  Pointee pointee;                          // if the value is a pointer or an address
-  const debuginfo::Type* c_type = nullptr;  // of what the last step reached; for @enumname
+  Pointee pointee;                           // if the value is a pointer or an address
+  const debuginfo::CType* c_type = nullptr;  // of what the last step reached; for @enumname
   bool reads_memory = false;
 };
 
@@ -95,16 +95,16 @@ Result check(const Context& context, const Access& access);
 // which all of a handler's accesses agree can share it. Operands in `access` may be absent.
 std::string signature(const Context& context, const Access& access);
 
-// @enum("NAME", "module") and @const("NAME"): an enumerator, or a macro if the module names headers.
+// @enum("NAME", "binary") and @const("NAME"): an enumerator, or a macro if the binary names headers.
 std::variant<std::int64_t, Error> constant(const Context& context, const std::string& name,
-                                           const std::string& module = {});
+                                           const std::string& binary_name = {});
 
-// The type that @cast would use; for @enumname(value, "type", "module") and sizes.
+// The type that @cast would use; for @enumname(value, "type", "binary") and sizes.
 std::variant<Pointee, Error> find_type(const Context& context, const std::string& name,
-                                       const std::string& module = {});
+                                       const std::string& binary_name = {});
 
 // @enumname: the name of `value` in the enumeration, or else the number in decimal.
-Result emit_enumerator_name(const debuginfo::Type& enumeration, ir::Operand value, ir::Builder& builder);
+Result emit_enumerator_name(const debuginfo::CType& enumeration, ir::Operand value, ir::Builder& builder);
 
 // For `stap -L`: "$file:struct file*" and so on, for each variable that can be read.
 std::vector<std::string> list_variables(const debuginfo::Scope& scope);

@@ -8,9 +8,9 @@
 namespace spile::target {
 namespace {
 
+using debuginfo::CType;
 using debuginfo::Piece;
 using debuginfo::Term;
-using debuginfo::Type;
 using ir::Op;
 using ir::Operand;
 
@@ -26,8 +26,8 @@ Operand with_bits(ir::Builder& builder, Operand whole, Operand part, std::uint32
 }  // namespace
 
 void Walker::assign(const Object& object, Operand value) {
-  const Type& type = object.type->stripped();
-  const bool is_number = type.kind == Type::Kind::integer || type.kind == Type::Kind::enumeration;
+  const CType& type = object.type->stripped();
+  const bool is_number = type.kind == CType::Kind::integer || type.kind == CType::Kind::enumeration;
   const std::uint32_t count = object.bit_size != 0 ? object.bit_size : type.size() * 8;
   if ((!is_number && !type.is_pointer()) || count > 64)
     throw Error{

@@ -32,10 +32,10 @@ std::vector<Operand> keys(ir::Builder& builder, Operand frame, ir::Register name
 
 }  // namespace
 
-void EntryValues::emit_saving(ir::Builder& builder) const {
+void EntryValues::emit_saving(const Arch& arch, ir::Builder& builder) const {
   const ir::GlobalId array = saved_registers(builder.tables().program());
-  const Operand frame =
-      builder.binary(Op::add, read_register(builder, ir::Register::sp), Operand::integer(8));
+  const Operand frame = builder.binary(Op::add, read_register(builder, ir::Register::sp),
+                                       Operand::integer(arch.native.bytes_pushed_by_call));
   for (const ir::Register name : registers_) {
     const Operand cursor = builder.value(Op::insert, ir::Type::integer, keys(builder, frame, name), array);
     builder.effect(Op::set, {read_register(builder, name), cursor}, array);

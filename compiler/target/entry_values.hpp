@@ -5,6 +5,7 @@
 #include <set>
 
 #include "compiler/ir/builder.hpp"
+#include "platform/arch/arch.hpp"
 
 namespace spile::target {
 
@@ -13,7 +14,7 @@ namespace spile::target {
 class EntryValues {
  public:
   [[nodiscard]] bool needed() const { return !registers_.empty(); }
-  void emit_saving(ir::Builder& builder) const;
+  void emit_saving(const Arch& arch, ir::Builder& builder) const;
 
   // Appends an array to the program's globals on first use. Faults if the entry was not seen.
   ir::Operand emit_read(ir::Register name, ir::Operand frame, ir::Builder& builder);

@@ -6,8 +6,8 @@
 namespace spile::target {
 namespace {
 
+using debuginfo::CType;
 using debuginfo::Member;
-using debuginfo::Type;
 using ir::Op;
 using ir::Operand;
 
@@ -92,10 +92,10 @@ class Printer {
 
   void add(const Object& object, bool is_outermost) {
     try {
-      const Type& type = object.type->stripped();
+      const CType& type = object.type->stripped();
       if (type.is_pointer()) return add_pointer(object, is_outermost);
       const bool is_open = is_outermost || is_deep_;
-      if (type.kind == Type::Kind::array) return is_open ? add_array(object) : text_.add("[...]");
+      if (type.kind == CType::Kind::array) return is_open ? add_array(object) : text_.add("[...]");
       if (!type.is_record()) return add_scalar(object);
       if (!is_open || !type.body().is_defined) return text_.add("{...}");
       bool is_first = true;
@@ -108,11 +108,11 @@ class Printer {
   }
 
   void add_scalar(const Object& object) {
-    const Type& type = object.type->stripped();
-    if (type.kind == Type::Kind::floating) return text_.add("?");
+    const CType& type = object.type->stripped();
+    if (type.kind == CType::Kind::floating) return text_.add("?");
     const Operand value = walker_.value(object);
     if (!type.is_character || object.bit_size != 0) {
-      return text_.add(type.is_signed || type.kind == Type::Kind::enumeration ? 'd' : 'u', value);
+      return text_.add(type.is_signed || type.kind == CType::Kind::enumeration ? 'd' : 'u', value);
     }
     text_.add("'");
     text_.add('c', value, true);
@@ -120,23 +120,23 @@ class Printer {
   }
 
   void add_pointer(const Object& object, bool is_outermost) {
-    const Type& type = object.type->stripped();
-    const Type& target = type.target->stripped();
-    if (type.kind == Type::Kind::reference) return add(walker_.dereference(object), is_outermost);
+    const CType& type = object.type->stripped();
+    const CType& target = type.target->stripped();
+    if (type.kind == CType::Kind::reference) return add(walker_.dereference(object), is_outermost);
     if (target.is_character) return add_string(walker_.value(object), object.space, {});
     const bool has_contents =
-        target.kind != Type::Kind::nothing && target.kind != Type::Kind::function && !target.is_pointer();
+        target.kind != CType::Kind::nothing && target.kind != CType::Kind::function && !target.is_pointer();
     if (is_outermost && has_contents) return add(walker_.dereference(object), true);
     const Operand value = walker_.value(object);
-    if (is_outermost && target.kind == Type::Kind::function) text_.add("<function>:");
+    if (is_outermost && target.kind == CType::Kind::function) text_.add("<function>:");
     text_.add('p', value);
   }
 
   void add_array(Object object) {
-    const Type& type = object.type->stripped();
+    const CType& type = object.type->stripped();
     if (type.target->stripped().is_character)
       return add_string(walker_.address(object), object.space, type.count);
-    while (object.type->stripped().kind == Type::Kind::array)
+    while (object.type->stripped().kind == CType::Kind::array)
       object = walker_.element(object, Operand::integer(0));
     text_.add("[");
     add(object, false);
@@ -168,7 +168,7 @@ class Printer {
   // Returns false once there is no room for more.
   bool add_members(const Object& record, bool& is_first) {
     for (const Member& member : record.type->stripped().body().members) {
-      const Type& type = member.type->stripped();
+      const CType& type = member.type->stripped();
       if (member.is_base) {
         if (!add_members(walker_.field(record, member), is_first)) return false;
         continue;
@@ -179,9 +179,9 @@ class Printer {
         text_.add("...");
         return false;
       }
-      text_.add(!member.name.empty()                ? "." + member.name + "="
-                : type.kind == Type::Kind::union_of ? "<union>="
-                                                    : "<class>=");
+      text_.add(!member.name.empty()                 ? "." + member.name + "="
+                : type.kind == CType::Kind::union_of ? "<union>="
+                                                     : "<class>=");
       add(walker_.field(record, member), false);
     }
     return true;
@@ -193,7 +193,7 @@ class Printer {
   bool is_deep_;
 };
 
-bool cannot_fault(const debuginfo::Location& location) {
+bool cannot_fault(const debuginfo::ValuePlace& location) {
   for (const debuginfo::Piece& piece : location.pieces) {
     if (piece.kind == debuginfo::Piece::Kind::memory) return false;
     for (const debuginfo::Term& term : piece.expression.terms) {
@@ -207,11 +207,11 @@ bool cannot_fault(const debuginfo::Location& location) {
 
 void add_plain(Walker& walker, const Object& variable, Text& text) {
   ir::Builder& builder = walker.builder();
-  const Type& type = variable.type->stripped();
+  const CType& type = variable.type->stripped();
   try {
     if (!variable.location.is_available()) return text.add("?");
     if (type.is_record()) return text.add("{...}");
-    if (type.kind == Type::Kind::array) return text.add("[...]");
+    if (type.kind == CType::Kind::array) return text.add("[...]");
     if (cannot_fault(variable.location)) return text.add('x', walker.value(variable), true);
     const auto in_hex = [&] {
       return format(builder, {{.conversion = 'x', .alternate = true}}, {walker.value(variable)});

@@ -15,7 +15,6 @@ using debuginfo::Binary;
 using ir::Op;
 using ir::Operand;
 
-constexpr const char* usual_loader = "/lib64/ld-linux-x86-64.so.2";
 constexpr std::int64_t most_libraries = 4096;
 
 class Process {
@@ -25,8 +24,8 @@ class Process {
 
   Operand load_bias() {
     if (is_at_known_address()) {
-      const auto ip = static_cast<std::int64_t>(ir::Register::ip);
-      return plus(builder_.value(Op::read_register, ir::Type::integer, {}, 0, ip),
+      const auto pc = static_cast<std::int64_t>(ir::Register::pc);
+      return plus(builder_.value(Op::read_register, ir::Type::integer, {}, 0, pc),
                   -*context_.scope->origin().pc);
     }
     if (!binary_.is_executable()) return load(link_map(), offsetof(::link_map, l_addr));
@@ -35,12 +34,12 @@ class Process {
     return bias;
   }
 
-  // On x86-64 the program's block ends at the thread pointer, and a table gives those of libraries.
+  // The program's block ends at the thread pointer, and a table gives those of libraries.
   Operand thread_local_block() {
     const std::optional<Binary::ThreadLocalBlock> block = binary_.thread_local_block();
     if (!block || !binary_.is_64_bit())
       throw Error{"thread-local variables need a 64-bit program or library"};
-    const Operand thread = walker_.value(of_task({"thread", "fsbase"}));
+    const Operand thread = walker_.value(of_task({"thread", binary_.arch().programs.thread_pointer}));
     if (binary_.is_executable()) {
       return plus(thread, -((block->size + block->alignment - 1) / block->alignment * block->alignment));
     }
@@ -119,7 +118,8 @@ class Process {
 
   // The binary's entry in the list that the dynamic loader keeps for debuggers.
   Operand link_map() {
-    const std::vector<debuginfo::Symbol> list = context_.catalog.named(usual_loader).find_symbols("_r_debug");
+    const std::vector<Symbol> list =
+        context_.catalog.named(binary_.arch().programs.loader).find_symbols("_r_debug");
     const std::optional<debuginfo::Section> dynamic = binary_.section(".dynamic");
     if (list.empty() || !dynamic || !binary_.is_64_bit()) {
       throw Error{fmt::format("'{}' can be found in memory only from a probe inside it", binary_.name())};
@@ -150,10 +150,10 @@ class Process {
 
   // glibc tells debuggers where its private fields are, in records of a size, a count and an offset.
   std::uint64_t module_id_offset() {
-    const std::string& loader = context_.catalog.named(usual_loader).name();
+    const std::string& loader = context_.catalog.named(binary_.arch().programs.loader).name();
     Binary& libc = context_.catalog.program(loader.substr(0, loader.rfind('/')) + "/libc.so.6");
     std::uint32_t record[3];
-    for (const debuginfo::Symbol& symbol : libc.find_symbols("_thread_db_link_map_l_tls_modid")) {
+    for (const Symbol& symbol : libc.find_symbols("_thread_db_link_map_l_tls_modid")) {
       if (libc.bytes_at(symbol.address).copy(reinterpret_cast<char*>(record), sizeof record) == sizeof record)
         return record[2];
     }

@@ -11,10 +11,10 @@
 namespace spile::target {
 namespace {
 
+using debuginfo::CType;
 using debuginfo::Member;
 using debuginfo::Piece;
 using debuginfo::Term;
-using debuginfo::Type;
 using ir::Op;
 using ir::Operand;
 
@@ -23,7 +23,7 @@ std::int64_t low_bits(std::uint32_t count) {
 }
 
 // A record's own members hide those of its anonymous members and base classes.
-bool find_member(const Type& record, const std::string& name, std::vector<const Member*>& path) {
+bool find_member(const CType& record, const std::string& name, std::vector<const Member*>& path) {
   const std::vector<Member>& members = record.stripped().body().members;
   const auto own =
       std::find_if(members.begin(), members.end(), [&](const Member& each) { return each.name == name; });
@@ -40,7 +40,7 @@ bool find_member(const Type& record, const std::string& name, std::vector<const 
   return false;
 }
 
-void add_member_names(const Type& record, std::vector<std::string>& names) {
+void add_member_names(const CType& record, std::vector<std::string>& names) {
   for (const Member& member : record.stripped().body().members) {
     if (!member.name.empty()) names.push_back(member.name);
     if (member.name.empty() && member.type->stripped().is_record()) add_member_names(*member.type, names);
@@ -68,15 +68,15 @@ Operand Walker::with(Op op, Operand left, std::int64_t right) {
 }
 
 Object Walker::member(Object object, const std::string& name) {
-  const Type& written = *object.type;
+  const CType& written = *object.type;
   // `->` on an array reaches its first element, as in C.
-  while (object.type->stripped().is_pointer() || object.type->stripped().kind == Type::Kind::array) {
+  while (object.type->stripped().is_pointer() || object.type->stripped().kind == CType::Kind::array) {
     object = element(std::move(object), Operand::integer(0));
   }
-  const Type& record = object.type->stripped();
+  const CType& record = object.type->stripped();
   if (!record.is_record()) {
     throw Error{fmt::format("invalid access '->{}' vs. '{}'{}", name, type_name(written),
-                            record.kind == Type::Kind::nothing ? "; name the type with @cast" : "")};
+                            record.kind == CType::Kind::nothing ? "; name the type with @cast" : "")};
   }
   if (!record.body().is_defined) {
     throw Error{fmt::format("'{}' is only declared here; @cast it with the module or header that defines it",
@@ -108,9 +108,9 @@ Object Walker::field(Object record, const Member& member) {
 }
 
 Object Walker::element(Object object, Operand index) {
-  const Type& type = object.type->stripped();
+  const CType& type = object.type->stripped();
   if (type.is_pointer()) return neighbour(dereference(object), index);
-  if (type.kind != Type::Kind::array)
+  if (type.kind != CType::Kind::array)
     throw Error{fmt::format("invalid access '[]' vs. '{}'", type_name(*object.type))};
   object.type = type.target;
   return neighbour(std::move(object), index);
@@ -149,12 +149,12 @@ Object Walker::dereference(const Object& pointer) {
 }
 
 Object Walker::without_reference(Object object) {
-  return object.type->stripped().kind == Type::Kind::reference ? dereference(object) : std::move(object);
+  return object.type->stripped().kind == CType::Kind::reference ? dereference(object) : std::move(object);
 }
 
 Operand Walker::value(const Object& object) {
-  const Type& type = object.type->stripped();
-  if (type.kind == Type::Kind::array || type.kind == Type::Kind::function) return address(object);
+  const CType& type = object.type->stripped();
+  if (type.kind == CType::Kind::array || type.kind == CType::Kind::function) return address(object);
   if (type.is_record()) {
     std::vector<std::string> names;
     add_member_names(type, names);
@@ -167,7 +167,7 @@ Operand Walker::value(const Object& object) {
   if (count > 64)
     throw Error{fmt::format("'{}' is too wide for a script's 64-bit integers", type_name(type))};
   const Operand raw = bits(object, count);
-  if (type.kind == Type::Kind::floating && count == 32) return widened_float(raw);
+  if (type.kind == CType::Kind::floating && count == 32) return widened_float(raw);
   return type.is_signed ? with(Op::shift_right, with(Op::shift_left, raw, 64 - count), 64 - count) : raw;
 }
 
@@ -248,7 +248,7 @@ Operand Walker::load(Operand address, ir::Space space, unsigned size) {
   return builder_.value(Op::load, ir::Type::integer, {address}, static_cast<std::uint32_t>(space), size);
 }
 
-Operand Walker::evaluate(const debuginfo::Expression& expression, const Object& object) {
+Operand Walker::evaluate(const debuginfo::Formula& expression, const Object& object) {
   std::vector<Operand> stack;
   const auto pop = [&] {
     const Operand top = stack.at(stack.size() - 1);

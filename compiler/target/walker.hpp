@@ -10,10 +10,10 @@ namespace spile::target {
 
 // `bit_offset` bits into memory at `address`, or else into what `location` describes.
 struct Object {
-  const debuginfo::Type* type = nullptr;
+  const debuginfo::CType* type = nullptr;
   ir::Space space = ir::Space::kernel;
   std::optional<ir::Operand> address;
-  debuginfo::Location location;
+  debuginfo::ValuePlace location;
   debuginfo::Binary* binary = nullptr;  // to which the addresses in `location` belong
   std::int64_t bit_offset = 0;
   std::uint32_t bit_size = 0;  // of a bit-field
@@ -46,7 +46,7 @@ class Walker {
                          std::uint32_t count);
   ir::Operand memory_bits(ir::Operand address, ir::Space space, std::int64_t offset, std::uint32_t count);
   ir::Operand load(ir::Operand address, ir::Space space, unsigned size);
-  ir::Operand evaluate(const debuginfo::Expression& expression, const Object& object);
+  ir::Operand evaluate(const debuginfo::Formula& expression, const Object& object);
   ir::Operand run_time_address(debuginfo::Address address, const Object& object);
   ir::Operand widened_float(ir::Operand single);
   ir::Operand with(ir::Op op, ir::Operand left, std::int64_t right);

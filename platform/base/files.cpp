@@ -1,6 +1,7 @@
 #include "platform/base/files.hpp"
 
 #include <fmt/core.h>
+#include <glob.h>
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -154,6 +155,15 @@ std::string file_name_of(const std::string& path) { return path.substr(path.rfin
 bool is_regular_file(const std::string& path) {
   struct stat status{};
   return stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+}
+
+std::vector<std::string> expand_glob(const std::string& pattern) {
+  glob_t found{};
+  std::vector<std::string> paths;
+  if (glob(pattern.c_str(), 0, nullptr, &found) == 0)
+    paths.assign(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  globfree(&found);
+  return paths;
 }
 
 TemporaryFolder::TemporaryFolder()

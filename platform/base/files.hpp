@@ -9,6 +9,7 @@
 #include <string>
 #include <string_view>
 
+#include <vector>
 #include "platform/base/descriptor.hpp"
 
 namespace spile {
@@ -52,6 +53,7 @@ class Bytes {
 bool file_exists(const std::string& path);
 bool is_regular_file(const std::string& path);
 std::string real_path(const std::string& path);  // unchanged if there is no such file
+std::vector<std::string> expand_glob(const std::string& pattern);
 std::string folder_of(const std::string& path);
 std::string file_name_of(const std::string& path);
 

@@ -11,9 +11,8 @@ constexpr std::uint32_t bit(Register which) { return 1U << static_cast<unsigned>
 
 // The registers whose values a trampoline has, exactly as a kprobe at the same place would see them.
 std::uint32_t trampoline_registers(const KernelCodeEvent& code) {
-  if (code.on_return) return code.returns_value ? bit(Register::ax) : 0;
-  constexpr std::array arguments{Register::di, Register::si, Register::dx,
-                                 Register::cx, Register::r8, Register::r9};
+  if (code.on_return) return code.returns_value ? bit(Register::result) : 0;
+  const auto& arguments = ir::argument_registers;
   std::uint32_t known = 0;
   for (std::size_t i = 0; i < code.argument_count && i < arguments.size(); ++i) known |= bit(arguments[i]);
   return known;

@@ -103,7 +103,8 @@ struct FileEvent {
 };
 
 // A packet at a netfilter hook, in the terms of linux/netfilter.h. The handler starts as nft_do_chain
-// does: `di` points to the addresses of the sk_buff and the nf_hook_state. In a module, `ax` is the verdict.
+// does: argument 0 points to the addresses of the sk_buff and the nf_hook_state. In a module, the result
+// register is the verdict.
 struct PacketEvent {
   std::uint8_t family = 0;
   std::uint32_t hook = 0;
@@ -131,10 +132,10 @@ auto match(const Event& event, Cases... cases) {
 enum class Form : std::uint8_t {
   triggered = 0,   // nothing: staprun runs it with BPF_PROG_RUN
   registers = 1,   // pt_regs: kprobes, uprobes and perf events
-  trampoline = 2,  // fentry and fexit: the six argument registers, Op::argument, and `ax` on return
+  trampoline = 2,  // fentry and fexit: the six argument registers, Op::argument, and the result on return
   arguments = 3,   // raw tracepoints
   // A BTF-typed context whose word 0 points to the caller's pt_regs: fentry and fexit on a system call's
-  // wrapper, sys_enter and sys_exit. Registers are the caller's, except that `ax` is word 1, the result.
+  // wrapper, sys_enter and sys_exit. Registers are the caller's, except that the result is word 1.
   system_call = 4,
 };
 

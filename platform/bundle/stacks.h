@@ -4,6 +4,7 @@
 // for files and none for processes. Handlers tell staprun of the mappings that they meet through a queue.
 #pragma once
 
+#include "platform/bundle/arch.h"
 #include "platform/bundle/arena.h"
 
 // docs/stacks.md shows the styles.
@@ -113,17 +114,6 @@ struct spile_mapping {
   spile_word identity;  // of the file; 0 if there is none
   spile_word executable;
   spile_word file;  // the ref of its spile_file_tables, or 0 until staprun has loaded it
-};
-
-// A register that callees keep. It is read from the stack only if a rule needs it.
-struct spile_kept_register {
-  spile_word value, saved_at;
-};
-
-struct spile_cursor {
-  spile_word ip, sp;
-  struct spile_kept_register bp, bx;
-  spile_word after_call;  // whether `ip` is a return address, and so may lie past its function
 };
 
 // An entry of the queue starts with its size plus its kind, which is written last. It may run past the

@@ -8,6 +8,7 @@
 // Bundles store all of this, so it may only grow: see docs/bundle.md.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -71,13 +72,25 @@ enum class Context : std::uint8_t {
   any_task = 11,         // the address of some task_struct, from which the kernel's lists can be reached
 };
 
-// The numbers up to `ip` are DWARF's for x86-64.
+// A register of the probed code, by its role. Arch says which one that is, and gives the numbers between
+// these to the machine's other registers, which the compiler reaches by their DWARF numbers.
 enum class Register : std::uint8_t {
-  // clang-format off
-  ax = 0, dx = 1, cx = 2, bx = 3, si = 4, di = 5, bp = 6, sp = 7, r8 = 8, r9 = 9, r10 = 10, r11 = 11, r12 = 12,
-  r13 = 13, r14 = 14, r15 = 15, ip = 16, flags = 17, cs = 18, ss = 19, orig_ax = 20,
-  // clang-format on
+  result = 0,
+  argument_2 = 1,
+  argument_3 = 2,
+  argument_1 = 4,
+  argument_0 = 5,
+  frame_pointer = 6,
+  sp = 7,
+  argument_4 = 8,
+  argument_5 = 9,
+  pc = 16,
+  system_call_number = 20,
 };
+constexpr std::size_t register_count = 21;
+// Of a function, at its entry.
+constexpr std::array argument_registers{Register::argument_0, Register::argument_1, Register::argument_2,
+                                        Register::argument_3, Register::argument_4, Register::argument_5};
 
 // A fault goes to Block::on_fault, or to the caller, and ends the handler with an error if nothing
 // catches it.

@@ -3,8 +3,6 @@
 // It does without format.c, whose calls nest deeper than the verifier would allow from here.
 #include "runtime/library/stack_library.h"
 
-#define KERNEL_TEXT_START 0xffffffff80000000UL
-
 // Up to three characters.
 #define APPEND(work, text) \
   spile_append_word(work, (text "\0\0")[0] | (text "\0\0")[1] << 8 | (text "\0\0")[2] << 16, sizeof(text) - 1)
@@ -89,7 +87,7 @@ INLINE ref label_before(ref work_ref, word back) {
 word spile_find_place(ref work_ref, word address, word after_call, ref mapping_ref) {
   const struct spile_stack_work* work = near(work_ref);
   struct spile_place* place = near(work_ref + SPILE_WORK_PLACE);
-  place->file = address >= KERNEL_TEXT_START ? shared_state()->kernel : 0;
+  place->file = address >= SPILE_KERNEL_CODE_START ? shared_state()->kernel : 0;
   place->key = (unsigned)address;
   word unloaded = 0;
   if (work->mode & SPILE_STACK_USER) {
@@ -104,7 +102,7 @@ word spile_find_place(ref work_ref, word address, word after_call, ref mapping_r
   if (work->mode & SPILE_STACK_USER) return unloaded;
   if (place->label != 0) return 0;
   place->file = 0;
-  return address >= KERNEL_TEXT_START;
+  return address >= SPILE_KERNEL_CODE_START;
 }
 
 INLINE word find_place(ref work_ref, word address, word after_call) {

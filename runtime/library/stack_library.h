@@ -3,7 +3,7 @@
 // The verifier allows eight nested calls, of which a handler takes three. That decides what is inline here.
 #pragma once
 
-#include "platform/bundle/unwind.h"
+#include "platform/bundle/stacks.h"
 #include "runtime/library/library.h"
 
 enum { KERNEL_LIST, USER_LIST, PARSED_LIST };

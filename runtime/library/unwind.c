@@ -1,10 +1,7 @@
 // Finds the frames of the current task's stacks.
 #include "runtime/library/stack_library.h"
 
-enum { RED_ZONE = 128, CODE_SEGMENT_32 = 0x23, MOST_PENDING_RETURNS = 64 };
-
-// The words of struct pt_regs.
-enum { SAVED_BP = 4, SAVED_BX = 5, SAVED_IP = 16, SAVED_CS = 17, SAVED_SP = 19, SAVED_WORDS = 21 };
+enum { MOST_PENDING_RETURNS = 64 };
 
 // Drops the frames of BPF programs and of the functions that called them. `bytes` is signed. A module drops
 // its own frames, and so passes SPILE_GLUE_CODE as the kind of code that came before.
@@ -135,7 +132,7 @@ word spile_stack_extent(ref work_ref, word start) {
 // Sends staprun what it needs to find the other frames. Gives the stack's ticket, or 0.
 word spile_defer_stack(ref work_ref) {
   const struct spile_stack_work* work = near(work_ref);
-  const word start = (work->cursor.sp - RED_ZONE) & -(word)SPILE_WINDOW;
+  const word start = (work->cursor.sp - SPILE_RED_ZONE) & -(word)SPILE_WINDOW;
   const word bytes = spile_stack_extent(work_ref, start);
   const word size = sizeof(struct spile_stack_notice) + work->user_count * 8 + bytes;
   // Half of the queue is kept for mappings, without which no stack has names.
@@ -161,20 +158,15 @@ word spile_defer_stack(ref work_ref) {
 word spile_start_cursor(ref work_ref, word pc, word sp, word fp) {
   struct spile_stack_work* work = near(work_ref);
   word* saved = near(work_ref + SPILE_WORK_BUFFER);
-  bpf_probe_read_kernel(saved, SAVED_WORDS * 8, (const void*)spile_user_registers());
-  struct spile_cursor* cursor = &work->cursor;
-  cursor->ip = pc != 0 ? pc : saved[SAVED_IP];
-  cursor->sp = pc != 0 ? sp : saved[SAVED_SP];
-  cursor->bp.value = pc != 0 ? fp : saved[SAVED_BP];
-  cursor->bx.value = saved[SAVED_BX];
-  cursor->bp.saved_at = cursor->bx.saved_at = cursor->after_call = 0;
-  if (cursor->ip == 0) return 0;
-  return (saved[SAVED_CS] & 0xffff) == CODE_SEGMENT_32 ? 1 : shared_state()->most_frames;
+  bpf_probe_read_kernel(saved, SPILE_SAVED_WORDS * 8, (const void*)spile_user_registers());
+  spile_start_at(&work->cursor, saved, pc, sp, fp);
+  if (work->cursor.ip == 0) return 0;
+  return spile_runs_32_bit_code(saved) ? 1 : shared_state()->most_frames;
 }
 
 word spile_user_address(void) {
   if (member(bpf_get_current_task(), shared_state()->layout.task_mm) == 0) return 0;
-  return member(spile_user_registers(), SAVED_IP * 8);
+  return member(spile_user_registers(), SPILE_SAVED_IP * 8);
 }
 
 word spile_unwind_user(ref work_ref, word pc, word sp, word fp) {

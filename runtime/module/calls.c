@@ -73,13 +73,8 @@ void spile_put_fault(struct spile_run* run) {
   put_whole(writer, text->after);
 }
 
-// At a function's entry, the arguments past the sixth are above the return address.
 long spile_argument(const struct spile_run* run, unsigned index) {
-  if (run->arguments) return run->arguments[index];
-  const struct spile_registers* from = run->registers;
-  const long passed[] = {from->di, from->si, from->dx, from->cx, from->r8, from->r9};
-  if (index < 6) return passed[index];
-  return from->sp < 0 ? ((const long*)from->sp)[index - 5] : 0;
+  return run->arguments ? run->arguments[index] : spile_passed_argument(run->registers, index);
 }
 
 int spile_run_steps(struct spile_run* run, spile_word frame) {

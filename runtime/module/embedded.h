@@ -40,7 +40,7 @@ struct context {
 static int spile_call_embedded(struct spile_run* run, spile_word position,
                                void (*code)(struct context* context, void* locals), void* locals) {
   struct context* context = spile_near(run->slot + spile_script.context);
-  struct pt_regs* registers = run->registers->ip != 0 ? (struct pt_regs*)run->registers : NULL;
+  struct pt_regs* registers = run->registers->SPILE_PC != 0 ? (struct pt_regs*)run->registers : NULL;
   context->run = run;
   context->last_error = NULL;
   context->user_mode_p = registers && user_mode(registers);
@@ -200,11 +200,8 @@ static __maybe_unused long _stp_strncpy_from_user(char* to, const char __user* f
 
 // Registers by their DWARF numbers.
 static __maybe_unused long* spile_dwarf_register(struct spile_run* run, unsigned number) {
-  struct spile_registers* all = run->registers;
-  long* const places[] = {&all->ax,  &all->dx,  &all->cx,  &all->bx,  &all->si,  &all->di,
-                          &all->bp,  &all->sp,  &all->r8,  &all->r9,  &all->r10, &all->r11,
-                          &all->r12, &all->r13, &all->r14, &all->r15, &all->ip};
-  return number < ARRAY_SIZE(places) && all->ip != 0 ? places[number] : memset(&run->result, 0, sizeof(long));
+  long* place = spile_find_dwarf_register(run->registers, number);
+  return place && run->registers->SPILE_PC != 0 ? place : memset(&run->result, 0, sizeof(long));
 }
 #define k_fetch_register(number) (*spile_dwarf_register(CONTEXT->run, number))
 #define k_store_register(number, value) (k_fetch_register(number) = (long)(value))

@@ -64,8 +64,8 @@ static __maybe_unused void do_gettimeofday(struct timeval* now) {
 #define _stp_gettimeofday_ns ktime_get_real_fast_ns
 #define _stp_is_compat_task in_compat_syscall
 #define _stp_syscall_get_nr syscall_get_nr
-#define REG_IP(registers) ((registers)->ip)
-#define REG_SP(registers) ((registers)->sp)
+#define REG_IP(registers) ((registers)->SPILE_PC)
+#define REG_SP(registers) ((registers)->SPILE_SP)
 #define STP_DEFINE_SPINLOCK DEFINE_RAW_SPINLOCK
 #define stp_spin_lock raw_spin_lock
 #define stp_spin_unlock raw_spin_unlock

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "runtime/library/routines.h"
+#include "runtime/module/arch.h"
 #include "runtime/module/services.h"
 
 #define SPILE_PARAMETERS_0 void
@@ -13,11 +14,6 @@
 #define SPILE_PARAMETERS_5 SPILE_PARAMETERS_4, spile_word
 #define SPILE_DECLARE(name, count) spile_word spile_##name(SPILE_PARAMETERS_##count);
 SPILE_ROUTINES(SPILE_DECLARE)
-
-// The kernel's pt_regs.
-struct spile_registers {
-  long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, cs, flags, sp, ss;
-};
 
 // What a step of a function gives, beside a spile_outcome, when its callee must run first.
 enum { SPILE_CALLING = SPILE_SKIPPED + 1 };

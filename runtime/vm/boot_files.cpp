@@ -25,7 +25,7 @@ namespace {
 
 using Strings = std::vector<std::string>;
 
-// 6.1.0-9-amd64 belongs to 6.1, and 6.12.3-amd64 does not. A real-time kernel belongs to 6.1-rt instead.
+// 6.1.0-9-generic belongs to 6.1, and 6.12.3-generic does not. A real-time kernel belongs to 6.1-rt instead.
 bool belongs_to(const std::string& release, std::string_view series) {
   constexpr std::string_view real_time = "-rt";
   if (series.ends_with(real_time) != (release.find("-rt-") != std::string::npos)) return false;

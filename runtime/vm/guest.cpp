@@ -7,8 +7,10 @@
 
 #include <filesystem>
 
+#include "platform/arch/arch.hpp"
 #include "platform/base/files.hpp"
 #include "platform/base/process.hpp"
+#include "platform/base/text.hpp"
 #include "runtime/vm/boot_files.hpp"
 #include "runtime/vm/protocol.h"
 #include "runtime/vm/relay.hpp"
@@ -21,6 +23,8 @@ using End = Outcome::End;
 
 // Nested KVM can hang a guest. One that has not come up by now is tried again under emulation.
 constexpr int kvm_boot_seconds = 15;
+
+const Arch::Guest& facts() { return Arch::of_this_machine().guest; }
 
 // Otherwise a file of ours would take a closed stream's number, and be taken for that stream.
 void open_closed_streams() {
@@ -45,19 +49,21 @@ std::vector<std::string> real_folders(const std::vector<std::string>& folders) {
 bool kvm_looks_usable() {
   if (access("/dev/kvm", R_OK | W_OK) != 0) return false;
   std::string processors = read_file("/proc/cpuinfo");
-  return processors.find(" vmx ") != std::string::npos || processors.find(" svm ") != std::string::npos;
+  return std::ranges::any_of(
+      facts().kvm_flags, [&](const char* flag) { return contains(processors, fmt::format(" {} ", flag)); });
 }
 
 std::string kernel_command_line(const Options& options) {
-  return "console=ttyS0 loglevel=5 "
+  return std::string(facts().kernel_arguments) +
+         " loglevel=5 "
          // An oops stops the guest, and QEMU with it.
          "oops=panic panic=-1 "
-         // A busy host must not look like a broken clock or a stuck CPU.
-         "tsc=reliable no_timer_check nosoftlockup "
+         // A busy host must not look like a stuck CPU.
+         "nosoftlockup "
          // The first process starts the other CPUs, once the kernel has done patching itself.
-         "maxcpus=1 noreplace-smp "
+         "maxcpus=1 "
          // These only cost time in a machine that is about to be thrown away.
-         "mitigations=off cryptomgr.notests edd=off lpj=10000000 " +
+         "mitigations=off cryptomgr.notests lpj=10000000 " +
          options.kernel_arguments;
 }
 
@@ -86,15 +92,15 @@ struct Machine {
   }
 
   std::vector<std::string> qemu_command(bool use_kvm, int files, int port) const {
-    std::vector<std::string> command = {"qemu-system-x86_64", "-nodefaults", "-no-user-config", "-no-reboot"};
+    std::vector<std::string> command = {facts().qemu, "-nodefaults", "-no-user-config", "-no-reboot"};
     auto add = [&](const char* option, const std::string& value) {
       command.insert(command.end(), {option, value});
     };
-    add("-machine", "q35,memory-backend=ram,smm=off,vmport=off,sata=off,smbus=off,i8042=off");
+    add("-machine", fmt::format("{},memory-backend=ram", facts().machine));
     add("-display", "none");
     bool parallel = options.parallel && !options.count_instructions;
     add("-accel", use_kvm ? "kvm" : parallel ? "tcg,thread=multi" : "tcg,thread=single");
-    add("-cpu", use_kvm ? "host" : "max,la57=off");  // a fifth level of page tables slows emulation
+    add("-cpu", use_kvm ? "host" : facts().emulated_cpu);
     add("-smp", std::to_string(options.count_instructions ? 1 : options.cpus));
     if (options.count_instructions) add("-icount", "shift=0,sleep=off");
     add("-m", std::to_string(options.memory_mib));

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string_view>
 
-#include "compiler/probes/marker_operand.hpp"
+#include "compiler/debuginfo/model/x86_64/convention.hpp"
 #include "testsuite/fuzz/require.hpp"
 
 namespace {
@@ -23,7 +23,7 @@ int values_taken(Term::Kind kind) {
   }
 }
 
-bool leaves_one_value(const Expression& expression) {
+bool leaves_one_value(const Formula& expression) {
   int depth = 0;
   for (const Term& term : expression.terms) {
     if (depth < values_taken(term.kind)) return false;
@@ -40,7 +40,7 @@ std::optional<Address> find_symbol(std::string_view name) {
 
 extern "C" int LLVMFuzzerTestOneInput(const std::uint8_t* data, std::size_t size) {
   const std::string_view text(reinterpret_cast<const char*>(data), size);
-  for (const Location& operand : spile::probes::parse_marker_operands(text, find_symbol)) {
+  for (const ValuePlace& operand : spile::x86_64::parse_marker_operands(text, find_symbol)) {
     spile::fuzz::require(operand.pieces.size() == 1, "an operand is in pieces");
     const Piece& piece = operand.pieces.front();
     spile::fuzz::require(operand.is_available() ? leaves_one_value(piece.expression) : !piece.text.empty(),

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from harness import STAPRUN, Test, bundle, guest, kernel_file, on_host, shell_code, workload
+from harness import STAPRUN, Test, bundle, guest, kernel_file, new_folder, on_host, shell_code, workload
 
 NO_FRAME_POINTERS = ("-fomit-frame-pointer", "-fPIC")
 INNERMOST = ["leaf", "call_back", "library_inner", "through_library"]
@@ -35,6 +35,13 @@ class UserStacks(Test):
         result = guest.stap(at_leaf("print_ubacktrace()"), command=nested(depth=100))
         self.assert_whole(result.stdout, depth=100)
         self.assertEqual(result.stderr, "")
+
+    def test_a_stripped_program_keeps_its_names_in_gnu_debugdata(self):
+        folder = new_folder()
+        pack = 'objcopy --only-keep-debug "$0" kept; strip -g kept; xz kept; strip -o mini "$0"; '
+        on_host(["sh", "-ec", pack + "objcopy --add-section .gnu_debugdata=kept.xz mini", program()], cwd=folder)
+        script = f'probe process("{folder}/mini").function("leaf") {{ print_ubacktrace() }}'
+        self.assert_whole(guest.stap(script, command=[folder / "mini", *nested()[1:]]).stdout)
 
     def test_names_outlive_short_runs_and_make_one_key(self):
         script = "global seen " + at_leaf("seen[sprint_ubacktrace()]++") + """

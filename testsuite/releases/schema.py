@@ -131,11 +131,18 @@ def load_time_symbols(root: Path) -> list[str]:
     return [f"symbol {name}" for name in sorted(set(re.findall(r'(?:\{|symbol == )"(spile_\w+)"', text)))]
 
 
+def registers(root: Path) -> Iterator[str]:
+    """The numbers of ir::Register, by the machine's own names for them."""
+    table = (root / "platform/arch/x86_64/x86_64.cpp").read_text()
+    for number, name in enumerate(re.findall(r'\{"(\w+)", \d+\}', table)):
+        yield f"enumerator Register::{name} = {number}"
+
+
 def listing(root: Path = ROOT) -> list[str]:
     text = "".join(path.read_text() for path in root.glob("platform/bundle/bundle_file.*"))
     version = int(re.findall(r"format_version = (\d+)", text)[0])
     versions = [f"version {number} is read" for number in range(1, version + 1)]
-    return [*versions, *stored_types(root, version), *shared_layouts(root), *load_time_symbols(root)]
+    return [*versions, *stored_types(root, version), *shared_layouts(root), *load_time_symbols(root), *registers(root)]
 
 
 if __name__ == "__main__":

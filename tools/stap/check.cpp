@@ -97,7 +97,8 @@ class Checker {
   }
 
   [[nodiscard]] static std::string another_kernel() {
-    return install("linux-image-amd64", "kernel") + ", and boot it; or use stap --vm";
+    return install(fmt::format("linux-image-{}", Arch::of_this_machine().debian_name), "kernel") +
+           ", and boot it; or use stap --vm";
   }
 
   // A trial has the last word. What is `suspected` explains its failure, or stands in where none can be run.
@@ -215,9 +216,11 @@ class Checker {
   }
 
   static Lacks lacks_for_guest() {
+    const Arch& arch = Arch::of_this_machine();
     Lacks lacks;
-    if (find_on_path("qemu-system-x86_64").empty())
-      lacks.push_back({"QEMU is not installed", install("qemu-system-x86", "qemu-system-x86-core")});
+    if (find_on_path(arch.guest.qemu).empty())
+      lacks.push_back({"QEMU is not installed",
+                       install(arch.guest.qemu_package, fmt::format("{}-core", arch.guest.qemu_package))});
     try {
       vm::resolve_release("");
     } catch (const std::runtime_error&) {

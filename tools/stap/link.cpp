@@ -12,6 +12,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <stdexcept>
+#include "platform/arch/arch.hpp"
 #include "platform/base/files.hpp"
 #include "platform/base/process.hpp"
 
@@ -84,8 +85,9 @@ void Link::await_greeting() {
   release_ = answers_.field();
   if (release_.empty() || release_.find('/') != std::string::npos)
     throw std::runtime_error(fmt::format("{} gives '{}' as its kernel's release", url_, release_));
-  if (const std::string machine = answers_.field(); machine != "x86_64")
-    throw std::runtime_error(fmt::format("{} is {}, and only x86_64 is supported", url_, machine));
+  if (const std::string machine = answers_.field(); machine != Arch::of_this_machine().name)
+    throw std::runtime_error(
+        fmt::format("{} is {}, and only {} is supported", url_, machine, Arch::of_this_machine().name));
 }
 
 const std::string& Link::read_file(const std::string& path) {

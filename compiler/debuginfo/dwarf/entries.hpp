@@ -13,8 +13,9 @@
 #include <unordered_map>
 #include <vector>
 
-#include "compiler/debuginfo/elf_file.hpp"
+#include "compiler/debuginfo/model/value_place.hpp"
 #include "platform/base/files.hpp"
+#include "platform/system/elf_file.hpp"
 
 namespace spile::debuginfo::dwarf {
 

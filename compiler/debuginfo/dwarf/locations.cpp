@@ -7,7 +7,7 @@
 #include <array>
 #include <cstdlib>
 
-#include "compiler/debuginfo/convention.hpp"
+#include "compiler/debuginfo/model/convention.hpp"
 
 namespace spile::debuginfo::dwarf {
 namespace {
@@ -25,22 +25,22 @@ struct Unavailable {
 
 // DWARF 5 gives stack entries a type. Without one they are as wide as an address.
 struct Entry {
-  Expression value;
+  Formula value;
   unsigned size = 8;
   bool is_signed = true;
   bool is_typed = false;
   bool is_floating = false;
 };
 
-Expression extended(const Expression& value, unsigned size, bool is_signed) {
+Formula extended(const Formula& value, unsigned size, bool is_signed) {
   if (size >= 8) return value;
-  const Expression spare = Expression::constant(64 - size * 8);
+  const Formula spare = Formula::constant(64 - size * 8);
   return value.apply(Op::shift_left, spare)
       .apply(is_signed ? Op::shift_right : Op::shift_right_unsigned, spare);
 }
 
-Expression selected(Expression condition, const Expression& if_true, const Expression& if_false) {
-  for (const Expression* part : {&if_true, &if_false}) {
+Formula selected(Formula condition, const Formula& if_true, const Formula& if_false) {
+  for (const Formula* part : {&if_true, &if_false}) {
     condition.terms.insert(condition.terms.end(), part->terms.begin(), part->terms.end());
   }
   condition.terms.push_back({Term::Kind::select});
@@ -51,7 +51,7 @@ std::string bytes_of(const Dwarf_Block& block) {
   return {reinterpret_cast<const char*>(block.data), block.length};
 }
 
-Location constant_location(Dwarf_Attribute& attribute) {
+ValuePlace constant_location(Dwarf_Attribute& attribute) {
   Dwarf_Block block;
   if (dwarf_formblock(&attribute, &block) == 0)
     return {{{.kind = Piece::Kind::bytes, .text = bytes_of(block)}}};
@@ -59,8 +59,8 @@ Location constant_location(Dwarf_Attribute& attribute) {
     return {{{.kind = Piece::Kind::bytes, .text = std::string(text) + '\0'}}};
   }
   Dwarf_Word value = 0;
-  if (dwarf_formudata(&attribute, &value) != 0) return Location::missing();
-  return Location::of_value(Expression::constant(static_cast<std::int64_t>(value)));
+  if (dwarf_formudata(&attribute, &value) != 0) return ValuePlace::missing();
+  return ValuePlace::of_value(Formula::constant(static_cast<std::int64_t>(value)));
 }
 
 // Runs a DWARF expression on a stack of Expressions in place of numbers.
@@ -71,8 +71,8 @@ class Machine {
     if (depth > deepest) malformed();
   }
 
-  Location locate(std::span<Dwarf_Op> ops) {
-    Location location;
+  ValuePlace locate(std::span<Dwarf_Op> ops) {
+    ValuePlace location;
     while (!ops.empty()) {
       const auto end = std::find_if(ops.begin(), ops.end(), [](const Dwarf_Op& op) {
         return op.atom == DW_OP_piece || op.atom == DW_OP_bit_piece;
@@ -89,11 +89,11 @@ class Machine {
         skip_bits(piece, end->number2);
       location.pieces.push_back(std::move(piece));
     }
-    return location.pieces.empty() ? Location::missing() : location;
+    return location.pieces.empty() ? ValuePlace::missing() : location;
   }
 
   // The number that an expression leaves, or the contents of the register that it names.
-  Expression compute(std::span<Dwarf_Op> ops) {
+  Formula compute(std::span<Dwarf_Op> ops) {
     Piece piece = run(ops);
     if (piece.kind != Piece::Kind::memory && piece.kind != Piece::Kind::value) throw Unavailable{piece.text};
     return piece.expression;
@@ -102,7 +102,7 @@ class Machine {
  private:
   static void skip_bits(Piece& piece, std::uint64_t bits) {
     if (piece.kind == Piece::Kind::value) {
-      piece.expression = piece.expression.apply(Op::shift_right_unsigned, Expression::constant(bits));
+      piece.expression = piece.expression.apply(Op::shift_right_unsigned, Formula::constant(bits));
     } else if (piece.kind == Piece::Kind::memory && bits % 8 == 0) {
       piece.expression = piece.expression.plus(bits / 8);
     } else if (piece.kind != Piece::Kind::missing) {
@@ -111,7 +111,7 @@ class Machine {
   }
 
   Piece run(std::span<Dwarf_Op> ops) {
-    if (ops.empty()) return Location::missing().pieces[0];
+    if (ops.empty()) return ValuePlace::missing().pieces[0];
     for (std::size_t i = 0; i < ops.size(); ++i) {
       Dwarf_Op& op = ops[i];
       if (op.atom == DW_OP_skip)
@@ -127,9 +127,7 @@ class Machine {
 
   Piece in_memory() { return {.kind = Piece::Kind::memory, .expression = narrowed(pop().value)}; }
 
-  [[nodiscard]] Expression narrowed(const Expression& address) const {
-    return extended(address, word(), false);
-  }
+  [[nodiscard]] Formula narrowed(const Formula& address) const { return extended(address, word(), false); }
   [[nodiscard]] unsigned word() const { return locations_.is_64_bit() ? 8 : 4; }
 
   static std::span<Dwarf_Op> ops_from_target(std::span<Dwarf_Op> ops, std::size_t jump) {
@@ -143,7 +141,7 @@ class Machine {
 
   // Follows both ways to the end, and chooses between their results at run time.
   Piece branch(std::span<Dwarf_Op> ops, std::size_t index) {
-    const Expression condition = pop().value;
+    const Formula condition = pop().value;
     if (++depth_ > deepest) malformed();
     const auto follow = [this](std::span<Dwarf_Op> rest) {
       Machine copy(*this);
@@ -158,7 +156,7 @@ class Machine {
 
   std::optional<Piece> final_piece(Dwarf_Op& op) {
     if (const std::optional<std::uint64_t> number = register_named_by(op)) {
-      return Piece{.kind = Piece::Kind::value, .expression = Expression::in_register(to_register(*number))};
+      return Piece{.kind = Piece::Kind::value, .expression = Formula::in_register(to_register(*number))};
     }
     switch (op.atom) {
       case DW_OP_stack_value: return Piece{.kind = Piece::Kind::value, .expression = pop().value};
@@ -173,7 +171,7 @@ class Machine {
                      .pointee = {locations_.of(referenced(op), moment_, depth_ + 1)},
                      .pointee_offset = static_cast<std::int64_t>(op.number2)};
       case DW_OP_GNU_parameter_ref:
-      case DW_OP_GNU_variable_value: return Location::missing().pieces[0];
+      case DW_OP_GNU_variable_value: return ValuePlace::missing().pieces[0];
       default: return {};
     }
   }
@@ -185,29 +183,25 @@ class Machine {
   }
 
   [[nodiscard]] ir::Register to_register(std::uint64_t number) const {
-    using enum ir::Register;
-    static constexpr std::array of_i386 = {ax, cx, dx, bx, sp, bp, si, di, ip};
-    if (locations_.is_64_bit() && number <= static_cast<std::uint64_t>(ip))
-      return static_cast<ir::Register>(number);
-    if (!locations_.is_64_bit() && number < of_i386.size()) return of_i386[number];
+    const std::span registers = locations_.mode().dwarf_registers;
+    if (number < registers.size()) return registers[number];
     throw Unavailable{in_floating_point_register};
   }
 
   bool push_operand(Dwarf_Op& op) {
     const auto number = static_cast<std::int64_t>(op.number);
-    if (op.atom >= DW_OP_lit0 && op.atom <= DW_OP_lit31)
-      return push(Expression::constant(op.atom - DW_OP_lit0));
-    if (op.atom >= DW_OP_const1u && op.atom <= DW_OP_consts) return push(Expression::constant(number));
+    if (op.atom >= DW_OP_lit0 && op.atom <= DW_OP_lit31) return push(Formula::constant(op.atom - DW_OP_lit0));
+    if (op.atom >= DW_OP_const1u && op.atom <= DW_OP_consts) return push(Formula::constant(number));
     if (op.atom >= DW_OP_breg0 && op.atom <= DW_OP_breg31) {
-      return push(Expression::in_register(to_register(op.atom - DW_OP_breg0)).plus(number));
+      return push(Formula::in_register(to_register(op.atom - DW_OP_breg0)).plus(number));
     }
     switch (op.atom) {
-      case DW_OP_addr: return push(Expression::address(op.number));
+      case DW_OP_addr: return push(Formula::address(op.number));
       case DW_OP_addrx:
-      case DW_OP_GNU_addr_index: return push(Expression::address(indexed(op)));
+      case DW_OP_GNU_addr_index: return push(Formula::address(indexed(op)));
       case DW_OP_constx:
-      case DW_OP_GNU_const_index: return push(Expression::constant(indexed(op)));
-      case DW_OP_bregx: return push(Expression::in_register(to_register(op.number)).plus(op.number2));
+      case DW_OP_GNU_const_index: return push(Formula::constant(indexed(op)));
+      case DW_OP_bregx: return push(Formula::in_register(to_register(op.number)).plus(op.number2));
       case DW_OP_fbreg: return push(locations_.frame_base(moment_, depth_ + 1).plus(number));
       case DW_OP_call_frame_cfa: return push(locations_.frame_address(moment_, depth_ + 1));
       case DW_OP_entry_value:
@@ -224,7 +218,7 @@ class Machine {
     return value;
   }
 
-  Expression entry_value(Dwarf_Op& op) {
+  Formula entry_value(Dwarf_Op& op) {
     Dwarf_Attribute inner;
     Dwarf_Op* ops = nullptr;
     std::size_t count = 0;
@@ -235,7 +229,7 @@ class Machine {
     if (moment_.starts_frame) return Machine(locations_, &inner, moment_, depth_ + 1).compute({ops, count});
     const std::optional<std::uint64_t> number = count == 1 ? register_named_by(ops[0]) : std::nullopt;
     if (!number) throw Unavailable{"it is optimized out"};
-    Expression value = locations_.frame_address(moment_, depth_ + 1);
+    Formula value = locations_.frame_address(moment_, depth_ + 1);
     value.terms.push_back({Term::Kind::entry_register, static_cast<std::int64_t>(to_register(*number))});
     return value;
   }
@@ -262,7 +256,7 @@ class Machine {
     const auto with_constant = [this](Op operation, std::int64_t constant) {
       if (stack_.empty()) malformed();
       Entry right = stack_.back();
-      right.value = Expression::constant(constant);
+      right.value = Formula::constant(constant);
       return push(right) && binary(operation);
     };
     switch (op.atom) {
@@ -270,13 +264,13 @@ class Machine {
       case DW_OP_deref_size: return push(load(op.number));
       case DW_OP_form_tls_address:
       case DW_OP_GNU_push_tls_address: {
-        Expression address = pop().value;
+        Formula address = pop().value;
         address.terms.push_back({Term::Kind::thread_local_at});
         return push(address);
       }
       case DW_OP_abs: {
         Entry top = pop();
-        const Expression zero = Expression::constant(0);
+        const Formula zero = Formula::constant(0);
         top.value = extended(top.value, top.size, top.is_signed);
         top.value = selected(top.value.apply(Op::less, zero), zero.apply(Op::subtract, top.value), top.value);
         return push(top);
@@ -324,7 +318,7 @@ class Machine {
 
   bool compare(Op op) { return binary(op) && push(pop().value); }
 
-  Expression load(std::uint64_t size) {
+  Formula load(std::uint64_t size) {
     if (size != 1 && size != 2 && size != 4 && size != 8) malformed();
     return narrowed(pop().value).load(size);
   }
@@ -332,7 +326,7 @@ class Machine {
   bool typed_operation(Dwarf_Op& op) {
     switch (op.atom) {
       case DW_OP_regval_type:
-      case DW_OP_GNU_regval_type: return push(typed(op, Expression::in_register(to_register(op.number))));
+      case DW_OP_GNU_regval_type: return push(typed(op, Formula::in_register(to_register(op.number))));
       case DW_OP_deref_type:
       case DW_OP_GNU_deref_type: return push(typed(op, load(op.number)));
       case DW_OP_const_type:
@@ -343,14 +337,14 @@ class Machine {
             dwarf_formblock(&constant, &block) != 0) {
           malformed();
         }
-        return push(typed(op, Expression::constant(Reader(bytes_of(block)).fixed(block.length))));
+        return push(typed(op, Formula::constant(Reader(bytes_of(block)).fixed(block.length))));
       }
       case DW_OP_reinterpret:
       case DW_OP_GNU_reinterpret: return op.number == 0 ? push(pop().value) : push(typed(op, pop().value));
       case DW_OP_convert:
       case DW_OP_GNU_convert: {
         const Entry old = pop();
-        const Expression value = extended(old.value, old.size, old.is_signed);
+        const Formula value = extended(old.value, old.size, old.is_signed);
         const Entry converted = op.number == 0 ? Entry{value, word()} : typed(op, value);
         if (old.is_floating || converted.is_floating) {
           throw Unavailable{"it would take floating-point arithmetic to compute"};
@@ -361,7 +355,7 @@ class Machine {
     }
   }
 
-  Entry typed(Dwarf_Op& op, Expression value) {
+  Entry typed(Dwarf_Op& op, Formula value) {
     const Die type = referenced(op);
     const std::uint64_t encoding = type.number(DW_AT_encoding).value_or(0);
     const std::uint64_t size = type.number(DW_AT_byte_size).value_or(0);
@@ -376,7 +370,7 @@ class Machine {
     return Die(die);
   }
 
-  bool push(Expression value) { return push(Entry{std::move(value), word()}); }
+  bool push(Formula value) { return push(Entry{std::move(value), word()}); }
   bool push(Entry entry) {
     if (entry.value.terms.size() > most_terms) malformed();
     stack_.push_back(std::move(entry));
@@ -444,33 +438,35 @@ std::optional<std::span<Dwarf_Op>> Locations::choose(const Die& die, Dwarf_Attri
   return fleeting && (!covering || (is_parameter && moment.starts_copy)) ? fleeting : covering;
 }
 
-Location Locations::of(const Die& variable, const Moment& moment, int depth) {
+ValuePlace Locations::of(const Die& variable, const Moment& moment, int depth) {
   std::optional<Dwarf_Attribute> attribute = variable.attribute(DW_AT_location);
   if (!attribute) {
     attribute = variable.attribute(DW_AT_const_value);
-    return attribute ? constant_location(*attribute) : Location::missing();
+    return attribute ? constant_location(*attribute) : ValuePlace::missing();
   }
   const std::optional<std::span<Dwarf_Op>> ops = choose(variable, *attribute, moment);
-  if (!ops) return Location::missing("it is optimized out at this address");
+  if (!ops) return ValuePlace::missing("it is optimized out at this address");
   return Machine(*this, &*attribute, moment, depth).locate(*ops);
 }
 
-Expression Locations::frame_base(const Moment& moment, int depth) {
+Formula Locations::frame_base(const Moment& moment, int depth) {
   std::optional<Dwarf_Attribute> attribute = moment.frame.attribute(DW_AT_frame_base);
   const auto ops = attribute ? choose(moment.frame, *attribute, {.pc = moment.pc}) : std::nullopt;
   if (!ops || ops->empty()) throw Unavailable{"its function has no frame base here"};
   // clang names the register that the prologue has yet to set. A frame pointer will point at its saved self.
   if (moment.starts_frame && !is_list(*attribute) && ops->front().atom != DW_OP_call_frame_cfa) {
-    if (ops->front().atom != (is_64_bit() ? DW_OP_reg6 : DW_OP_reg5)) {
+    const auto number = static_cast<std::size_t>(ops->front().atom - DW_OP_reg0);
+    if (number >= mode().dwarf_registers.size() ||
+        mode().dwarf_registers[number] != ir::Register::frame_pointer) {
       throw Unavailable{"the function has no frame yet at its entry"};
     }
-    return Expression::in_register(ir::Register::sp).plus(is_64_bit() ? -8 : -4);
+    return Formula::in_register(ir::Register::sp).plus(is_64_bit() ? -8 : -4);
   }
   return Machine(*this, &*attribute, moment, depth).compute(*ops);
 }
 
-Expression Locations::frame_address(const Moment& moment, int depth) {
-  if (moment.starts_frame) return Expression::in_register(ir::Register::sp).plus(is_64_bit() ? 8 : 4);
+Formula Locations::frame_address(const Moment& moment, int depth) {
+  if (moment.starts_frame) return Formula::in_register(ir::Register::sp).plus(mode().bytes_pushed_by_call);
   if (!exception_frames_ && code_.find(".eh_frame") != nullptr) {
     exception_frames_.reset(dwarf_getcfi_elf(code_.handle()));
   }

@@ -19,15 +19,16 @@ struct Moment {
 class Locations {
  public:
   // Programs keep their call frame information in `code`, and kernels in the DWARF file.
-  Locations(File& file, const ElfFile& code) : file_(file), code_(code) {}
+  Locations(File& file, const ElfFile& code, const Arch& arch) : file_(file), code_(code), arch_(arch) {}
 
-  Location of(const Die& variable, const Moment& moment, int depth = 0);
+  ValuePlace of(const Die& variable, const Moment& moment, int depth = 0);
   // True if the variable's location changes over the function, which only optimized code describes.
   static bool is_tracked(const Die& variable);
 
   // These throw Unavailable.
-  Expression frame_base(const Moment& moment, int depth);
-  Expression frame_address(const Moment& moment, int depth);
+  Formula frame_base(const Moment& moment, int depth);
+  Formula frame_address(const Moment& moment, int depth);
+  [[nodiscard]] const Arch::Mode& mode() const { return arch_.mode(is_64_bit()); }
   [[nodiscard]] bool is_64_bit() const { return file_.elf().is_64_bit(); }
 
  private:
@@ -35,6 +36,7 @@ class Locations {
 
   File& file_;
   const ElfFile& code_;
+  const Arch& arch_;
   std::unique_ptr<Dwarf_CFI, int (*)(Dwarf_CFI*)> exception_frames_{nullptr, dwarf_cfi_end};
 };
 

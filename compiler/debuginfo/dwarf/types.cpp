@@ -5,17 +5,17 @@
 #include <algorithm>
 #include <set>
 
-#include "compiler/debuginfo/names.hpp"
+#include "compiler/debuginfo/model/names.hpp"
 
 namespace spile::debuginfo::dwarf {
 namespace {
 
-std::optional<Type::Kind> tagged_kind(int tag) {
+std::optional<CType::Kind> tagged_kind(int tag) {
   switch (tag) {
     case DW_TAG_class_type:
-    case DW_TAG_structure_type: return Type::Kind::structure;
-    case DW_TAG_union_type: return Type::Kind::union_of;
-    case DW_TAG_enumeration_type: return Type::Kind::enumeration;
+    case DW_TAG_structure_type: return CType::Kind::structure;
+    case DW_TAG_union_type: return CType::Kind::union_of;
+    case DW_TAG_enumeration_type: return CType::Kind::enumeration;
     default: return {};
   }
 }
@@ -73,26 +73,26 @@ std::string Types::qualified_name(const Die& die) {
   return name;
 }
 
-const Type& Types::of(const Die& entry) { return from(entry.reference(DW_AT_type)); }
+const CType& Types::of(const Die& entry) { return from(entry.reference(DW_AT_type)); }
 
-const Type& Types::from(const Die& die) {
+const CType& Types::from(const Die& die) {
   if (!die) return void_type();
   if (die.has_own(DW_AT_signature)) return from(die.reference(DW_AT_signature));
   if (const auto known = types_.find(die.id()); known != types_.end()) return known->second;
   // The slot reads as void until it is filled, which ends the cycles of a damaged file.
-  Type& slot = types_[die.id()];
-  Type type;
+  CType& slot = types_[die.id()];
+  CType type;
   describe(die, type);
-  const Type* end = type.target;
+  const CType* end = type.target;
   while (end != nullptr && end != &slot) end = end->target;
   if (end == nullptr) slot = std::move(type);
   return slot;
 }
 
-void Types::describe(const Die& die, Type& type) {
+void Types::describe(const Die& die, CType& type) {
   type.name = die.name();
   type.scalar_size = die.number(DW_AT_byte_size).value_or(0);
-  const auto derive = [&](Type::Kind kind, const char* qualifier = nullptr) {
+  const auto derive = [&](CType::Kind kind, const char* qualifier = nullptr) {
     type.kind = kind;
     type.target = &of(die);
     if (qualifier != nullptr) type.name = qualifier;
@@ -103,16 +103,16 @@ void Types::describe(const Die& die, Type& type) {
       const std::uint64_t encoding = die.number(DW_AT_encoding).value_or(0);
       const bool is_floating =
           encoding == DW_ATE_float || encoding == DW_ATE_complex_float || encoding == DW_ATE_decimal_float;
-      type.kind = is_floating ? Type::Kind::floating : Type::Kind::integer;
+      type.kind = is_floating ? CType::Kind::floating : CType::Kind::integer;
       type.is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
       type.is_character = encoding == DW_ATE_signed_char || encoding == DW_ATE_unsigned_char;
       break;
     }
     case DW_TAG_enumeration_type:
-      type.kind = Type::Kind::enumeration;
+      type.kind = CType::Kind::enumeration;
       type.is_signed = of(die).stripped().is_signed || die.number(DW_AT_encoding) == DW_ATE_signed;
       type.read_body = [die] {
-        Type::Body body;
+        CType::Body body;
         for (const Die& child : die.children()) {
           body.enumerators.push_back({std::string(child.name()), enumerator_value(child)});
         }
@@ -127,19 +127,19 @@ void Types::describe(const Die& die, Type& type) {
       type.read_body = [this, die] { return read_record(die, from(die)); };
       break;
     case DW_TAG_ptr_to_member_type:
-    case DW_TAG_pointer_type: derive(Type::Kind::pointer); break;
+    case DW_TAG_pointer_type: derive(CType::Kind::pointer); break;
     case DW_TAG_reference_type:
-    case DW_TAG_rvalue_reference_type: derive(Type::Kind::reference); break;
-    case DW_TAG_typedef: derive(Type::Kind::alias); break;
-    case DW_TAG_const_type: derive(Type::Kind::qualified, "const"); break;
-    case DW_TAG_volatile_type: derive(Type::Kind::qualified, "volatile"); break;
-    case DW_TAG_restrict_type: derive(Type::Kind::qualified, "restrict"); break;
-    case DW_TAG_atomic_type: derive(Type::Kind::qualified, "_Atomic"); break;
+    case DW_TAG_rvalue_reference_type: derive(CType::Kind::reference); break;
+    case DW_TAG_typedef: derive(CType::Kind::alias); break;
+    case DW_TAG_const_type: derive(CType::Kind::qualified, "const"); break;
+    case DW_TAG_volatile_type: derive(CType::Kind::qualified, "volatile"); break;
+    case DW_TAG_restrict_type: derive(CType::Kind::qualified, "restrict"); break;
+    case DW_TAG_atomic_type: derive(CType::Kind::qualified, "_Atomic"); break;
     case DW_TAG_array_type: describe_array(die, type); break;
     case DW_TAG_subroutine_type:
-      derive(Type::Kind::function);
+      derive(CType::Kind::function);
       type.read_body = [this, die] {
-        Type::Body body;
+        CType::Body body;
         for (const Die& child : die.children()) {
           if (child.tag() == DW_TAG_formal_parameter) body.members.push_back({.type = &of(child)});
         }
@@ -151,26 +151,26 @@ void Types::describe(const Die& die, Type& type) {
 }
 
 // One entry holds all the dimensions, the outermost first.
-void Types::describe_array(const Die& die, Type& type) {
+void Types::describe_array(const Die& die, CType& type) {
   const std::vector<Die> dimensions = die.children();
-  type = {.kind = Type::Kind::array, .target = &of(die)};
+  type = {.kind = CType::Kind::array, .target = &of(die)};
   for (std::size_t i = dimensions.size(); i-- > 0;) {
     const std::optional<std::uint64_t> last = dimensions[i].number(DW_AT_upper_bound);
     type.count = last ? *last + 1 : dimensions[i].number(DW_AT_count);
     if (type.count == 0) type.count.reset();
-    if (i > 0) type = {.kind = Type::Kind::array, .target = &inner_arrays_.emplace_back(type)};
+    if (i > 0) type = {.kind = CType::Kind::array, .target = &inner_arrays_.emplace_back(type)};
   }
 }
 
-Type::Body Types::read_record(const Die& die, const Type& type) {
+CType::Body Types::read_record(const Die& die, const CType& type) {
   if (die.has_own(DW_AT_declaration)) {
     const std::string name = qualified_name(die);
     TypeQuery query(name);
     query.kind = type.kind;
-    const Type* defined = elsewhere_ ? elsewhere_(query) : find_type(query, {});
-    return defined != nullptr ? defined->body() : Type::Body{.is_defined = false};
+    const CType* defined = elsewhere_ ? elsewhere_(query) : find_type(query, {});
+    return defined != nullptr ? defined->body() : CType::Body{.is_defined = false};
   }
-  Type::Body body{.size = die.number(DW_AT_byte_size).value_or(0)};
+  CType::Body body{.size = die.number(DW_AT_byte_size).value_or(0)};
   for (const Die& child : die.children()) {
     const bool is_stored = child.tag() == DW_TAG_member || child.tag() == DW_TAG_inheritance;
     if (is_stored && !child.has_own(DW_AT_declaration)) body.members.push_back(read_member(child));
@@ -229,11 +229,11 @@ Die Types::find(std::string_view name, std::optional<std::uint32_t> unit, const 
   return in_other_scope;
 }
 
-const Type* Types::find_type(const TypeQuery& query, std::optional<std::uint32_t> unit) {
+const CType* Types::find_type(const TypeQuery& query, std::optional<std::uint32_t> unit) {
   const auto [known, is_new] = found_types_.try_emplace({std::string(query.name), query.kind, unit});
   if (!is_new) return known->second;
   const auto is_tagged = [&](const Die& die) {
-    const std::optional<Type::Kind> kind = tagged_kind(die.tag());
+    const std::optional<CType::Kind> kind = tagged_kind(die.tag());
     return kind && query.kind.value_or(*kind) == kind && !die.has_own(DW_AT_declaration);
   };
   Die found = find(query.name, unit, [&](const Die& die) {

@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "platform/base/files.hpp"
+#include "platform/system/processes.hpp"
 
 namespace spile::host {
 namespace {
@@ -38,15 +39,6 @@ bool proc_matches_namespace() {
 bool runs(int pid, const fs::path& program) {
   std::error_code gone;
   return fs::equivalent("/proc/" + std::to_string(pid) + "/exe", program, gone);
-}
-
-std::vector<int> all_processes() {
-  std::vector<int> pids;
-  std::error_code unmounted;
-  for (const auto& entry : fs::directory_iterator("/proc", unmounted))
-    if (const auto pid = static_cast<int>(std::strtol(entry.path().filename().c_str(), nullptr, 10)))
-      pids.push_back(pid);
-  return pids;
 }
 
 void add_chosen(const abi::ProcessChoice& choice, int target, std::set<int>& pids) {

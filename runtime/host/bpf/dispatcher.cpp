@@ -1,6 +1,5 @@
 #include "runtime/host/bpf/dispatcher.hpp"
 
-#include <asm/ptrace.h>
 #include <bpf/bpf.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include <numeric>
 #include <unordered_map>
 
+#include "platform/arch/arch.hpp"
 #include "runtime/host/bpf/assembler.hpp"
 
 namespace spile::host {
@@ -20,20 +20,19 @@ struct Route {
   std::uint32_t slot;  // in the array of programs; slot 0 is empty, so a zeroed route leads nowhere
 };
 
-constexpr std::int32_t socketcall_number = 102, ipc_number = 117;         // of 32-bit programs
-constexpr std::int32_t sigreturn_number = 15, sigreturn_32_number = 173;  // rt_sigreturn
+const Arch& arch() { return Arch::of_this_machine(); }
 
-constexpr std::int32_t first_subcall_key(std::int32_t number) {
-  return 2 * Dispatcher::calls_per_convention + (number == ipc_number ? Dispatcher::subcalls : 0);
+std::int32_t first_subcall_key(std::int32_t number) {
+  return 2 * Dispatcher::calls_per_convention +
+         (number == arch().system_calls.ipc_number ? Dispatcher::subcalls : 0);
 }
 
 void compute_system_call_key(Assembler& code, const LoadRequest& hook, KernelTypes& types, bool on_return) {
-  constexpr std::int32_t in_32_bit_call = 2;  // TS_COMPAT
   constexpr std::int32_t last = Dispatcher::calls_per_convention - 1;
   code.call(BPF_FUNC_get_current_task_btf);
   code.load(BPF_W, saved, result,
             types.offset_of("task_struct", "thread_info") + types.offset_of("thread_info", "status"));
-  code.compute(BPF_AND, saved, in_32_bit_call);
+  code.compute(BPF_AND, saved, arch().system_calls.in_32_bit_call);
   if (hook.system_call_event) {
     code.move(first, result);
     code.call(BPF_FUNC_task_pt_regs);
@@ -41,22 +40,23 @@ void compute_system_call_key(Assembler& code, const LoadRequest& hook, KernelTyp
   } else {
     code.load(BPF_DW, first, context, 0);
   }
-  code.load(BPF_DW, second, first, offsetof(pt_regs, orig_rax));
-  code.load(BPF_W, result, first, offsetof(pt_regs, orig_rax));
+  code.load(BPF_DW, second, first, arch().saved(ir::Register::system_call_number).offset);
+  code.load(BPF_W, result, first, arch().saved(ir::Register::system_call_number).offset);
   code.only_if(BPF_JGT, result, last, [&] {
     code.compute(BPF_MOV, result, last);
     if (!on_return) return;
     // A return from a signal handler wipes the call's number.
     code.only_if(BPF_JEQ, second, -1, [&] {
-      code.compute(BPF_MOV, result, sigreturn_number);
-      code.only_if(BPF_JNE, saved, 0, [&] { code.compute(BPF_MOV, result, sigreturn_32_number); });
+      code.compute(BPF_MOV, result, arch().native.sigreturn_number);
+      code.only_if(BPF_JNE, saved, 0, [&] { code.compute(BPF_MOV, result, arch().compat.sigreturn_number); });
     });
   });
   code.only_if(BPF_JNE, saved, 0, [&] {
     code.compute(BPF_ADD, result, Dispatcher::calls_per_convention);
-    for (const std::int32_t multiplexer : {socketcall_number, ipc_number}) {
+    for (const std::int32_t multiplexer :
+         {arch().system_calls.socketcall_number, arch().system_calls.ipc_number}) {
       code.only_if(BPF_JEQ, second, multiplexer, [&] {
-        code.load(BPF_W, result, first, offsetof(pt_regs, rbx));
+        code.load(BPF_W, result, first, arch().saved(arch().compat.system_call_arguments[0]).offset);
         code.compute(BPF_AND, result, Dispatcher::subcalls - 1);
         code.compute(BPF_ADD, result, first_subcall_key(multiplexer));
       });
@@ -67,13 +67,13 @@ void compute_system_call_key(Assembler& code, const LoadRequest& hook, KernelTyp
 void compute_key(Assembler& code, Dispatcher::Key key, const LoadRequest& hook, KernelTypes& types) {
   switch (key) {
     case Dispatcher::Key::probed_address:
-      // Every kind of kprobe reports the address after its one-byte breakpoint.
-      code.load(BPF_DW, result, context, offsetof(pt_regs, rip));
-      code.compute(BPF_ADD, result, -1);
+      // Every kind of kprobe reports the address after its breakpoint.
+      code.load(BPF_DW, result, context, arch().saved(ir::Register::pc).offset);
+      code.compute(BPF_ADD, result, -arch().kernel.breakpoint_size);
       break;
     case Dispatcher::Key::function_address: code.call(BPF_FUNC_get_func_ip); break;
     case Dispatcher::Key::chain_name:
-      code.load(BPF_DW, result, context, offsetof(pt_regs, rsi));
+      code.load(BPF_DW, result, context, arch().saved(ir::Register::argument_1).offset);
       code.read_word(types.offset_in_module("nf_tables", "nft_chain", "name"));
       code.read_word(0);
       break;
@@ -120,7 +120,7 @@ std::vector<std::uint64_t> Dispatcher::system_call_keys(const abi::SystemCallEve
   const bool is_any = call.number == abi::SystemCallEvent::any;
   if (!call.is_32_bit) return is_any ? range(0, calls_per_convention) : range(call.number, 1);
   if (is_any) return range(calls_per_convention, system_call_key_count - calls_per_convention);
-  if (call.number != socketcall_number && call.number != ipc_number)
+  if (call.number != arch().system_calls.socketcall_number && call.number != arch().system_calls.ipc_number)
     return range(calls_per_convention + call.number, 1);
   return range(first_subcall_key(call.number) + subcall, subcall == 0 ? subcalls : 1);
 }

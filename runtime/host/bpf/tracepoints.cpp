@@ -63,53 +63,6 @@ void attach_tracepoint(Connector& connector, SiteId site) {
   connector.changes.on_module_loaded(event.module, attach);
 }
 
-// Finds the kernel's wrapper of a system call, where its name leaves no doubt.
-class Wrappers {
- public:
-  explicit Wrappers(KernelTypes& types) : functions_(types.functions_starting("__")) {}
-
-  [[nodiscard]] std::string find(const SystemCallEvent& call) const {
-    // A wrapper without arguments serves both conventions. BTF hides most, but lists the weak stubs of these.
-    for (const char* shared : {"munlockall", "inotify_init"})
-      if (call.name == shared) return "";
-    return call.is_32_bit ? find_for_32_bits(call.name) : find_native(call.name);
-  }
-
- private:
-  [[nodiscard]] std::string first_of(std::initializer_list<std::string> names) const {
-    for (const std::string& name : names)
-      if (functions_.contains(name)) return name;
-    return "";
-  }
-
-  // The call `stat` is served by sys_newstat, and `sendfile` by sys_sendfile64.
-  [[nodiscard]] std::string find_native(const std::string& name) const {
-    if (name == "sendfile") return first_of({"__x64_sys_sendfile64"});
-    return first_of({"__x64_sys_new" + name, "__x64_sys_" + name});
-  }
-
-  [[nodiscard]] std::string named_for_32_bits(const std::string& name) const {
-    return first_of({"__ia32_compat_sys_" + name, "__ia32_sys_" + name});
-  }
-
-  // A 32-bit `chown` is served by sys_chown16, `futex` by sys_futex_time32 and `futex_time64` by sys_futex.
-  [[nodiscard]] std::string find_for_32_bits(const std::string& name) const {
-    constexpr std::string_view wide = "_time64";
-    if (const std::string narrow = named_for_32_bits(name + "_time32"); !narrow.empty()) return narrow;
-    if (name.ends_with(wide)) {
-      const std::string own = named_for_32_bits(name);
-      return own.empty() ? first_of({"__ia32_sys_" + name.substr(0, name.size() - wide.size())}) : own;
-    }
-    for (const char* before : {"new", "old", "old_", "ia32_"})
-      if (!named_for_32_bits(before + name).empty()) return "";
-    for (const char* after : {"16", "32", "64"})
-      if (!named_for_32_bits(name + after).empty()) return "";
-    return named_for_32_bits(name);
-  }
-
-  std::unordered_set<std::string_view> functions_;
-};
-
 // Gives the sites that are left.
 std::vector<SiteId> attach_wrappers(Connector& connector, std::vector<SiteId> sites) {
   const auto is_any = [&](SiteId site) {
@@ -118,12 +71,14 @@ std::vector<SiteId> attach_wrappers(Connector& connector, std::vector<SiteId> si
   if (sites.size() > most_trampolines || std::any_of(sites.begin(), sites.end(), is_any) ||
       is_fully_preemptible())
     return sites;
-  const Wrappers wrappers(connector.types);
+  const std::unordered_set<std::string_view> functions = connector.types.functions_starting("__");
+  const auto has_function = [&](const std::string& name) { return functions.contains(name); };
   // At one function, the kernel runs the latest attachment first.
   std::reverse(sites.begin(), sites.end());
   std::erase_if(sites, [&](SiteId site) {
     const auto& call = connector.event<SystemCallEvent>(site);
-    const std::string wrapper = wrappers.find(call);
+    const std::string wrapper =
+        Arch::of_this_machine().system_calls.wrapper(call.name, call.is_32_bit, has_function);
     return !wrapper.empty() && connector.try_trampoline(site, abi::Form::system_call,
                                                         connector.types.function(wrapper), call.on_return);
   });

@@ -10,9 +10,9 @@
 #include <filesystem>
 #include <map>
 #include <set>
-#include <sstream>
 
 #include "platform/base/files.hpp"
+#include "platform/system/kallsyms.hpp"
 #include "runtime/host/attach/probed_file.hpp"
 #include "runtime/host/attach/running_kernel.hpp"
 #include "runtime/host/attach/running_processes.hpp"
@@ -74,11 +74,10 @@ class ModuleSites final : public Attachments {
 
   void name_symbols() const {
     std::map<spile_word, spile_word> addresses;  // by hash; as in the kernel, the first of a name wins
-    std::istringstream lines(read_file_or_empty("/proc/kallsyms"));
-    for (std::string line; std::getline(lines, line);) {
-      const std::size_t start = line.find(' ') + 3;
-      const std::string name = line.substr(start, line.find('\t') - start);
-      addresses.emplace(spile_hash_name(name.c_str()), std::strtoull(line.c_str(), nullptr, 16));
+    const std::string text = read_file_or_empty("/proc/kallsyms");
+    for (const std::string_view line : split(text, "\n")) {
+      const KernelSymbol symbol = parse_kallsyms_line(line);
+      addresses.emplace(spile_hash_name(std::string(symbol.name).c_str()), symbol.address);
     }
     std::vector<spile_word> table{addresses.size()};
     for (const auto& [hash, address] : addresses) table.insert(table.end(), {hash, address});

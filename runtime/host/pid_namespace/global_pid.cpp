@@ -1,52 +1,15 @@
 // No system call tells a process how an outer namespace numbers another, so this reads the task list.
 #include "runtime/host/pid_namespace/global_pid.hpp"
 
-#include <bpf/btf.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
 #include <stdexcept>
 #include <string_view>
-
-#include "platform/base/descriptor.hpp"
+#include "platform/system/btf.hpp"
 
 namespace spile::host {
 namespace {
-
-class KernelTypes {
- public:
-  KernelTypes() : btf_(btf__load_vmlinux_btf(), btf__free) {
-    if (!btf_) throw_errno("cannot read the kernel's BTF");
-  }
-
-  [[nodiscard]] std::uint64_t size_of(const char* name) const { return structure(name)->size; }
-
-  [[nodiscard]] std::uint64_t offset_of(const char* name, std::string_view member) const {
-    if (const auto offset = find(structure(name), member)) return *offset;
-    throw std::runtime_error(fmt::format("this kernel's struct {} has no member {}", name, member));
-  }
-
- private:
-  const btf_type* structure(const char* name) const {
-    const int id = btf__find_by_name_kind(btf_.get(), name, BTF_KIND_STRUCT);
-    if (id < 0) throw std::runtime_error(fmt::format("this kernel has no struct {}", name));
-    return btf__type_by_id(btf_.get(), id);
-  }
-
-  std::optional<std::uint64_t> find(const btf_type* type, std::string_view wanted) const {
-    for (unsigned i = 0; btf_is_composite(type) && i < btf_vlen(type); i++) {
-      const btf_member& member = btf_members(type)[i];
-      const std::string_view name = btf__name_by_offset(btf_.get(), member.name_off);
-      const std::uint64_t offset = btf_member_bit_offset(type, i) / 8;
-      if (name == wanted) return offset;
-      if (!name.empty()) continue;
-      if (const auto inner = find(btf__type_by_id(btf_.get(), member.type), wanted)) return offset + *inner;
-    }
-    return std::nullopt;
-  }
-
-  std::unique_ptr<btf, void (*)(btf*)> btf_;
-};
 
 // Gives 0 on a fault, which a task that ends meanwhile can cause.
 template <typename Word>
@@ -60,7 +23,7 @@ Word read(KernelSide& kernel, std::uint64_t address) {
 std::int64_t global_pid(KernelSide& kernel, int pid) {
   if (kernel.context(ir::Context::pid_tgid) >> 32 == getpid()) return pid;
 
-  const KernelTypes types;
+  KernelTypes types;
   const std::uint64_t link = types.offset_of("task_struct", "tasks");
   const std::uint64_t thread_pid = types.offset_of("task_struct", "thread_pid");
   const std::uint64_t level = types.offset_of("pid", "level");

@@ -1,4 +1,4 @@
-// Reduces DWARF's call frame information to the rules of platform/bundle/unwind.h.
+// Reduces DWARF's call frame information to the rules of platform/bundle/arch.h.
 //
 // libdw can answer for one address, but runs a function's whole program each time, and a table needs them
 // all.
@@ -18,7 +18,7 @@ struct RuleRow {
 
 enum class FrameSection : std::uint8_t { eh_frame, debug_frame };
 
-// The rows of an x86-64 section that is loaded at `address`, in order. A damaged entry is left out.
+// The rows of a 64-bit section that is loaded at `address`, in order. A damaged entry is left out.
 std::vector<RuleRow> read_call_frames(std::string_view bytes, std::uint64_t address, FrameSection kind);
 
 // The rows of `first`, and those of `second` where it has none.

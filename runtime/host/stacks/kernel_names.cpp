@@ -5,14 +5,12 @@
 #include <sstream>
 
 #include "platform/base/files.hpp"
-#include "runtime/host/attach/running_kernel.hpp"
-#include "runtime/host/stacks/program_file.hpp"
+#include "platform/system/debug_files.hpp"
 
 namespace spile::host {
 namespace {
 
-constexpr std::uint64_t modules_start = 0xffffffffa0000000;
-constexpr std::uint64_t linked_text = 0xffffffff81000000;  // where vmlinux has _text
+const Arch::Kernel& layout() { return Arch::of_this_machine().kernel; }
 
 std::string module_names() {
   std::istringstream lines(read_file_or_empty("/proc/modules"));
@@ -43,7 +41,7 @@ void KernelNames::follow_modules() {
 
 Place KernelNames::place_of(std::uint64_t address, bool after_call, bool with_line) {
   Place place{.address = address, .key = address};
-  if (address >= modules_start && !symbols().find(address)) follow_modules();
+  if (address >= layout().modules_start && !symbols().find(address)) follow_modules();
   place.symbol = symbols().find(address - after_call);
   if (!place.symbol) place.symbol = symbols().find(address);
   if (!place.symbol) return place;
@@ -59,22 +57,22 @@ const SourceLines& KernelNames::lines() {
   if (lines_) return *lines_;
   utsname names{};
   uname(&names);
-  const std::string release = names.release;
-  debug_file_ = open_debug_file(build_id_in_notes(read_file_or_empty("/sys/kernel/notes")), "");
-  for (const std::string& path :
-       {"/usr/lib/debug/boot/vmlinux-" + release, "/usr/lib/debug/lib/modules/" + release + "/vmlinux",
-        "/lib/modules/" + release + "/build/vmlinux"}) {
-    if (!debug_file_) debug_file_ = open_regular_file(path);
+  const std::string build_id = build_id_in(read_file_or_empty("/sys/kernel/notes"));
+  DebugFileSearch search("", DebugFileSearch::Purpose::naming);
+  debug_file_ = search.by_build_id(build_id);
+  if (!debug_file_) debug_file_ = search.from_server(build_id);
+  for (const std::string& path : vmlinux_paths(names.release)) {
+    if (!debug_file_) debug_file_ = search.at(path, build_id);
   }
   // The image starts with its first symbol.
-  if (!symbols().entries().empty()) relocation_ = symbols().entries()[0].start - linked_text;
-  return lines_.emplace(debug_file_.get());
+  if (!symbols().entries().empty()) relocation_ = symbols().entries()[0].start - layout().linked_text;
+  return lines_.emplace(debug_file_ ? debug_file_->descriptor().get() : -1);
 }
 
 Symbols KernelNames::all_lines() {
   Symbols all;
   lines().for_each([&](std::uint64_t start, std::uint64_t size, int line, std::string_view file) {
-    if (start >= linked_text) all.add(start + relocation_, size, std::to_string(line), file, 0);
+    if (start >= layout().linked_text) all.add(start + relocation_, size, std::to_string(line), file, 0);
   });
   all.finish();
   return all;

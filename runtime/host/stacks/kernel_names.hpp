@@ -6,7 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "platform/base/descriptor.hpp"
+#include "platform/bundle/stacks.h"
+#include "platform/system/elf_file.hpp"
 #include "runtime/host/stacks/source_lines.hpp"
 #include "runtime/host/stacks/styles.hpp"
 
@@ -27,7 +28,7 @@ class KernelNames {
 
   std::optional<Symbols> symbols_;
   std::string modules_;  // their names, when the symbols were read
-  Descriptor debug_file_;
+  std::unique_ptr<ElfFile> debug_file_;
   std::optional<SourceLines> lines_;
   std::uint64_t relocation_ = 0;
 };

@@ -8,8 +8,11 @@
 #include <stdexcept>
 
 #include "platform/base/files.hpp"
-#include "platform/bundle/unwind.h"
-#include "runtime/host/attach/running_kernel.hpp"
+#include "platform/base/process.hpp"
+#include "platform/base/text.hpp"
+#include "platform/bundle/stacks.h"
+#include "platform/system/libraries.hpp"
+#include "platform/system/processes.hpp"
 #include "runtime/host/stacks/file_search.hpp"
 
 namespace spile::host {
@@ -66,32 +69,34 @@ void Processes::add_file(std::uint64_t identity, std::unique_ptr<ProgramFile> pr
   tables_->publish(identity, tables_->add_file(shared, file.program->path()));
 }
 
-void Processes::preload_file(const std::string& path) {
-  Descriptor file = open_regular_file(path);
-  const std::uint64_t identity = identity_of(file);
-  if (identity == 0 || files_.contains(identity)) return;
-  add_file(identity, std::make_unique<ProgramFile>(path, std::move(file), ""));
-  const ProgramFile& program = *files_[identity].program;
-  const ProgramFile::Needs needs = program.needs();
-  for (const std::string& library : needs.libraries)
-    preload_file(find_library(library, program, needs.search_path));
+void Processes::preload_program(const std::string& name) {
+  const std::string program = contains(name, "/") ? name : find_on_path(name);
+  std::map<std::string, std::string> paths = needed_libraries(program, environment("LD_LIBRARY_PATH"));
+  paths[""] = program;
+  for (const auto& [library, path] : paths) {
+    Descriptor file = open_regular_file(path);
+    const std::uint64_t identity = identity_of(file);
+    if (identity != 0 && !files_.contains(identity))
+      add_file(identity, std::make_unique<ProgramFile>(real_path(path), std::move(file), ""));
+  }
 }
 
 void Processes::preload_process(int pid) {
-  const std::vector<ListedMapping> all = list_mappings(pid);
-  for (ListedMapping listed : all) {
-    const auto has_code = [&](const ListedMapping& other) {
-      return other.mapping.executable && other.path == listed.path;
+  const std::vector<MappedFile> all = mapped_files(pid);
+  for (const MappedFile& listed : all) {
+    const auto has_code = [&](const MappedFile& other) {
+      return other.is_executable && other.path == listed.path;
     };
     if (std::none_of(all.begin(), all.end(), has_code)) continue;
-    const std::string root = fmt::format("/proc/{}/root", pid);
     Descriptor file = open_regular_file(listed.link);
-    if (!file) file = open_regular_file(root + listed.path);  // the link takes privilege
-    listed.mapping.identity = identity_of(file);
-    if (listed.mapping.identity == 0) continue;
-    if (!files_.contains(listed.mapping.identity))
-      add_file(listed.mapping.identity, std::make_unique<ProgramFile>(listed.path, std::move(file), root));
-    mappings_.add(listed_process, listed.mapping, true);
+    if (!file) file = open_regular_file(root_of(pid) + listed.path);
+    spile_mapping mapping{.start = listed.start, .end = listed.end, .base = listed.start - listed.offset};
+    mapping.executable = listed.is_executable;
+    mapping.identity = identity_of(file);
+    if (mapping.identity == 0) continue;
+    if (!files_.contains(mapping.identity))
+      add_file(mapping.identity, std::make_unique<ProgramFile>(listed.path, std::move(file), root_of(pid)));
+    mappings_.add(listed_process, mapping, true);
   }
 }
 

@@ -24,7 +24,7 @@ class Processes {
   Processes(KernelSide* kernel, SharedTables* tables, const StackNeeds::OfSpace& needs, std::uint64_t target);
 
   // So that the first hit finds its tables. A file brings the libraries that it needs.
-  void preload_file(const std::string& path);
+  void preload_program(const std::string& name);
   void preload_process(int pid);
   void take_notices();
 

@@ -7,24 +7,16 @@
 #include <string>
 #include <vector>
 
-#include "platform/base/descriptor.hpp"
 #include "platform/bundle/stacks.h"
+#include "platform/system/elf_file.hpp"
 #include "runtime/host/stacks/source_lines.hpp"
 #include "runtime/host/stacks/symbols.hpp"
 
 namespace spile::host {
 
-// The separate debug file with this build id, under `root` or on this machine.
-Descriptor open_debug_file(const std::string& build_id, const std::string& root);
-
 // Places are offsets in the file. One that is not ELF, or has changed since it was opened, has no names.
 class ProgramFile {
  public:
-  struct Needs {
-    std::vector<std::string> libraries;  // the interpreter too
-    std::string search_path;
-  };
-
   // `root` leads to the files of the process that has it mapped. The descriptor may be absent.
   ProgramFile(std::string path, Descriptor file, const std::string& root);
   static std::unique_ptr<ProgramFile> of_vdso();
@@ -32,26 +24,22 @@ class ProgramFile {
   [[nodiscard]] const std::string& path() const { return path_; }
   [[nodiscard]] bool is_open() const { return static_cast<bool>(file_); }
   [[nodiscard]] bool is_program() const { return !segments_.empty(); }
-  [[nodiscard]] Needs needs() const;
   [[nodiscard]] std::vector<spile_range> unwind_rules() const;
   const Symbols& symbols();
   std::optional<Label> line_at(std::uint64_t offset);
   Symbols all_lines();
 
  private:
-  struct Segment {
-    std::uint64_t address, size, offset;
-  };
-
-  [[nodiscard]] int unchanged_file() const;
+  [[nodiscard]] bool is_unchanged() const;
+  [[nodiscard]] std::unique_ptr<ElfFile> read() const;
   [[nodiscard]] std::optional<std::uint64_t> offset_of(std::uint64_t address) const;
-  void add_symbols(int descriptor, Symbols& symbols) const;
+  void add_symbols(const ElfFile& elf, Symbols& symbols) const;
   const SourceLines& lines();
 
   std::string path_;
   Descriptor file_, debug_file_;
   std::pair<std::int64_t, std::int64_t> version_;
-  std::vector<Segment> segments_;
+  std::vector<ElfFile::Segment> segments_;
   std::optional<Symbols> symbols_;
   std::optional<SourceLines> lines_;
 };

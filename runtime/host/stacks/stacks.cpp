@@ -8,7 +8,6 @@
 #include <set>
 
 #include "platform/bundle/stack_query.hpp"
-#include "runtime/host/stacks/file_search.hpp"
 #include "runtime/host/stacks/kernel_names.hpp"
 #include "runtime/host/stacks/processes.hpp"
 
@@ -62,7 +61,7 @@ class Stacks::Parts final : public RecordSink, public GlobalExchange {
       if (const auto* code = std::get_if<abi::UserCodeEvent>(&site.event)) paths.insert(code->path);
     }
     Processes& all = processes();
-    for (const std::string& path : paths) all.preload_file(find_program(path));
+    for (const std::string& path : paths) all.preload_program(path);
   }
 
   void tend() {

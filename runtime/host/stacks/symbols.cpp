@@ -3,43 +3,28 @@
 #include <cxxabi.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstdlib>
 #include <memory>
 #include <tuple>
+#include "platform/arch/arch.hpp"
+#include "platform/system/kallsyms.hpp"
 
 namespace spile::host {
 namespace {
 
-constexpr std::uint64_t kernel_text_start = 0xffffffff80000000;
 constexpr std::uint64_t page_size = 4096;
-
-std::string_view take_until(std::string_view& text, char separator) {
-  const std::string_view taken = text.substr(0, text.find(separator));
-  text.remove_prefix(std::min(text.size(), taken.size() + 1));
-  return taken;
-}
-
-// 0 if it is no number.
-std::uint64_t take_hex(std::string_view& text) {
-  std::string_view digits = take_until(text, ' ');
-  if (digits.starts_with("0x")) digits.remove_prefix(2);
-  std::uint64_t number = 0;
-  std::from_chars(digits.begin(), digits.end(), number, 16);
-  return number;
-}
 
 }  // namespace
 
 Symbols Symbols::of_kernel(std::string_view text) {
   Symbols symbols;
-  for (std::uint32_t rank = 0; !text.empty(); ++rank) {
-    std::string_view line = take_until(text, '\n');
-    const std::uint64_t address = take_hex(line);
-    take_until(line, ' ');
-    const std::string_view name = take_until(line, '\t');
-    const std::string_view module = line.size() > 2 ? line.substr(1, line.size() - 2) : "kernel";
-    if (address >= kernel_text_start) symbols.add(address, UINT32_MAX, name, module, rank);
+  const std::uint64_t code_start = Arch::of_this_machine().kernel.code_start;
+  std::uint32_t rank = 0;
+  for (const std::string_view line : split(text, "\n")) {
+    const KernelSymbol symbol = parse_kallsyms_line(line);
+    if (symbol.address >= code_start)
+      symbols.add(symbol.address, UINT32_MAX, symbol.name, symbol.module.empty() ? "kernel" : symbol.module,
+                  rank++);
   }
   symbols.finish();
   // Sizes are not listed, so a module's last symbol is taken to end with its page.
@@ -54,12 +39,11 @@ Symbols Symbols::of_kernel(std::string_view text) {
 
 Symbols Symbols::of_perf_map(std::string_view text, std::string_view owner) {
   Symbols symbols;
-  for (std::uint32_t rank = UINT32_MAX; !text.empty(); --rank) {
-    std::string_view line = take_until(text, '\n');
-    if (line.ends_with('\r')) line.remove_suffix(1);
-    const std::uint64_t start = take_hex(line);
-    const std::uint64_t size = take_hex(line);
-    if (start != 0 && size != 0 && !line.empty()) symbols.add(start, size, line, owner, rank);
+  std::uint32_t rank = UINT32_MAX;
+  for (const std::string_view line : split(text, "\r\n")) {
+    const std::string_view rest = cut(line, ' ').second, name = cut(rest, ' ').second;
+    const std::uint64_t start = from_hex(line), size = from_hex(rest);
+    if (start != 0 && size != 0 && !name.empty()) symbols.add(start, size, name, owner, rank--);
   }
   symbols.finish();
   return symbols;

@@ -11,7 +11,8 @@ enum { OVERLOAD = 9 };                           // an ir::Fault
 enum { FREE_TURNS = 1 << 25, TURNS_SHIFT = 6 };  // loops may take this many turns, and 64 for each action
 
 static_assert(sizeof(struct spile_registers) == sizeof(struct pt_regs));
-static_assert(offsetof(struct spile_registers, di) == offsetof(struct pt_regs, di));
+static_assert(offsetof(struct spile_registers, SPILE_FIRST_ARGUMENT) ==
+              offsetof(struct pt_regs, SPILE_FIRST_ARGUMENT));
 
 bool spile_is_closing;
 struct spile_misses* spile_misses;

@@ -16,7 +16,7 @@ void spile_forget_stacks(spile_word work_ref) {
 // Without registers, it starts at the first caller outside this module. Gives the number of frames.
 static spile_word save_frames(struct pt_regs* registers, spile_word* frames, spile_word most) {
   spile_word count = 0;
-  if (registers) frames[count++] = registers->ip;
+  if (registers) frames[count++] = registers->SPILE_PC;
   struct unwind_state state;
   for (unwind_start(&state, current, registers, NULL); count < most && !unwind_done(&state);
        unwind_next_frame(&state)) {
@@ -31,7 +31,8 @@ void spile_unwind_kernel(const struct spile_run* run, spile_word work_ref, long 
   struct spile_stack_work* work = spile_near(work_ref);
   if ((long)work->kernel_count >= 0) return;
   const struct spile_stacks* shared = spile_near(spile_arena.stacks);
-  struct pt_regs* registers = has_glue || run->registers->ip == 0 ? NULL : (struct pt_regs*)run->registers;
+  struct pt_regs* registers =
+      has_glue || run->registers->SPILE_PC == 0 ? NULL : (struct pt_regs*)run->registers;
   const bool is_in_kernel = registers ? !user_mode(registers) : !run->may_sleep;
   spile_word* frames = spile_near(work_ref + SPILE_WORK_FRAMES);
   const spile_word count =

@@ -25,7 +25,7 @@ struct call_probe {
 static struct call_probe* call_probes[2][2][CALLS_PER_CONVENTION + 1];
 static bool listens_to_calls[2];
 
-// No tracepoint has more arguments. Those that it does not pass are harmless rubbish on x86-64.
+// No tracepoint has more arguments. Those that it does not pass are harmless rubbish.
 static void on_tracepoint(void* probe, long a, long b, long c, long d, long e, long f, long g, long h, long i,
                           long j, long k, long l) {
   const long arguments[] = {a, b, c, d, e, f, g, h, i, j, k, l};
@@ -84,8 +84,8 @@ int spile_attach_tracepoint(const struct spile_attachment* request) {
 int spile_listen(const char* name, void* function) { return add_trace_probe(NULL, name, function); }
 
 static __always_inline void fire_call_probes(bool on_return, struct pt_regs* registers) {
-  struct call_probe* const* by_number = call_probes[on_return][in_ia32_syscall()];
-  const unsigned number = registers->orig_ax;
+  struct call_probe* const* by_number = call_probes[on_return][in_compat_syscall()];
+  const unsigned number = registers->SPILE_SYSTEM_CALL_NUMBER;
   const struct call_probe* own = number < CALLS_PER_CONVENTION ? READ_ONCE(by_number[number]) : NULL;
   const struct call_probe* any = READ_ONCE(by_number[ANY_CALL]);
   while (own || any) {

@@ -41,7 +41,7 @@ std::vector<std::string> releases() {
   return found;
 }
 
-std::string layout(const debuginfo::Type& type) {
+std::string layout(const debuginfo::CType& type) {
   std::string text;
   for (const debuginfo::Member& member : type.stripped().body().members) {
     text +=
@@ -189,8 +189,9 @@ TEST_CASE("a kernel's DWARF, its symbol map and the BTF in its boot image agree"
 
   const debuginfo::Function read = dwarf.functions({"vfs_read"}).at(0);
   CHECK(read.file == "fs/read_write.c");
-  shell(fmt::format("grep -q '^{:x} T vfs_read$' {}", read.entry,
-                    kernel_file(release, "/usr/lib/debug/boot/System.map-" + release)));
+  shell(fmt::format("grep -qs '^{:x} T vfs_read$' {} {}", read.entry,
+                    kernel_file(release, "/usr/lib/debug/boot/System.map-" + release),
+                    kernel_file(release, "/usr/lib/debug/lib/modules/" + release + "/System.map")));
   const debuginfo::ScopePtr scope = dwarf.scope_at_entry(read);
   CHECK(layout(*scope->find("file")->type->target) == layout(*btf.find_type("file")));
 

@@ -12,6 +12,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "compiler/debuginfo/catalog.hpp"
 #include "compiler/target/entry_values.hpp"
 #include "runtime/host/interpreter/interpreter.hpp"
 
@@ -183,7 +184,7 @@ std::vector<std::string> observe(debuginfo::Catalog& catalog, const debuginfo::S
     ir::Builder builder(tables, bundle.program.functions[i]);
     bundle.handlers.push_back({.body = i});
     if (i < saver) emit_printing({catalog, &scope, &entry_values}, expressions[i], builder);
-    if (i == saver) entry_values.emit_saving(builder);
+    if (i == saver) entry_values.emit_saving(Arch::of_this_machine(), builder);
   }
   for (ir::Global& global : bundle.program.globals) global.max_key_lengths.resize(global.keys.size());
 

@@ -31,7 +31,7 @@ struct Subject {
   Lines at_line(const std::string& mark, const Lines& expressions) {
     const int line = line_marked(mark);
     Lines lines;
-    for (const debuginfo::Statement& each : binary.statements({"*", "values.c", line})) {
+    for (const debuginfo::CodeLine& each : binary.statements({"*", "values.c", line})) {
       if (each.line != line) continue;
       const Lines more = observe(catalog, *binary.scope_at(each.function, each.address, each.view),
                                  each.address, expressions);

@@ -1,1 +1,1 @@
-spile_unit_test(probes spile_probes spile_attach)
+spile_unit_test(probes spile_probes spile_bpf_back_end)

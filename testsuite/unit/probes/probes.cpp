@@ -3,11 +3,11 @@
 #include <random>
 #include <set>
 
+#include "compiler/debuginfo/model/x86_64/convention.hpp"
 #include "compiler/probes/code_pattern.hpp"
 #include "compiler/probes/family.hpp"
-#include "compiler/probes/marker_operand.hpp"
 #include "platform/bundle/forms.hpp"
-#include "runtime/host/attach/dispatcher.hpp"
+#include "runtime/host/bpf/dispatcher.hpp"
 #include "testsuite/unit/catch.hpp"
 
 using namespace spile;
@@ -27,7 +27,7 @@ std::vector<std::string> points_of(const Point& point) {
 }
 
 // A machine in which register n holds 0x1111111111111180 * (n + 1), and each address holds its own double.
-std::int64_t evaluate(const debuginfo::Expression& expression) {
+std::int64_t evaluate(const debuginfo::Formula& expression) {
   using Kind = debuginfo::Term::Kind;
   std::vector<std::uint64_t> stack;
   for (const debuginfo::Term& term : expression.terms) {
@@ -51,8 +51,8 @@ std::int64_t evaluate(const debuginfo::Expression& expression) {
   return static_cast<std::int64_t>(stack.at(0));
 }
 
-std::vector<debuginfo::Location> operands(std::string_view text) {
-  return parse_marker_operands(text, [](std::string_view name) {
+std::vector<debuginfo::ValuePlace> operands(std::string_view text) {
+  return spile::x86_64::parse_marker_operands(text, [](std::string_view name) {
     return name == "table" ? std::optional<debuginfo::Address>(0x4000) : std::nullopt;
   });
 }
@@ -146,11 +146,11 @@ TEST_CASE("a trampoline is offered only if it has the registers that are read") 
     return abi::kernel_forms({.event = event}, 1U << static_cast<unsigned>(read)) ==
            std::vector{Form::trampoline, Form::registers};
   };
-  CHECK(offered(false, ir::Register::si));
-  CHECK(offered(true, ir::Register::ax));
-  CHECK_FALSE(offered(false, ir::Register::dx));
-  CHECK_FALSE(offered(false, ir::Register::ip));
-  CHECK_FALSE(offered(true, ir::Register::di));
+  CHECK(offered(false, ir::Register::argument_1));
+  CHECK(offered(true, ir::Register::result));
+  CHECK_FALSE(offered(false, ir::Register::argument_2));
+  CHECK_FALSE(offered(false, ir::Register::pc));
+  CHECK_FALSE(offered(true, ir::Register::argument_0));
 }
 
 TEST_CASE("layers keep every item, apart from and after those that share a key") {

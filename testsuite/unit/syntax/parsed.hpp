@@ -8,6 +8,7 @@ namespace spile::syntax {
 
 inline Environment test_environment() {
   return {.arguments = {"a+1", "q\"\\n", "7"},
+          .architecture = "x86_64",
           .kernel_release = [] { return "6.1.10-3-amd64"; },
           .kernel_config =
               [] { return std::map<std::string, std::string>{{"CONFIG_SMP", "y"}, {"CONFIG_HZ", "250"}}; }};

@@ -1,0 +1,24 @@
+// The names of C++, with their scopes.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+namespace spile::debuginfo {
+
+// "a::b<c::d>::e" gives "a::b<c::d>" and "e".
+std::pair<std::string_view, std::string_view> split_last_scope(std::string_view name);
+
+// A pattern names as many of the innermost scopes as it likes, and all of them if it starts with "::". Gives
+// the part of `name` that it matches: "Dog::w*" gives "Dog::walk" of "zoo::Dog::walk".
+std::optional<std::string> match_scopes(std::string_view pattern, std::string_view name);
+
+// "ns::Class::method", without the parameters. Any other symbol only loses a suffix such as ".isra.0".
+std::string demangled(std::string_view symbol);
+
+// A symbol without a suffix such as ".isra.0".
+inline std::string_view source_name(std::string_view symbol) { return symbol.substr(0, symbol.find('.', 1)); }
+
+}  // namespace spile::debuginfo
