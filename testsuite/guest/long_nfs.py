@@ -20,7 +20,7 @@ mount.nfs 127.0.0.1:EXPORT /mounted -o vers=VERSION,nolock,rsize=65536,wsize=327
 dd if=/dev/zero of=/mounted/new bs=700 count=1 seek=2 conv=fsync status=none
 echo "= ino $(stat -c %i /mounted/new)"; echo "= old $(stat -c %i /mounted/old)"
 dd if=/mounted/old of=/dev/null bs=4097 count=1 status=none
-perl -e 'open F, "</mounted/old"; sysseek F, 77, 0; flock F, 1; fcntl F, 6, pack("ssx4qqi x4", 0, 0, 10, 20, 0)'
+perl -e 'open F, "</mounted/old"; sysseek F, 77, 0; flock F, 1; fcntl F, 6, $lock = pack("ssx4qqix4", 0, 0, 10, 20, 0)'
 mv /mounted/new /mounted/newer; rm /mounted/newer /export/old; mkdir /mounted/folder; rmdir /mounted/folder
 test ! -e /mounted/absent
 umount /mounted"""
@@ -34,7 +34,7 @@ def events(version):
     every_version = [
         ("nfs.fop.open", "file_name, ino, i_size", "old {old} 4096"),
         ("nfs.fop.write_iter", "file_name, ino, count, pos", "new {ino} 700 1400"),
-        ("nfs.fop.open", 'NFS_I($inode)->fileid, NFS_SERVER($inode)->wsize', "{old} 32768"),
+        ("nfs.fop.open", 'NFS_I($inode)->vfs_inode->i_ino, NFS_SERVER($inode)->wsize', "{old} 32768"),
         ("nfs.fop.write_iter.return", "retstr", "700"),
         ("nfs.fop.read_iter", "file_name, count, pos", "old 4097 0"),
         ("nfs.fop.fsync", "ino, ndirty", "{ino} 1"),
@@ -87,7 +87,7 @@ def events(version):
     # The procedures' numbers are those of RFC 1813.
     version_3 = [
         ("nfs.proc.open", "filename, flag & 3", "new 2"),
-        ("nfs.proc3.create", "filename, mode & 0777", f"new {0o644}"),
+        ("nfs.proc3.create", "filename, mode & 0777", f"new {0o666}"),  # before the umask is applied
         ("nfsd.createv3", "filename, nfs3_cmode(createmode), iap_mode & 0777", f"new NFS3_CREATE_UNCHECKED {0o644}"),
         ("nfsd.create", "filename, type", f"folder {0o40000}"),
         ("sunrpc.clnt.call_sync", "procname, proc, port", "MKDIR 9 2049"),

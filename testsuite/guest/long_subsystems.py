@@ -59,10 +59,11 @@ echo "= ino $(stat -c %i /tmp/disk/file)"
 cat /tmp/disk/file > /dev/null
 umount /tmp/disk
 ip link add spile0 address 02:00:00:00:00:01 type dummy
-ip link set spile0 mtu 1234 address 02:00:00:00:00:02 promisc on up
+ip link set spile0 mtu 1234 address 02:00:00:00:00:02 promisc on allmulticast on up
 ip link set spile0 down
 ip link delete spile0
 rmmod scsi_debug
+timeout 0.5 sleep 5 || true
 """
 BIO = "devname, sector, size, bio_rw_str(rw)"
 DUMMY = 'dev_name == "spile0"'
@@ -73,7 +74,7 @@ DEVICE_EVENTS = [
     Event("ioblock.end", "ino > 0", "devname, ino", "{disk} {ino}"),
     Event("ioblock_trace.request", "1", f"{BIO}, bio_rw_num(rw) == BIO_READ", "{disk} 120 20480 R 1"),
     Event("ioscheduler.elv_completed_request", "1", "disk_major, $nr_bytes", "{major} 12288"),
-    Event("ioscheduler.elv_completed_request", "1", "disk_name(q->disk, 0), disk_name(q->disk, 3), "
+    Event("ioscheduler.elv_completed_request", "q->disk", "disk_name(q->disk, 0), disk_name(q->disk, 3), "
           "disk_major_from_request(rq), disk_minor_from_request(rq)", "{disk} {disk}3 {major} 0"),
     Event("scsi.ioentry", "1", "disk_major, device_state_str", "{major} RUNNING"),
     Event("scsi.iodispatching", "1", "data_direction_str, request_bufflen", "TO_DEVICE 12288"),
@@ -89,6 +90,9 @@ DEVICE_EVENTS = [
     Event("netdev.change_mac", DUMMY, "old_mac, new_mac, mac_len", "02:00:00:00:00:01 02:00:00:00:00:02 6"),
     Event("netdev.set_promiscuity", DUMMY, "inc, enable, disable", "1 1 0"),
     Event("netdev.change_rx_flag", DUMMY, "flags", "256"),
+    Event("netdev.change_rx_flag", DUMMY, "flags", "512"),
+    Event("signal.send_sig_queue", "1", "sig_name, pid_name", "SIGALRM timeout"),
+    Event("scheduler.balance", "1", "name", "balance"),
     Event("netdev.get_stats", DUMMY, "dev_name", "spile0"),
     Event("netdev.open", DUMMY, "dev_name", "spile0"),
     Event("netdev.close", DUMMY, "dev_name", "spile0"),
