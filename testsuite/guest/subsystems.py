@@ -22,7 +22,11 @@ def btf_and_symbols() -> str:
     shutil.copytree(Path(without_dwarf().partition("=")[2]) / "boot", root / "boot")
     (root / "lib/modules").mkdir(parents=True)
     (root / "lib/modules" / release()).symlink_to(kernel_file("/lib/modules/{}"))
-    (root / "boot" / f"System.map-{release()}").symlink_to(kernel_file("/usr/lib/debug/boot/System.map-{}"))
+    # Newer debug packages keep the map beside the modules. Without a debug package, there is only BTF.
+    for place in ("/usr/lib/debug/boot/System.map-{}", "/usr/lib/debug/lib/modules/{}/System.map"):
+        if kernel_file(place).exists():
+            (root / "boot" / f"System.map-{release()}").symlink_to(kernel_file(place))
+            break
     return f"--sysroot={root}"
 
 
