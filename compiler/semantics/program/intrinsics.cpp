@@ -14,11 +14,12 @@ constexpr ir::Type nothing = ir::Type::nothing;
 constexpr ir::Type integer = ir::Type::integer;
 constexpr ir::Type string = ir::Type::string;
 
-// Adds one intrinsic for each value of an enumeration, whose names are given in order.
-void add_family(std::vector<Intrinsic>& table, const std::string& prefix, Op op, ir::Type result,
-                std::initializer_list<const char*> names) {
-  std::int64_t detail = 0;
-  for (const char* name : names) table.push_back({prefix + name, op, result, {}, detail++});
+// Adds one intrinsic for each of these values of the operation's detail.
+template <typename Detail>
+void add_family(std::vector<Intrinsic>& table, Op op, ir::Type result,
+                std::initializer_list<std::pair<const char*, Detail>> members) {
+  for (const auto& [name, detail] : members)
+    table.push_back({name, op, result, {}, static_cast<std::int64_t>(detail)});
 }
 
 // By role for the tapset at large, and by each processor's own names for its folder there.
@@ -49,28 +50,44 @@ void add_loads(std::vector<Intrinsic>& table, const char* name, ir::Space space)
 }
 
 void add_stack_query(std::vector<Intrinsic>& table, std::string name, ir::StackQuery query,
-                     std::int64_t detail, ir::Type result, std::vector<ir::Type> parameters = {}) {
+                     std::int64_t detail) {
+  const auto [parameters, result] = ir::signature_of(query);
   table.push_back(
-      {std::move(name), Op::stack, result, std::move(parameters), detail, static_cast<std::uint32_t>(query)});
+      {std::move(name), Op::stack, result, parameters, detail, static_cast<std::uint32_t>(query)});
 }
 
 void add_stacks(std::vector<Intrinsic>& table, const std::string& prefix, std::int64_t space) {
   using ir::StackQuery;
-  add_stack_query(table, prefix + "unwind", StackQuery::unwind, space, nothing, {integer, integer, integer});
-  add_stack_query(table, prefix + "frame", StackQuery::frame, space, integer, {integer});
-  std::int64_t style = space;  // in the order of spile_stack_style
-  for (const char* name :
-       {"addresses", "callers", "simple", "listed", "folded", "full", "full_lines", "brief", "entry"}) {
-    add_stack_query(table, prefix + "frames_" + name, StackQuery::frames, style, string, {integer});
-    add_stack_query(table, prefix + "names_" + name, StackQuery::names, style++, string, {string});
+  add_stack_query(table, prefix + "unwind", StackQuery::unwind, space);
+  add_stack_query(table, prefix + "frame", StackQuery::frame, space);
+  constexpr std::pair<const char*, spile_stack_style> styles[] = {{"addresses", SPILE_STYLE_ADDRESSES},
+                                                                  {"callers", SPILE_STYLE_CALLERS},
+                                                                  {"simple", SPILE_STYLE_SIMPLE},
+                                                                  {"listed", SPILE_STYLE_LISTED},
+                                                                  {"folded", SPILE_STYLE_FOLDED},
+                                                                  {"full", SPILE_STYLE_FULL},
+                                                                  {"full_lines", SPILE_STYLE_FULL_LINES},
+                                                                  {"brief", SPILE_STYLE_BRIEF},
+                                                                  {"entry", SPILE_STYLE_ENTRY},
+                                                                  {"name", SPILE_STYLE_NAME},
+                                                                  {"data", SPILE_STYLE_DATA},
+                                                                  {"module", SPILE_STYLE_MODULE},
+                                                                  {"file_line", SPILE_STYLE_FILE_LINE},
+                                                                  {"file", SPILE_STYLE_FILE},
+                                                                  {"line", SPILE_STYLE_LINE}};
+  for (const auto& [name, style] : styles) {
+    if (spile_style_is_of_one_address(style)) {
+      add_stack_query(table, prefix + name, StackQuery::name, space | style);
+    } else {
+      add_stack_query(table, prefix + "frames_" + name, StackQuery::frames, space | style);
+      add_stack_query(table, prefix + "names_" + name, StackQuery::names, space | style);
+    }
   }
-  for (const char* name : {"name", "data", "module", "file_line", "file", "line"})
-    add_stack_query(table, prefix + name, StackQuery::name, style++, string, {integer});
 }
 
 void add_site_tests(std::vector<Intrinsic>& table) {
   const auto add = [&](const char* name, int kinds) {
-    add_stack_query(table, name, ir::StackQuery::site_is, kinds, integer);
+    add_stack_query(table, name, ir::StackQuery::site_is, kinds);
   };
   constexpr int user_code = ir::uprobe_site | ir::uretprobe_site;
   constexpr int system_call = ir::system_call_site | ir::system_call_return_site;
@@ -123,17 +140,32 @@ std::vector<Intrinsic> make_table() {
       {"__kernel_symbol", Op::address, integer, {string}, 0, 0, Form::kernel_symbol},
       {"__script_name", Op::copy, string, {}, 0, 0, Form::script_name},
   };
-  add_family(table, "__", Op::context, integer,
-             {"pid_tgid", "uid_gid", "cpu", "task", "monotonic_ns", "wall_clock_ns", "random", "target_pid",
-              "staprun_pid", "online_cpus", "timezone_offset", "any_task"});
+  using ir::Context, ir::SiteString;
+  add_family<Context>(table, Op::context, integer,
+                      {{"__pid_tgid", Context::pid_tgid},
+                       {"__uid_gid", Context::uid_gid},
+                       {"__cpu", Context::cpu},
+                       {"__task", Context::task},
+                       {"__monotonic_ns", Context::monotonic_ns},
+                       {"__wall_clock_ns", Context::wall_clock_ns},
+                       {"__random", Context::random},
+                       {"__target_pid", Context::target_pid},
+                       {"__staprun_pid", Context::staprun_pid},
+                       {"__online_cpus", Context::online_cpus},
+                       {"__timezone_offset", Context::timezone_offset},
+                       {"__any_task", Context::any_task}});
   add_registers(table);
-  add_family(table, "__site_", Op::site_string, string, {"point", "name", "function", "module"});
+  add_family<SiteString>(table, Op::site_string, string,
+                         {{"__site_point", SiteString::point},
+                          {"__site_name", SiteString::name},
+                          {"__site_function", SiteString::function},
+                          {"__site_module", SiteString::module}});
   add_loads(table, "kernel", ir::Space::kernel);
   add_loads(table, "user", ir::Space::user);
   add_stacks(table, "__kernel_", 0);
   add_stacks(table, "__user_", SPILE_STACK_USER);
-  add_stack_query(table, "__user_address", ir::StackQuery::user_address, SPILE_STACK_USER, integer);
-  add_stack_query(table, "__user_locate", ir::StackQuery::locate, SPILE_STACK_USER, integer, {integer});
+  add_stack_query(table, "__user_address", ir::StackQuery::user_address, SPILE_STACK_USER);
+  add_stack_query(table, "__user_locate", ir::StackQuery::locate, SPILE_STACK_USER);
   add_site_tests(table);
   return table;
 }
