@@ -7,7 +7,6 @@
 #include <stdexcept>
 
 #include "compiler/debuginfo/parts.hpp"
-#include "platform/arch/machine_code.hpp"
 #include "platform/base/files.hpp"
 #include "platform/base/text.hpp"
 
@@ -238,30 +237,6 @@ std::string_view Binary::bytes_at(Address address) {
 
 std::vector<Note> Binary::notes(std::string_view section_name) {
   return parse_notes(section(section_name).value_or(Section{}).bytes);
-}
-
-// Each entry jumps through a slot, whose relocation names the function.
-std::vector<PltEntry> Binary::plt_entries() {
-  if (kind() != Kind::user) return {};
-  const ElfFile& file = *parts_->files->file();
-  std::map<Address, std::string_view> slots;
-  for (const ElfFile::Header& section : file.sections()) {
-    if (!section.is_loaded) continue;
-    for (const ElfFile::Relocation& relocation : file.relocations(section))
-      if (!relocation.symbol.name.empty()) slots[relocation.offset] = relocation.symbol.name;
-  }
-  std::vector<PltEntry> entries;
-  for (const ElfFile::Header& section : file.sections()) {
-    if (!section.name.starts_with(".plt")) continue;
-    const std::string_view code = file.contents(&section);
-    const std::size_t stride = section.entry_size == 8 ? 8 : 16;
-    for (std::size_t start = 0; start + stride <= code.size(); start += stride) {
-      const std::optional<std::int64_t> distance = machine_code(arch()).plt_slot(code.substr(start, stride));
-      const auto slot = distance ? slots.find(section.address + start + *distance) : slots.end();
-      if (slot != slots.end()) entries.push_back({slot->second, section.address + start});
-    }
-  }
-  return entries;
 }
 
 bool Binary::is_position_independent() { return kind() != Kind::user || parts_->files->file()->is_shared(); }

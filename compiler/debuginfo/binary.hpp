@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "compiler/debuginfo/scope.hpp"
+#include "platform/arch/machine_code.hpp"
 #include "platform/system/elf_file.hpp"
 
 namespace spile::debuginfo {
@@ -159,6 +160,15 @@ class Binary {
   std::string_view bytes_at(Address address);  // up to the end of the section; empty if not in the file
   std::vector<Note> notes(std::string_view section_name);
   std::vector<PltEntry> plt_entries();
+  // The code of the real function that starts at `entry`, with the parts that the compiler moved away from
+  // it. Empty if its extent is unknown, or it is not all instructions.
+  std::vector<MachineInstruction> instructions_of(Address entry);
+  // Whether the stack is, at this instruction, as it was at the function's entry. Empty if that is not
+  // recorded.
+  std::optional<bool> has_no_frame_at(Address address);
+  // What the loader stores in a slot of the GOT: the address of a named function, or one in this file.
+  std::optional<Symbol> slot_value(Address slot);
+  bool is_go() { return section(".go.buildinfo").has_value(); }
   bool is_position_independent();
   bool is_executable();  // and not a library
   bool is_64_bit();

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "platform/base/files.hpp"
+#include "platform/system/processes.hpp"
 
 namespace spile::debuginfo {
 namespace {
@@ -16,7 +17,7 @@ class ProgramFiles : public BinaryFiles {
 
   ElfFile* debug_file() override {
     if (file_->has_dwarf()) return file_.get();
-    if (!debug_file_) debug_file_ = search.for_file(*file_);
+    if (!debug_file_) debug_file_ = find_debug_file();
     return debug_file_->get();
   }
 
@@ -28,6 +29,15 @@ class ProgramFiles : public BinaryFiles {
   }
 
  private:
+  // A container's own debug files come first. Whichever search succeeds also finds what dwz has moved out.
+  std::unique_ptr<ElfFile> find_debug_file() {
+    DebugFileSearch inside(root_behind(file_->path()));
+    std::unique_ptr<ElfFile> found = inside.sysroot().empty() ? nullptr : inside.for_file(*file_);
+    if (!found) return search.for_file(*file_);
+    search = inside;
+    return found;
+  }
+
   std::unique_ptr<ElfFile> file_;
   std::optional<std::unique_ptr<ElfFile>> debug_file_;
 };

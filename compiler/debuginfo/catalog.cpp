@@ -10,6 +10,7 @@
 #include "platform/base/files.hpp"
 #include "platform/base/process.hpp"
 #include "platform/base/text.hpp"
+#include "platform/system/processes.hpp"
 
 namespace spile::debuginfo {
 namespace {
@@ -37,7 +38,7 @@ Catalog::~Catalog() = default;
 
 Binary& Catalog::program(const std::string& path) {
   note_other_files();
-  const std::string real = real_path(path);
+  const std::string real = lasting_path(path);
   if (const auto known = programs_.find(real); known != programs_.end()) return *known->second;
   std::unique_ptr<Binary> opened = make_program(ElfFile::open(real), kernel_.arch(), settings_.sysroot);
   return *(programs_[real] = std::move(opened));

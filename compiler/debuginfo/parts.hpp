@@ -65,6 +65,8 @@ struct Binary::Parts {
   const std::unique_ptr<BinaryFiles> files;
   Parts* const kernel;  // of a module
   std::optional<Address> text_start;
+  std::optional<std::map<Address, Symbol>> slots;
+  std::shared_ptr<Dwarf_CFI> call_frames;
 
  private:
   std::optional<SymbolTable> symbols_;

@@ -86,6 +86,32 @@ bool is_in_own_frame(const ValuePlace& location, const Arch& arch) {
   });
 }
 
+// Whether a value of this type may travel by rules that CType does not know of: those for vectors, for extra
+// alignment, and for a `long double` in a structure.
+bool has_special_passing(const Die& type, bool is_member = false, int depth = 0) {
+  constexpr int deepest = 16;  // A damaged file may nest without end.
+  if (!type || depth > deepest || type.tag() == DW_TAG_pointer_type || type.tag() == DW_TAG_reference_type ||
+      type.tag() == DW_TAG_rvalue_reference_type)
+    return false;
+  if (type.flag(DW_AT_GNU_vector) || type.number(DW_AT_alignment).value_or(0) > 16 ||
+      (is_member && type.name() == "long double"))
+    return true;
+  return has_special_passing(type.reference(DW_AT_type), is_member, depth + 1) ||
+         std::ranges::any_of(type.children(), [&](const Die& child) {
+           return child.tag() == DW_TAG_member && !child.has_own(DW_AT_declaration) &&
+                  has_special_passing(child, true, depth + 1);
+         });
+}
+
+// A function that is declared ms_abi stores its first parameter in its caller's frame. GCC gives no other
+// sign.
+bool uses_callers_frame(const Die& parameter, const Variable& first, const Arch& arch) {
+  const CType& type = first.type->stripped();
+  return !dwarf::Locations::is_tracked(parameter) &&
+         (type.is_pointer() || type.kind == CType::Kind::integer) && first.location.is_available() &&
+         first.location.pieces[0].kind == Piece::Kind::memory && !is_in_own_frame(first.location, arch);
+}
+
 // Where DWARF does not track a parameter, it names the place that the prologue will store it in. Until then
 // it is where the caller put it.
 void correct_parameters(Binary& binary, const Function& function, const std::vector<Die>& parameters,
@@ -95,8 +121,12 @@ void correct_parameters(Binary& binary, const Function& function, const std::vec
   std::vector<const CType*> types;
   for (const Variable* variable : variables) types.push_back(variable->type);
   const bool is_optimized = std::any_of(parameters.begin(), parameters.end(), dwarf::Locations::is_tracked);
+  const auto is_special = [](const Die& each) { return has_special_passing(each.reference(DW_AT_type)); };
+  const bool is_foreign = binary.is_64_bit() && !parameters.empty() &&
+                          uses_callers_frame(parameters[0], *variables[0], binary.arch());
   const bool follows_convention =
-      !function.is_clone && is_c_family(die.unit()) &&
+      !function.is_clone && !is_foreign && !is_special(die) && std::ranges::none_of(parameters, is_special) &&
+      is_c_family(die.unit()) &&
       die.number(DW_AT_calling_convention).value_or(DW_CC_normal) == DW_CC_normal &&
       (binary.is_64_bit() || function.is_external || !is_optimized);
   // Only GCC renames every function whose parameters it changes.
@@ -111,7 +141,7 @@ void correct_parameters(Binary& binary, const Function& function, const std::vec
       later.pc += machine_code(binary.arch()).preamble_size(binary.bytes_at(moment.pc));
       location = debug.locations.of(parameters[i], later);
     }
-    const bool is_unset = is_in_own_frame(location, binary.arch());
+    const bool is_unset = (is_foreign && !is_tracked) || is_in_own_frame(location, binary.arch());
     const bool is_whole = std::none_of(location.pieces.begin(), location.pieces.end(),
                                        [](const Piece& piece) { return piece.kind == Piece::Kind::missing; });
     if (is_tracked && is_whole && !is_unset) continue;
@@ -213,6 +243,26 @@ std::string source_path(const Die& unit) {
   return path.starts_with('/') ? path : std::string(unit.string(DW_AT_comp_dir)) + "/" + path;
 }
 
+// Go lists a function's results among its parameters, and since version 1.17 returns the first in a register.
+std::optional<Variable> go_result(Binary& binary, const Function& function) {
+  DebugParts& debug = *binary.parts().debug();
+  for (const Die& each : variables_of(debug.entry_of(function))) {
+    if (!each.flag(DW_AT_variable_parameter)) continue;
+    const CType& type = debug.types.of(each);
+    const bool is_word = type.stripped().kind == CType::Kind::integer || type.stripped().is_pointer();
+    const bool uses_registers = contains(debug.entry_of(function).unit().string(DW_AT_producer), "regabi") &&
+                                !function.symbol.ends_with(".abi0");
+    return Variable{
+        "return", &type,
+        is_word && uses_registers
+            ? ValuePlace::of_value(Formula::in_register(ir::Register::result))
+            : ValuePlace::missing(
+                  "in Go, only an integer or a pointer that is returned in a register can be read"),
+        false};
+  }
+  return {};
+}
+
 Scope::Origin origin_in(Binary& binary, const Function& function) {
   Scope::Origin origin{.binary = &binary, .space = binary.space()};
   if (function.die != 0) origin.unit_address = function.entry;
@@ -254,6 +304,8 @@ ScopePtr Binary::scope_at_return(const Function& function) {
   origin.is_return = true;
   return std::make_shared<Scope>(origin, [this, function] {
     Scope::Contents contents;
+    if (function.die != 0 && kind() == Kind::user && is_go())
+      return Scope::Contents{.result = go_result(*this, function)};
     const CType* type = nullptr;
     if (function.die != 0) {
       type = &parts_->debug()->types.of(parts_->debug()->entry_of(function));

@@ -27,6 +27,7 @@ struct KindOfSite {
     return event.on_return ? kretprobe_site : kprobe_site;
   }
   SiteKind operator()(const abi::UserCodeEvent& event) const {
+    if (event.before_return) return return_instruction_site;
     return event.on_return ? uretprobe_site : uprobe_site;
   }
   SiteKind operator()(const abi::SystemCallEvent& event) const {

@@ -2,8 +2,9 @@
 //
 //     NAME_depth[task] = d        NAME_0[task, d], NAME_1[task, d], ... = the values
 //
-// The key is the task's address, because all idle tasks have the thread id 0. In a program, longjmp() leaves
-// calls that never return, so there the stack pointer is a key too, and only tail calls make a stack deeper.
+// The key is the task's address, because all idle tasks have the thread id 0. In a program, exceptions and
+// longjmp() leave calls that never return. So there the frame and the function are keys too, and a new call
+// replaces an abandoned one.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -25,14 +26,42 @@ bool can_share_slot(const Expression& left, const Expression& right) {
   return left.operands[0].kind == syntax::ExpressionKind::target_variable && syntax::same_tree(left, right);
 }
 
-// The keys of the current call's stack. `popped` is how far the stack pointer has risen since the entry.
-std::vector<Operand> stack_keys(ir::Builder& builder, const EntryStack& stack, std::int64_t popped) {
-  std::vector keys{
-      builder.value(Op::context, Type::integer, {}, 0, static_cast<std::int64_t>(ir::Context::task))};
-  if (!stack.by_frame) return keys;
-  const Operand top =
-      builder.value(Op::read_register, Type::integer, {}, 0, static_cast<std::int64_t>(ir::Register::sp));
-  keys.push_back(builder.binary(Op::subtract, top, Operand::integer(popped)));
+// The keys of the current call's stack, which are the same at its entry and at each of its exits.
+std::vector<Operand> stack_keys(ir::Builder& builder, const EntryStack& stack, Unit& unit) {
+  const auto read = [&](Op op, auto which) {
+    return builder.value(op, Type::integer, {}, 0, static_cast<std::int64_t>(which));
+  };
+  const auto load = [&](Operand address, std::int64_t size) {
+    return builder.value(Op::load, Type::integer, {address}, static_cast<std::uint32_t>(ir::Space::user),
+                         size);
+  };
+  const Operand task = read(Op::context, ir::Context::task);
+  if (stack.in_program == nullptr || !stack.in_program->by_frame) return {task};
+
+  const Arch& arch = unit.inputs().catalog.kernel().arch();
+  const Operand popped = read(Op::site_number, popped_column);
+  const Operand top = builder.binary(Op::subtract, read(Op::read_register, ir::Register::sp), popped);
+  std::vector keys{task, top, read(Op::site_number, function_column)};
+  if (stack.in_program->by_goroutine) {
+    // Go's struct g starts with the low and the high end of its stack. Frames keep their distance from the
+    // latter.
+    constexpr std::int64_t word = sizeof(std::uint64_t);
+    const Operand goroutine = read(Op::read_register, arch.programs.goroutine);
+    const Operand process = builder.binary(Op::shift_right_unsigned, read(Op::context, ir::Context::pid_tgid),
+                                           Operand::integer(32));
+    keys[0] = goroutine;
+    keys[1] = builder.binary(Op::subtract,
+                             load(builder.binary(Op::add, goroutine, Operand::integer(word)), word), top);
+    keys.push_back(process);
+  }
+  if (stack.in_program->follows_tail_calls()) {
+    // A later call of the tail callee itself may have the frame of an abandoned call, but not its return
+    // address. The low half of that is enough, and is there in 32-bit programs too.
+    const Operand on_stack = load(top, sizeof(std::uint32_t));
+    const Operand resumed =
+        builder.binary(Op::bit_and, read(Op::read_register, ir::Register::pc), Operand::integer(UINT32_MAX));
+    keys.push_back(builder.value(Op::select, Type::integer, {popped, resumed, on_stack}));
+  }
   return keys;
 }
 
@@ -51,11 +80,13 @@ std::vector<const Expression*> distinct_entry_expressions(const Statement& body)
 // The depth grows first, so that returns stay paired even if an expression faults.
 ir::Function ProcedureLowering::lower_entry_handler(EntryStack& stack) {
   function_.name += " at entry";
-  std::vector<Operand> keys = stack_keys(builder_, stack, 0);
+  std::vector<Operand> keys = stack_keys(builder_, stack, unit_);
   stack.depths =
       unit_.own_global({.name = stack.name + "_depth", .keys = std::vector(keys.size(), Type::integer)});
   const Operand top = builder_.value(Op::insert, Type::integer, keys, stack.depths);
-  const Operand depth = builder_.binary(Op::add, get(stack.depths, {top}), Operand::integer(1));
+  const bool nests = stack.in_program == nullptr || stack.in_program->nests;
+  const Operand depth =
+      nests ? builder_.binary(Op::add, get(stack.depths, {top}), Operand::integer(1)) : Operand::integer(1);
   builder_.effect(Op::set, {depth, top}, stack.depths);
   keys.push_back(depth);
 
@@ -79,8 +110,7 @@ void ProcedureLowering::pop_entry_values(const EntryStack& stack) {
   const auto leave_unless = [&](Operand cursor) {
     when(builder_.binary(Op::equal, cursor, Operand::integer(0)), [&] { builder_.leave(); });
   };
-  std::vector<Operand> keys =
-      stack_keys(builder_, stack, unit_.inputs().catalog.kernel().arch().native.bytes_pushed_by_call);
+  std::vector<Operand> keys = stack_keys(builder_, stack, unit_);
   const Operand top = builder_.value(Op::find, Type::integer, keys, stack.depths);
   leave_unless(top);
   const Operand depth = get(stack.depths, {top});

@@ -29,11 +29,13 @@ struct SiteState {
 // The values of @entry wait for the return in arrays keyed by task and depth.
 struct EntryStack {
   std::string name;
-  std::vector<const Expression*> expressions;  // the `entry` nodes
-  bool by_frame = false;                       // each stack pointer has a stack of its own
+  std::vector<const Expression*> expressions;      // the `entry` nodes
+  const probes::UserReturn* in_program = nullptr;  // null in the kernel
   ir::GlobalId depths = ir::none;
   std::vector<ir::GlobalId> values;  // for each expression
 };
+// The columns of Site::numbers at a return in a program, and at the entry that pairs with it.
+enum ReturnColumn : std::uint8_t { function_column, popped_column };
 std::vector<const Expression*> distinct_entry_expressions(const Statement& body);
 
 class ProcedureLowering {

@@ -11,9 +11,16 @@
 namespace spile::lowering {
 namespace {
 
-bool may_skip_returns(const probes::Match& match) {
-  debuginfo::Binary* binary = match.scope ? match.scope->origin().binary : nullptr;
-  return std::holds_alternative<abi::UserCodeEvent>(match.site.event) && binary && binary->is_64_bit();
+// Calls that are told apart by different keys need different arrays.
+std::string kind_of_keys(const probes::Match& match) {
+  if (!match.user_return || !match.user_return->by_frame) return "";
+  return fmt::format("{}{}", match.user_return->by_goroutine ? "_by_goroutine" : "_by_frame",
+                     match.user_return->follows_tail_calls() ? "_and_caller" : "");
+}
+
+// Only a call that was seen to begin tells a function's returns from those of its tail callees.
+bool needs_entry(const probes::Match& match, const std::vector<const Expression*>& entries) {
+  return !entries.empty() || (match.user_return && match.user_return->follows_tail_calls());
 }
 
 // Lowers each probe for each of its sites. Sites of one probe point whose code comes out equal share a
@@ -30,12 +37,19 @@ class ProbeLowering {
     const std::size_t errors_before = diagnostics.error_count();
     const std::vector<const Expression*> entries = distinct_entry_expressions(procedure.body);
 
-    std::optional<std::uint32_t> handler;
+    std::optional<std::uint32_t> shared;
     for (const probes::Match& match : probe.matches) {
-      if (procedure.depends_on_site || !handler) handler = lower_site(index, match, entries);
+      const bool is_special = procedure.depends_on_site || (match.user_return && needs_entry(match, entries));
+      const std::optional<std::uint32_t> handler =
+          shared && !is_special ? shared : lower_site(index, match, entries);
+      if (!is_special) shared = handler;
       // The other sites would mostly repeat the mistake.
       if (diagnostics.error_count() > errors_before) return;
-      if (handler) add_site(match, *handler);
+      if (handler && match.user_return) {
+        add_exits(match, *match.user_return, *handler);
+      } else if (handler) {
+        add_site(match, *handler);
+      }
     }
   }
 
@@ -48,13 +62,20 @@ class ProbeLowering {
     const semantics::Probe& probe = unit_.script().probes[index];
     const semantics::TargetValues values(unit_.script(), unit_.inputs(), index, match);
     std::optional<EntryStack> stack;
-    if (!entries.empty()) {
+    if (needs_entry(match, entries)) {
       SiteState at_entry{values, true};
       if (const probes::Match* site = at_entry.values.entry_site()) {
-        stack = {stack_name(probe, match), entries, may_skip_returns(match)};
+        stack = {stack_name(probe, match), entries, match.user_return ? &*match.user_return : nullptr};
         ir::Function pushing = ProcedureLowering(unit_, at_entry, probe.handler).lower_entry_handler(*stack);
-        add_register_saving(probe, *site, at_entry);
-        add_companion(probe, *site, match, std::move(pushing));
+        if (!match.never) {
+          add_register_saving(probe, *site, at_entry);
+          add_companion(probe, *site, match, std::move(pushing));
+        }
+      } else if (match.user_return) {
+        unit_.inputs().diagnostics.warning(
+            "unresolved-probe-point", probe.location,
+            fmt::format("{} is left out, since its entry cannot be probed", match.site.point));
+        return std::nullopt;
       }
     }
     SiteState state{values};
@@ -72,7 +93,7 @@ class ProbeLowering {
     const std::size_t lane = sites_seen_[{point, match.site.point}]++;
     const std::size_t number =
         stacks_.try_emplace({probe.location.view, point, lane}, stacks_.size()).first->second;
-    return fmt::format("__entry{}{}", number, may_skip_returns(match) ? "_by_frame" : "");
+    return fmt::format("__entry{}{}", number, kind_of_keys(match));
   }
 
   void add_register_saving(const semantics::Probe& probe, const probes::Match& match,
@@ -92,6 +113,18 @@ class ProbeLowering {
                      ir::Function body) {
     add_site(entry, add_handler(probe, entry, std::move(body)));
     bundle_.sites.back().name = served.site.name;
+    if (served.user_return) bundle_.sites.back().numbers = {served.user_return->function, 0};
+  }
+
+  // Their numbers are those of ReturnColumn. The kernel's return probe runs after the return address is
+  // popped.
+  void add_exits(const probes::Match& match, const probes::UserReturn& user_return, std::uint32_t handler) {
+    const std::int64_t popped = unit_.inputs().catalog.kernel().arch().native.bytes_pushed_by_call;
+    for (const abi::UserCodeEvent& exit : user_return.exits) {
+      add_site(match, handler);
+      bundle_.sites.back().event = exit;
+      bundle_.sites.back().numbers = {user_return.function, exit.on_return ? popped : 0};
+    }
   }
 
   std::uint32_t add_handler(const semantics::Probe& probe, const probes::Match& match, ir::Function body) {

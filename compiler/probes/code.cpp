@@ -44,6 +44,7 @@ Match make_match(const CodeOwner& owner, const CodePlace& place, const Point& po
   } else {
     match.scope = owner.binary.scope_at(place.function, place.address, place.view);
   }
+  if (owner.complete) owner.complete(place, match);
   return match;
 }
 
@@ -102,9 +103,12 @@ class Search {
       at_functions();
     }
     if (refusal_ && request_.result.matches.size() == before) throw Unresolved{*refusal_};
+    // Whoever pairs calls with returns must know that some returns will be missing.
+    const bool matters = binary_.kind() == Binary::Kind::user && loses_returns_;
     if (refusal_)
-      request_.result.notes.push_back(
-          fmt::format("{} sites were left out; the first because {}", refused_, refusal_->message));
+      (matters ? request_.result.warnings : request_.result.notes)
+          .push_back(
+              fmt::format("{} sites were left out; the first because {}", refused_, refusal_->message));
   }
 
   // Called only when nothing was found anywhere, since it is slow.
@@ -150,6 +154,7 @@ class Search {
       };
       return &request_.result.matches.emplace_back(std::move(match));
     } catch (const Unresolved& unresolved) {
+      loses_returns_ |= place.on_return && place.function.name != "_start";
       refuse(unresolved.failure);
       return nullptr;
     }
@@ -384,6 +389,7 @@ class Search {
   CodePattern pattern_;
   std::optional<Failure> refusal_;
   std::size_t refused_ = 0;
+  bool loses_returns_ = false;
 };
 
 }  // namespace

@@ -35,6 +35,7 @@ struct CodeOwner {
   // Calls fail() for a place that must not be probed.
   std::function<abi::Event(const CodePlace&)> make_event;
   std::optional<Guard> guard;
+  std::function<void(const CodePlace&, Match&)> complete;  // may be absent, and may call fail() too
 };
 
 // Adds the sites of each owner. It fails only if none of them has any.

@@ -24,6 +24,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::size_t longest_instruction = 16;  // bytes, on any processor
+
 std::string first_line(const std::string& path) {
   std::string line(256, '\0');
   std::ifstream(path).getline(line.data(), static_cast<std::streamsize>(line.size()));
@@ -34,15 +36,47 @@ bool is_elf(const std::string& path) {
   return is_regular_file(path) && first_line(path).starts_with("\177ELF");
 }
 
+// The files of a running process, by the paths that it knows them by.
+std::map<std::string, std::string> files_of(const Options& options, std::int64_t pid) {
+  std::map<std::string, std::string> files;
+  if (pid == 0 || !options.sysroot.empty()) return files;
+  for (const MappedFile& mapped : mapped_files(pid)) {
+    if (mapped.is_executable) files.emplace(mapped.path, reachable_path(pid, mapped.path, mapped.link));
+  }
+  return files;
+}
+
+// What a path means to that process, if it has the file mapped. Otherwise empty.
+std::string as_mapped(const Options& options, std::int64_t pid, const std::string& path) {
+  const std::map<std::string, std::string> files = files_of(options, pid);
+  if (files.empty()) return "";
+  const std::string absolute = fs::absolute(path).lexically_normal();
+  auto found = files.find(path_for_owner(resolve_in_root(root_of(pid), absolute)));
+  if (found == files.end()) found = files.find(absolute);
+  return found != files.end() ? found->second : "";
+}
+
 std::string search_path(const Options& options, const std::string& name) {
-  const std::string folders = contains(name, "/") ? "" : variable_on_target(options, "PATH");
+  const auto file_at = [&](const std::string& path) {
+    const std::string mapped = as_mapped(options, options.target_pid, path);
+    return mapped.empty() ? lasting_path(in_sysroot(options, path)) : mapped;
+  };
+  const bool is_bare = !contains(name, "/");
+  const std::string folders = is_bare ? variable_on_target(options, "PATH") : "";
   for (const std::string_view folder : split(folders, ":")) {
-    std::string path = in_sysroot(options, fmt::format("{}/{}", folder, name));
+    std::string path = file_at(fmt::format("{}/{}", folder, name));
     if (is_regular_file(path) && access(path.c_str(), X_OK) == 0) return path;
   }
-  std::string path = in_sysroot(options, name);
-  if (!is_regular_file(path)) fail(fmt::format("cannot find executable \"{}\"", name));
-  return path;
+  if (std::string path = name.empty() ? "" : file_at(name); is_regular_file(path)) return path;
+  if (is_bare) {
+    for (const auto& [known_as, path] : files_of(options, options.target_pid)) {
+      if (is_library_named(known_as, name)) return path;
+    }
+    const std::string library =
+        find_library(name, variable_on_target(options, "LD_LIBRARY_PATH"), options.sysroot);
+    if (!library.empty()) return file_at(library);
+  }
+  fail(fmt::format("cannot find executable \"{}\"", name));
 }
 
 std::string find_program(const Options& options, const std::string& name) {
@@ -60,7 +94,7 @@ std::string find_program(const Options& options, const std::string& name) {
       }
     path = search_path(options, interpreter);
   }
-  return fs::canonical(path);
+  return path;
 }
 
 std::string program_of_command(const Options& options) {
@@ -76,36 +110,39 @@ std::string program_of_process(std::int64_t pid) {
   std::error_code error;
   const fs::path path = fs::read_symlink(fmt::format("/proc/{}/exe", pid), error);
   if (error) fail(fmt::format("cannot find the program of process {}: {}", pid, error.message()));
-  // A process in a container, or one whose file was replaced, runs another file than the one of that name.
-  std::string own = fmt::format("/proc/{}/exe", pid);
-  return fs::equivalent(path, own, error) ? path.string() : own;
+  const std::string link = fmt::format("/proc/{}/exe", pid);
+  return reachable_path(pid, path, link);
 }
 
 std::set<std::string> find_libraries(const Request& request, debuginfo::Binary& program) {
   const std::string& pattern = *request.text("library");
-  std::set<std::string> paths;
-  const std::string whole = in_sysroot(request.options, pattern);
-  if (!has_wildcard(pattern) && pattern.find('/') != std::string::npos && is_regular_file(whole))
-    return {fs::canonical(whole)};
-
   const Options& options = request.options;
-  std::map<std::string, std::string> libraries;
-  if (const std::int64_t pid = request.number_or("process", options.target_pid)) {
-    for (const MappedFile& mapped : mapped_files(pid))
-      if (contains(mapped.path, ".so") && is_elf(mapped.path))
-        libraries.emplace(file_name_of(mapped.path), mapped.path);
+  const std::int64_t pid = request.number_or("process", options.target_pid);
+  if (!has_wildcard(pattern) && contains(pattern, "/")) {
+    std::string whole = as_mapped(options, pid, pattern);
+    if (whole.empty()) whole = lasting_path(in_sysroot(options, pattern));
+    if (is_regular_file(whole)) return {whole};
   }
-  const std::string root = program.name().starts_with(options.sysroot + '/') ? options.sysroot : "";
-  for (const auto& [name, path] : needed_libraries(on_target(options, program.name()),
-                                                   variable_on_target(options, "LD_LIBRARY_PATH"), root))
-    libraries.emplace(name, in_sysroot(options, path));
+
+  std::set<std::string> paths;
   std::vector<std::string> names;
-  for (const auto& [name, path] : libraries) {
-    const std::string real = fs::canonical(path);
-    if (matches(pattern, name) || matches(pattern, path) || matches(pattern, real)) paths.insert(real);
-    names.push_back(name);
+  const auto consider = [&](const std::string& known_as, const std::string& path) {
+    names.push_back(file_name_of(known_as));
+    if (matches(pattern, names.back()) || matches(pattern, known_as) || matches(pattern, path))
+      paths.insert(path);
+  };
+  for (const auto& [known_as, path] : files_of(options, pid)) {
+    if (contains(known_as, ".so")) consider(known_as, path);
   }
-  if (paths.empty() && is_regular_file(pattern)) paths.insert(fs::canonical(pattern));
+  const std::string root = program.name().starts_with(options.sysroot + '/') && !options.sysroot.empty()
+                               ? options.sysroot
+                               : root_behind(program.name());
+  for (const auto& [name, path] : needed_libraries(path_for_owner(on_target(options, program.name())),
+                                                   variable_on_target(options, "LD_LIBRARY_PATH"), root)) {
+    const std::string mapped = as_mapped(options, pid, path);
+    consider(path, mapped.empty() ? lasting_path(resolve_in_root(root, path)) : mapped);
+  }
+  if (paths.empty() && is_regular_file(pattern)) paths.insert(lasting_path(pattern));
   if (paths.empty()) fail(fmt::format("{} uses no library \"{}\"", program.name(), pattern), names);
   return paths;
 }
@@ -123,26 +160,46 @@ std::vector<std::string> find_programs(const Request& request) {
   if (!has_wildcard(*name) || is_regular_file(*name)) return {find_program(request.options, *name)};
   std::set<std::string> paths;
   for (const std::string& path : expand_glob((name->starts_with('/') ? request.options.sysroot : "") + *name))
-    if (is_elf(path)) paths.insert(fs::canonical(path));
+    if (is_elf(path)) paths.insert(lasting_path(path));
   if (paths.empty()) fail(fmt::format("no program matches \"{}\"", *name));
   return {paths.begin(), paths.end()};
 }
 
 Guard program_guard(const Request& request, const std::string& path) {
-  return {"__runs_program", {on_target(request.options, path)}};
+  return {"__runs_program", {path_for_owner(on_target(request.options, path))}};
+}
+
+static std::vector<MachineInstruction> instructions_from(debuginfo::Binary& binary,
+                                                         debuginfo::Address address, std::size_t bytes) {
+  return machine_code(binary.arch())
+      .decode(binary.bytes_at(address).substr(0, bytes), address, binary.is_64_bit());
+}
+
+debuginfo::Address UserFile::probed_address(debuginfo::Address address) const {
+  if (binary.is_go()) address += machine_code(binary.arch()).go_stack_check_size(binary.bytes_at(address));
+  const std::vector<MachineInstruction> first = instructions_from(binary, address, longest_instruction);
+  if (first.empty() || first[0].why_unprobeable == nullptr) return address;
+  const std::optional<Symbol> holder = binary.symbol_at(address);
+  const std::vector<MachineInstruction> code =
+      holder ? binary.instructions_of(holder->address) : std::vector<MachineInstruction>();
+  for (auto each = std::ranges::find(code, address, &MachineInstruction::address); each != code.end();
+       ++each) {
+    const bool is_jumped_to = std::ranges::count(code, each->address, &MachineInstruction::target) != 0;
+    if (is_jumped_to && each->address != address) break;
+    if (each->why_unprobeable == nullptr) return each->address;
+    if (!each->changes_only_vectors) break;
+  }
+  return address;
 }
 
 abi::UserCodeEvent UserFile::event_at(debuginfo::Address address, bool on_return) const {
-  const bool is_go = binary.section(".go.buildinfo").has_value();
-  if (is_go) address += machine_code(binary.arch()).go_stack_check_size(binary.bytes_at(address));
   const std::optional<std::uint64_t> offset = binary.file_offset(address);
   if (!offset) fail(fmt::format("the address {:#x} is not in {}", address, binary.name()));
   // The kernel would refuse it silently in a process that starts later.
-  if (const char* why = machine_code(binary.arch()).why_unprobeable(binary.bytes_at(address)))
-    fail(fmt::format("the instruction at {:#x} {}, which uprobes do not support", address, why));
-  // Go moves and walks its stacks, and dies on the return address that the kernel plants there.
-  if (on_return && is_go)
-    fail(fmt::format("{} is a Go program, which a return probe would crash", binary.name()));
+  const std::vector<MachineInstruction> first = instructions_from(binary, address, longest_instruction);
+  if (!first.empty() && first[0].why_unprobeable != nullptr)
+    fail(fmt::format("the instruction at {:#x} {}, which uprobes do not support", address,
+                     first[0].why_unprobeable));
   return {path, binary.build_id(), *offset, 0, on_return, pid};
 }
 
@@ -154,14 +211,15 @@ std::vector<UserFile> find_user_files(const Request& request) {
     const Component process =
         pid != 0 ? request.point.front() : Component{"process", on_target(request.options, path)};
     if (!request.has("library")) {
-      files.push_back({program, on_target(request.options, path), {process}, pid});
+      files.push_back({program, program, on_target(request.options, path), {process}, pid});
       continue;
     }
     // A breakpoint in a library is met by every program that uses it.
     const std::optional<Guard> guard = pid != 0 ? std::nullopt : std::optional(program_guard(request, path));
     for (const std::string& library : find_libraries(request, program)) {
       const std::string there = on_target(request.options, library);
-      files.push_back({request.catalog.program(library), there, {process, {"library", there}}, pid, guard});
+      files.push_back(
+          {request.catalog.program(library), program, there, {process, {"library", there}}, pid, guard});
     }
   }
   return files;

@@ -20,11 +20,14 @@ Guard program_guard(const Request& request, const std::string& path);
 // A program or library to probe.
 struct UserFile {
   debuginfo::Binary& binary;
-  std::string path;  // on the machine that runs the script
-  Point prefix;      // how pp() names it
+  debuginfo::Binary& program;  // that uses it, or itself
+  std::string path;            // on the machine that runs the script
+  Point prefix;                // how pp() names it
   std::int64_t pid = 0;
   std::optional<Guard> guard;
 
+  // Where a probe for this address goes: there, or a little later where it sees the same.
+  [[nodiscard]] debuginfo::Address probed_address(debuginfo::Address address) const;
   // Calls fail() for an address that is not in the file.
   [[nodiscard]] abi::UserCodeEvent event_at(debuginfo::Address address, bool on_return) const;
 };

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include <algorithm>
 #include "compiler/debuginfo/scope.hpp"
 #include "compiler/probes/point.hpp"
 #include "platform/bundle/site.hpp"
@@ -41,6 +42,20 @@ struct Guard {
   bool operator==(const Guard&) const = default;
 };
 
+// How a return in a program is seen, and finds the values that its call saved at the entry.
+struct UserReturn {
+  std::vector<abi::UserCodeEvent> exits;  // each becomes a site, in place of Match::site
+  std::int64_t function = 0;              // tells it from the other functions of its file
+  bool by_frame = true;                   // the stack pointer tells one call from another
+  bool nests = false;         // tail calls may enter it again before it returns, with the same stack pointer
+  bool by_goroutine = false;  // its stack may move, and it may change threads
+
+  // Then the other callers of those functions pass these exits too.
+  [[nodiscard]] bool follows_tail_calls() const {
+    return std::ranges::any_of(exits, [](const abi::UserCodeEvent& exit) { return exit.tail_calls != 0; });
+  }
+};
+
 struct Match {
   // All but `handler` and `name` are set. Keep `numbers`, and append any others after them.
   abi::Site site;
@@ -50,6 +65,7 @@ struct Match {
   const syscalls::Variant* system_call = nullptr;  // of a syscall.* point, which also sets `site.name`
   // Whether @entry is allowed. `scope` then has only $return and globals; Resolver::entry_of has the rest.
   bool is_return = false;
+  std::optional<UserReturn> user_return;
   // begin, end, error and procfs. In procfs, `$value` is the global abi::FileEvent::value_global.
   bool interruptible = false;
   bool never = false;  // check the handler, then drop it; `site.event` means nothing

@@ -6,6 +6,7 @@
 #include "compiler/probes/sysroot.hpp"
 #include "compiler/probes/system_calls.hpp"
 #include "platform/base/text.hpp"
+#include "platform/system/processes.hpp"
 
 namespace spile::probes {
 namespace {
@@ -32,7 +33,7 @@ void add_guarded(const Request& request, const std::vector<Match>& events, const
       match.site.function.clear();
       const abi::ProcessChoice choice{request.number_or("process", 0), on_target(request.options, path)};
       if (check == interrupted_check) std::get<abi::KernelCodeEvent>(match.site.event).interrupted = {choice};
-      match.guard = Guard{check, {choice.pid, choice.path}};
+      match.guard = Guard{check, {choice.pid, path_for_owner(choice.path)}};
       request.result.matches.push_back(std::move(match));
     }
   }

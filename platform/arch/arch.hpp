@@ -53,6 +53,8 @@ struct Arch {
     const char* loader;
     const char* thread_pointer;  // the member of the kernel's struct thread_struct that holds it
     std::span<const ir::Register> frame_bases;  // besides sp, what compilers address a function's frame by
+    ir::Register goroutine;                     // where Go code keeps its struct g
+    std::uint32_t relative_relocation;          // the type that adds the load address to a constant
   };
 
   struct Guest {

@@ -70,6 +70,12 @@ struct UserCodeEvent {
   std::uint64_t semaphore = 0;  // file offset of a marker's counter of listeners, or 0
   bool on_return = false;
   std::int64_t pid = 0;  // 0: the target and its descendants, or every process when there is no target
+
+  Since<2> version_2;
+  // It is a return probe that lies on a return instruction, so `on_return` is not set.
+  bool before_return = false;
+  // For a return, how many tail calls lead from the probed function to the one that holds this place.
+  std::uint8_t tail_calls = 0;
 };
 
 // A sampled counter, in the terms of perf_event_open(2).

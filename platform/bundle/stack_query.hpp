@@ -39,10 +39,11 @@ enum SiteKind : std::uint16_t {
   counter_site = 1U << 11,  // any other perf event
   watch_site = 1U << 12,
   packet_site = 1U << 13,
+  return_instruction_site = 1U << 14,  // a return probe in a program, just before the return
 };
 
 inline constexpr int sites_with_user_registers =
-    uprobe_site | uretprobe_site | system_call_site | system_call_return_site;
+    uprobe_site | uretprobe_site | return_instruction_site | system_call_site | system_call_return_site;
 inline constexpr int sites_with_registers = sites_with_user_registers | kprobe_site | kretprobe_site |
                                             profile_site | counter_site | watch_site | packet_site;
 

@@ -25,6 +25,19 @@ class Search {
     return found_;
   }
 
+  [[nodiscard]] std::string find(const std::string& name) const {
+    const std::string folders = library_path_ + system_folders_;
+    for (const std::string_view folder : split(folders, ":")) {
+      for (const std::string& found : expand_glob(root_ + std::string(folder) + '/' + name + '*')) {
+        // The linker's libc.so is a script, and a 32-bit library is seldom what is meant.
+        std::string path = found.substr(root_.size());
+        const std::unique_ptr<ElfFile> file = is_library_named(path, name) ? open(path) : nullptr;
+        if (file && file->is_64_bit()) return path;
+      }
+    }
+    return "";
+  }
+
  private:
   [[nodiscard]] std::unique_ptr<ElfFile> open(const std::string& path) const {
     const std::string real = resolve_in_root(root_, path);
@@ -84,6 +97,15 @@ std::map<std::string, std::string> needed_libraries(const std::string& program,
                                                     const std::string& library_path,
                                                     const std::string& root) {
   return Search(library_path, root).run(program);
+}
+
+std::string find_library(const std::string& name, const std::string& library_path, const std::string& root) {
+  return Search(library_path, root).find(name);
+}
+
+bool is_library_named(const std::string& path, const std::string& name) {
+  const std::string file = file_name_of(path);
+  return contains(file, ".so") && (file == name || file.starts_with(name + '.'));
 }
 
 }  // namespace spile

@@ -12,4 +12,11 @@ std::map<std::string, std::string> needed_libraries(const std::string& program,
                                                     const std::string& library_path,
                                                     const std::string& root = "");
 
+// The library that "libc" or "libc.so.6" stands for in the loader's folders, likewise. Empty if there is
+// none.
+std::string find_library(const std::string& name, const std::string& library_path,
+                         const std::string& root = "");
+// Whether a library's file has such a name.
+bool is_library_named(const std::string& path, const std::string& name);
+
 }  // namespace spile

@@ -20,6 +20,11 @@ std::string without_deleted_mark(std::string_view path) {
   return std::string(path.substr(0, path.size() - (path.ends_with(mark) ? mark.size() : 0)));
 }
 
+bool is_same_file(const std::string& one, const std::string& other) {
+  std::error_code missing;
+  return fs::equivalent(one, other, missing);
+}
+
 }  // namespace
 
 // A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH", and the path may hold spaces.
@@ -75,6 +80,33 @@ std::string resolve_in_root(const std::string& root, const std::string& path) {
   // The kernel shows both paths from the top of their own mount namespace, which need not be ours.
   const std::string above = linked_path(path_of(top));
   return root + linked_path(path_of(file)).substr(above == "/" ? 0 : above.size());
+}
+
+std::string root_behind(const std::string& path) {
+  const std::vector<std::string_view> parts = split(path, "/");
+  const bool is_behind = path.starts_with("/proc/") && parts.size() > 2 &&
+                         parts[1].find_first_not_of("0123456789") == std::string_view::npos;
+  return is_behind ? fmt::format("/proc/{}/root", parts[1]) : "";
+}
+
+std::string lasting_path(const std::string& path) {
+  const std::string root = root_behind(path);
+  std::string inside =
+      !root.empty() && path.starts_with(root + '/') ? resolve_in_root(root, path.substr(root.size())) : path;
+  if (inside.empty()) return path;
+  std::string real = real_path(inside);
+  return is_same_file(real, inside) ? real : inside;
+}
+
+std::string reachable_path(std::int64_t pid, const std::string& path, const std::string& link) {
+  const std::string inside = root_of(pid) + path;
+  return lasting_path(!file_exists(link) || is_same_file(inside, link) ? inside : link);
+}
+
+std::string path_for_owner(const std::string& path) {
+  const std::string root = root_behind(path);
+  if (root.empty()) return path;
+  return path.starts_with(root + '/') ? path.substr(root.size()) : linked_path(path);
 }
 
 }  // namespace spile

@@ -27,4 +27,13 @@ std::vector<std::string> roots_of_other_mount_namespaces();
 // with `root`. Empty if there is no such file.
 std::string resolve_in_root(const std::string& root, const std::string& path);
 
+// For a path under /proc/PID, the root of that process. Otherwise empty.
+std::string root_behind(const std::string& path);
+// A file's real path, unless that leads to another file here, as it may for a path through /proc/PID.
+std::string lasting_path(const std::string& path);
+// The plainest path by which we open the file that a process knows as `path`, and that `link` leads to.
+std::string reachable_path(std::int64_t pid, const std::string& path, const std::string& link);
+// What a process calls the file that such a path leads to.
+std::string path_for_owner(const std::string& path);
+
 }  // namespace spile

@@ -42,7 +42,8 @@ class Layers(unittest.TestCase):
 
     def test_x86_outside_its_folders(self):
         for path, text in [("compiler/a.cpp", "offsetof(pt_regs, rdi)"), ("runtime/module/a.c", "saved->ax"),
-                           ("compiler/a.cpp", '"\\xf3\\x0f\\x1e\\xfa"'), ("tools/stap/a.cpp", '"/usr/lib/x86_64-linux-gnu"'),
+                           ("compiler/a.cpp", '"\\xf3\\x0f\\x1e\\xfa"'),
+                           ("tools/stap/a.cpp", '"/usr/lib/x86_64-linux-gnu"'),
                            ("tapset/a.stp", "__register_di()"), ("platform/arch/arch.cpp", "EM_X86_64"),
                            ("compiler/a.cpp", '#include "platform/arch/x86_64/all.hpp"')]:
             with self.subTest(text):

@@ -377,7 +377,9 @@ void Binder::bind_entry(Expression& entry) {
 bool Binder::is_taken_at_entry(const Expression& root) const {
   if (!site_ || !site_->is_return || in_entry_) return false;
   if (root.kind == ExpressionKind::global_variable) {
-    return root.operands.size() == 1 && root.operands[0].text.find('@') == std::string::npos;
+    // A parameter is gone by now, but a global has its present value.
+    return root.operands.size() == 1 && root.operands[0].text.find('@') == std::string::npos &&
+           !(site_->scope && site_->scope->find(root.operands[0].text));
   }
   return root.kind == ExpressionKind::target_variable && root.text != "$return" && root.text != "$$return" &&
          !site_->strings.contains(root.text);

@@ -89,7 +89,8 @@ void add_site_tests(std::vector<Intrinsic>& table) {
   const auto add = [&](const char* name, int kinds) {
     add_stack_query(table, name, ir::StackQuery::site_is, kinds);
   };
-  constexpr int user_code = ir::uprobe_site | ir::uretprobe_site;
+  constexpr int user_return = ir::uretprobe_site | ir::return_instruction_site;
+  constexpr int user_code = ir::uprobe_site | user_return;
   constexpr int system_call = ir::system_call_site | ir::system_call_return_site;
   constexpr int sample = ir::profile_site | ir::counter_site | ir::watch_site;
   constexpr int with_address = ir::kprobe_site | ir::kretprobe_site | user_code | sample;
@@ -105,7 +106,8 @@ void add_site_tests(std::vector<Intrinsic>& table) {
   add("__at_profile_timer", ir::profile_site);
   add("__at_data_breakpoint", ir::watch_site);
   add("__at_packet", ir::packet_site);
-  add("__at_return", ir::kretprobe_site | ir::uretprobe_site | ir::system_call_return_site);
+  add("__at_return", ir::kretprobe_site | user_return | ir::system_call_return_site);
+  add("__at_return_instruction", ir::return_instruction_site);
   add("__has_address", with_address);
   add("__site_has_registers", ir::sites_with_registers);
 }

@@ -90,7 +90,10 @@ const probes::Match* TargetValues::site(Place place) {
 }
 
 const probes::Match* TargetValues::entry_site() {
-  return site({program_.procedures[program_.probes[*probe_].handler], true});
+  if (!match_ || !match_->is_return) return nullptr;
+  const auto [entry, added] = entries_.try_emplace(match_);
+  if (added) entry->second = inputs_.resolver.entry_of(*match_);
+  return entry->second ? &*entry->second : nullptr;
 }
 
 target::Context TargetValues::context(Place place) {

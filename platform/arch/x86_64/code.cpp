@@ -52,14 +52,6 @@ std::size_t go_stack_check_size(std::string_view code) {
   return compares && (skip("\x76", 1) || skip("\x0f\x86", 4)) ? code.size() - rest.size() : 0;
 }
 
-const char* why_unprobeable(std::string_view code) {
-  const std::string_view prefixes =
-      code.substr(0, code.find_first_not_of("\x26\x2e\x36\x3e\xf0\x64\x65\x66\x67\xf2\xf3"));
-  return prefixes.find_first_of("\x26\x2e\x36\x3e\xf0") != std::string_view::npos
-             ? "has a lock or segment prefix"
-             : nullptr;
-}
-
 // Linkers lay the PLT out in several ways, but each entry holds one `jmp *slot(%rip)`.
 std::optional<std::int64_t> plt_slot(std::string_view entry) {
   constexpr std::string_view jump = "\xff\x25";
@@ -72,7 +64,6 @@ std::optional<std::int64_t> plt_slot(std::string_view entry) {
 
 }  // namespace
 
-constinit const MachineCode code{preamble_size, offset_past_ftrace, go_stack_check_size, why_unprobeable,
-                                 plt_slot};
+constinit const MachineCode code{decode, preamble_size, offset_past_ftrace, go_stack_check_size, plt_slot};
 
 }  // namespace spile::x86_64

@@ -7,6 +7,7 @@ namespace spile::x86_64 {
 
 extern const Arch arch;
 extern const MachineCode code;
+std::vector<MachineInstruction> decode(std::string_view code, std::uint64_t address, bool is_64_bit);
 
 // Up to ip, each has its DWARF number. Released bundles store these numbers.
 constexpr ir::Register ax{0}, dx{1}, cx{2}, bx{3}, si{4}, di{5}, bp{6}, sp{7}, r8{8}, r9{9}, r10{10}, r11{11},

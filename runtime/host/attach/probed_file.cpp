@@ -7,7 +7,6 @@
 #include "runtime/host/attach/running_kernel.hpp"
 
 namespace spile::host {
-namespace {}  // namespace
 
 Descriptor open_probed_file(const abi::UserCodeEvent& code) {
   Descriptor file(check(open(code.path.c_str(), O_RDONLY | O_CLOEXEC), "cannot open " + code.path));

@@ -204,11 +204,14 @@ class SiteGroup {
 
 void attach_sites(Connector& connector, const Sites<UserCodeEvent>& all_sites) {
   // At one place, the kernel runs the latest attachment first.
-  std::map<std::tuple<std::uint32_t, std::string, bool, std::int64_t>, std::vector<SiteId>, std::greater<>>
+  std::map<std::tuple<unsigned, std::uint32_t, std::string, bool, std::int64_t>, std::vector<SiteId>,
+           std::greater<>>
       groups;
   for (const SiteId site : all_sites) {
     const auto& code = connector.event<UserCodeEvent>(site);
-    groups[{connector.bundle.sites[site].handler, code.path, code.on_return, code.pid}].push_back(site);
+    groups[{rank_at_one_place(code), connector.bundle.sites[site].handler, code.path, code.on_return,
+            code.pid}]
+        .push_back(site);
   }
   for (auto& [key, sites] : groups) SiteGroup(connector, std::move(sites)).attach();
 }

@@ -117,7 +117,10 @@ class ModuleSites final : public Attachments {
     }
   }
 
-  void attach_sites(const Sites<abi::UserCodeEvent>& sites) {
+  void attach_sites(Sites<abi::UserCodeEvent> sites) {
+    std::ranges::sort(sites, {}, [&](SiteId site) {
+      return std::pair(rank_at_one_place(event<abi::UserCodeEvent>(site)), site);
+    });
     std::map<std::string, Descriptor> files;
     for (auto site = sites.rbegin(); site != sites.rend(); ++site) {
       const auto& code = event<abi::UserCodeEvent>(*site);

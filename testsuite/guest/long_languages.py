@@ -1,0 +1,30 @@
+"""Return probes in Go and Rust."""
+
+from harness import WORKLOADS, Test, new_folder, on_host
+from test_user_returns import trace
+
+
+class Returns(Test):
+    def test_goroutines_whose_stacks_move(self):
+        calls = sum(depth + 1 for depth in range(70, 78))
+        for mode in ("exe", "pie"):
+            with self.subTest(mode=mode):
+                program = new_folder() / "goroutines"
+                on_host(["go", "build", f"-buildmode={mode}", "-o", program, WORKLOADS / "goroutines.go"])
+                self.assertEqual(trace(program, """
+                    global calls, paired
+                    probe P.function("main.work").call { calls++ }
+                    probe P.function("main.work").return { paired += @entry($n) == $return }
+                    probe end { println(calls, " ", paired) }"""), [f"{calls} {calls}"])
+
+    def test_panics(self):
+        for level in "02":
+            with self.subTest(level=level):
+                program = new_folder() / "panics"
+                on_host(["rustc", "-g", f"-Copt-level={level}", "-o", program, WORKLOADS / "panics.rs"])
+                lines = trace(program, """
+                    probe P.function("inner@*panics.rs").return, P.function("outer@*panics.rs").return {
+                      printdln(" ", ppfunc(), @entry(long_arg(1)), $return)
+                    }""")
+                self.assertEqual(lines, [line for n in (1, 2, 4, 5)
+                                         for line in (f"inner {n} {10 * n}", f"outer {n} {10 * n + 1}")])
