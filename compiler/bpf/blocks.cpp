@@ -67,7 +67,13 @@ struct Dispatcher : InstructionWriter {
       case Op::fault_message: return Strings{self}.fault_message();
       case Op::exit: return give(code.call(Routine::request_exit, {}));
       case Op::signal: return give(code.call_helper(BPF_FUNC_send_signal_thread, {integer(0)}));
+      case Op::fail: return fail();
+
       case Op::lock: return Lock{self}.take(instruction);
+      case Op::try_lock: return give(Lock{self}.try_to_take(instruction));
+      case Op::keep: return Lock{self}.keep(operand(0));
+      case Op::postpone: return Lock{self}.postpone();
+      case Op::kept: return Lock{self}.take_kept(instruction);
 
       case Op::context: return give(ProbeContext{self}.read(static_cast<ir::Context>(detail)));
       case Op::read_register: return give(ProbeContext{self}.read(static_cast<ir::Register>(detail)));
@@ -121,6 +127,11 @@ struct Dispatcher : InstructionWriter {
     code.call(Routine::string_copy, {slot.ref(plan.fault_message), string(0)});
     flow.raise(ir::Fault::raised, instruction.position);
     code.place(code.label());  // for the rest of the block, which is never reached
+  }
+
+  void fail() const {
+    flow.raise(static_cast<ir::Fault>(instruction.detail), instruction.position, integer(0));
+    code.place(code.label());
   }
 };
 

@@ -235,7 +235,7 @@ void Code::add_atomically(Word amount, Value pointer) {
   LLVMBuildAtomicRMW(builder_, LLVMAtomicRMWBinOpAdd, pointer.llvm, llvm(amount), ordering, 0);
 }
 
-Value Code::claim(Value pointer, Word value, std::uint64_t free) {
+Value Code::claim(Value pointer, Word value, Word free) {
   LLVMValueRef outcome =
       LLVMBuildAtomicCmpXchg(builder_, pointer.llvm, llvm(free), llvm(value), ordering, ordering, 0);
   return {this, LLVMBuildExtractValue(builder_, outcome, 0, "")};

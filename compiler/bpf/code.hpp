@@ -102,7 +102,7 @@ class Code {
   void store(Word value, Value pointer, std::uint32_t at = 0);
   void add_atomically(Word amount, Value pointer);
   // Swaps `value` in if the word is `free`, and gives what it was.
-  Value claim(Value pointer, Word value, std::uint64_t free = 0);
+  Value claim(Value pointer, Word value, Word free = 0);
 
   // Pointers and functions may stand for words among the arguments.
   Value call(Value function, std::initializer_list<Word> arguments);

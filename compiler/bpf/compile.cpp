@@ -86,6 +86,15 @@ abi::BpfImage compile(const abi::Bundle& bundle) {
     for (const abi::Form form : forms[handler])
       image.entries.push_back({handler, form, write_entry(planned, form, step)});
   }
+  // A finisher is compiled as if it were one more handler.
+  std::uint32_t number = forms.size();
+  for (const auto& [lock, finisher] : arena.finishers()) {
+    HandlerPlan plan = plan_handler(bundle, calls, arena, {.body = finisher});
+    plan.takes_shortcuts = false;
+    slot_size = std::max(slot_size, plan.slot_size);
+    write_finisher({batches.room_for(plan.weight), bundle, bundle.program, calls, arena, plan, number++},
+                   lock);
+  }
   image.routines = gather_routines(batches.finish());
   image.arena = arena.finish(slot_size);
   return image;

@@ -8,8 +8,6 @@
 namespace spile::bpf {
 namespace {
 
-constexpr std::uint32_t most_turns = 1 << 23;  // bpf_loop's limit
-constexpr int machine_rounds = 4;
 constexpr std::uint32_t untimed_turns = 64;
 
 struct Entry : Subprogram {

@@ -9,12 +9,15 @@
 #include "platform/bundle/storage.hpp"
 
 #define SLOT_FIELD(name) offsetof(spile_slot, name)
+#define POSTPONING_FIELD(name) (SLOT_FIELD(postponing) + offsetof(spile_postponing, name))
 #define HEADER_FIELD(name) offsetof(spile_header, name)
 
 namespace spile::bpf {
 
 using abi::word_size;
-inline constexpr unsigned word_shift = 3;  // between a count of words and one of bytes
+inline constexpr unsigned word_shift = 3;             // between a count of words and one of bytes
+inline constexpr std::uint32_t most_turns = 1 << 23;  // bpf_loop's limit
+inline constexpr int machine_rounds = 4;              // of that many turns
 
 // What has been decided about a handler, and where its code goes.
 struct Handler {

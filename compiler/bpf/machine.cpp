@@ -76,16 +76,16 @@ Value write_chunk(const Handler& handler, std::size_t index) {
   return chunk;
 }
 
-}  // namespace
+std::vector<Value> write_chunks(const Handler& handler) {
+  std::vector<Value> chunks(handler.plan.chunk_starts.size());
+  for (std::size_t index = 0; index < chunks.size(); ++index) chunks[index] = write_chunk(handler, index);
+  return chunks;
+}
 
-Value write_machine(const Handler& handler) {
+// Runs the chunk that has the slot's state. The callback then gives the chunk's result, masked.
+void call_chunk(const Handler& handler, const std::vector<Value>& chunks, Value slot, std::uint64_t mask) {
   Code& code = handler.code;
   const std::vector<std::uint32_t>& starts = handler.plan.chunk_starts;
-  std::vector<Value> chunks(starts.size());
-  for (std::size_t index = 0; index < starts.size(); ++index) chunks[index] = write_chunk(handler, index);
-
-  const Value step = code.begin_function(fmt::format("step_{}", handler.handler_index), 2, false);
-  const Value slot = code.load(code.as_pointer(code.parameter(1)));
   Targets targets;
   for (const std::uint32_t start : starts) targets[start_state(start)] = code.label();
   const Value state =
@@ -93,9 +93,43 @@ Value write_machine(const Handler& handler) {
   dispatch(code, state, targets.begin(), targets.size());
   for (std::size_t index = 0; index < chunks.size(); ++index) {
     code.place(targets[start_state(starts[index])]);
-    code.leave(code.call(chunks[index], {slot}) & 1);
+    code.leave(code.call(chunks[index], {slot}) & mask);
   }
+}
+
+}  // namespace
+
+Value write_machine(const Handler& handler) {
+  Code& code = handler.code;
+  const std::vector<Value> chunks = write_chunks(handler);
+  const Value step = code.begin_function(fmt::format("step_{}", handler.handler_index), 2, false);
+  call_chunk(handler, chunks, code.load(code.as_pointer(code.parameter(1))), 1);
   return step;
+}
+
+void write_finisher(const Handler& handler, std::uint32_t lock) {
+  Code& code = handler.code;
+  const HandlerPlan& plan = handler.plan;
+  const std::vector<Value> chunks = write_chunks(handler);
+  code.begin_function(fmt::format("spile_finisher_{}", lock), 2, false);
+  Label stop = code.label(), next_run = code.label(), go_on = code.label();
+  Slot slot(code);
+  slot.pointer = slot_at(code.load(code.as_pointer(code.parameter(1))), stop);
+  code.jump_if(slot.get(POSTPONING_FIELD(run)) == 0, next_run);
+  code.branch(slot.get(SLOT_FIELD(state)) == halted_state(plan), next_run, go_on);
+
+  code.place(next_run);
+  code.jump_if(code.call(Routine::next_postponed, {slot.ref(), slot.ref(plan.fault_message)}) == 0, stop);
+  slot.set(SLOT_FIELD(state), start_state(0));
+  slot.set(SLOT_FIELD(outcome), SPILE_FINISHED);
+  slot.set(SLOT_FIELD(depth), 0);
+  slot.set(SLOT_FIELD(stack_top), slot.ref(plan.call_stack));
+  slot.set(SLOT_FIELD(actions_left), handler.program.limits.max_action);
+  slot.set(SLOT_FIELD(banks), handler.header_field(HEADER_FIELD(banks)));
+  code.continue_at(go_on);
+  call_chunk(handler, chunks, slot.ref(), 0);
+  code.place(stop);
+  code.leave(1);
 }
 
 }  // namespace spile::bpf

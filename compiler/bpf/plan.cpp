@@ -112,7 +112,7 @@ class Planner {
     plan_.ticks |= op == Op::tick;
     plan_.unwinds_kernel |= ir::unwinds_kernel(instruction);
     uses_stacks_ |= op == Op::stack;
-    if (op == Op::lock) plan_.lock = instruction.subject;
+    if (op == Op::lock || op == Op::try_lock) plan_.lock = instruction.subject;
     if (op == Op::read_register) plan_.registers_read |= 1U << instruction.detail;
     if (op == Op::argument) plan_.arguments_read |= 1U << instruction.detail;
     if (op == Op::find || op == Op::insert)

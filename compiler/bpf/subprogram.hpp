@@ -33,7 +33,16 @@ struct ProbeContext : Subprogram {
 // Takes and releases the handler's one lock.
 struct Lock : Subprogram {
   void take(const ir::Instruction& lock) const;
+  [[nodiscard]] Value try_to_take(const ir::Instruction& lock) const;
+  void keep(ir::Operand value) const;
+  void postpone() const;
+  void take_kept(const ir::Instruction& kept) const;
   void release() const;
+
+ private:
+  // `if_unavailable` gets the offset of the lock's word, and must jump away.
+  void claim(const ir::Instruction& lock, const std::function<void(Value)>& if_unavailable) const;
+  void finish_postponed_runs(Value offset) const;
 };
 
 // Keeps the frames that a run has found.
@@ -45,6 +54,9 @@ struct StackCache : Subprogram {
 
 // Writes the chunks of a state machine, and gives the callback that runs one of them for bpf_loop.
 Value write_machine(const Handler& handler);
+
+// Writes the machine of a lock's finisher, and the callback that takes it through the postponed runs.
+void write_finisher(const Handler& handler, std::uint32_t lock);
 
 // Writes the program for one form, and gives its name. `step` is what write_machine() gave, if there is a
 // machine.

@@ -281,7 +281,12 @@ class Compilation {
       if (checks_ir) check_ir(bundle, name);
       start = std::chrono::steady_clock::now();
     };
-    ir::run_passes(bundle, {options_.force_kernel, uses_module_, options_.timing, after_pass});
+    const auto bpf_can_stop_interrupts = [this] {
+      debuginfo::Binary& kernel = catalog_.kernel().image();
+      return kernel.has_btf() && kernel.prototype("bpf_local_irq_save").has_value();
+    };
+    ir::run_passes(
+        bundle, {options_.force_kernel, uses_module_, options_.timing, after_pass, bpf_can_stop_interrupts});
     uses_module_ = uses_module_ && ir::needs_kernel(bundle);
     report(3, "optimised the program");
     if (options_.verbose(3)) fmt::print(stderr, "  IR passes, in ms:{}.\n", times);

@@ -6,6 +6,7 @@
 
 #include "compiler/ir/effects.hpp"
 #include "compiler/ir/flow.hpp"
+#include "compiler/ir/postponing.hpp"
 #include "compiler/ir/single_access.hpp"
 #include "compiler/ir/steps.hpp"
 
@@ -16,8 +17,9 @@ using Place = std::pair<BlockId, std::size_t>;  // of an instruction
 
 class Locker {
  public:
-  explicit Locker(abi::Bundle& bundle)
+  Locker(abi::Bundle& bundle, const PassOptions& options)
       : bundle_(bundle),
+        options_(options),
         effects_(effects_of(bundle.program)),
         access_(bundle.program.globals.size()),
         groups_(access_.size()) {
@@ -62,18 +64,31 @@ class Locker {
       bundle_.sharing[global].lock = lock;
       bundle_.program.globals[global].per_thread = per_thread;
     }
-    for (const FunctionId body : bodies) {
-      Function& function = bundle_.program.functions[body];
-      const std::optional<SingleAccess::Read> read = single.lone_read(body);
-      const std::vector<Place> places = first_uses(function);
-      // A hit that is skipped after its read must not have added to anything before.
-      const bool looks_past =
-          read && (!read->tests_presence || places == std::vector{Place{read->block, read->index}});
-      if (looks_past && read->tests_presence) insist_if_present_and_zero(function, *read, lock);
-      for (const auto& [block, index] : places)
-        insert_lock(function, function.blocks[block], index, lock, looks_past);
-      order_blocks(function);
+    std::map<FunctionId, std::optional<SingleAccess::Read>> reads_by_body;
+    for (const FunctionId body : bodies) reads_by_body[body] = single.lone_read(body);
+    Postponer postponer(bundle_);
+    for (const FunctionId body : bodies_that_cut_in(bundle_, bodies, options_)) {
+      // A plain read of one integer never needs the holder's help.
+      if (reads_by_body.at(body) && !reads_by_body.at(body)->tests_presence) continue;
+      Function attempt = bundle_.program.functions[body];
+      take_lock(attempt, lock, std::nullopt);
+      if (!postponer.rewrite(attempt)) continue;
+      bundle_.program.functions[body] = std::move(attempt);
+      reads_by_body.erase(body);
     }
+    for (const auto& [body, read] : reads_by_body) take_lock(bundle_.program.functions[body], lock, read);
+    postponer.finish();
+  }
+
+  void take_lock(Function& function, GlobalId lock, std::optional<SingleAccess::Read> read) const {
+    const std::vector<Place> places = first_uses(function);
+    // A hit that is skipped after its read must not have added to anything before.
+    const bool looks_past =
+        read && (!read->tests_presence || places == std::vector{Place{read->block, read->index}});
+    if (looks_past && read->tests_presence) insist_if_present_and_zero(function, *read, lock);
+    for (const auto& [block, index] : places)
+      insert_lock(function, function.blocks[block], index, lock, looks_past);
+    order_blocks(function);
   }
 
   // The holder may have made the element and not yet given it its value. So that one case needs the lock
@@ -168,6 +183,7 @@ class Locker {
   }
 
   abi::Bundle& bundle_;
+  const PassOptions& options_;
   std::vector<Effects> effects_;      // by function
   std::vector<std::uint8_t> access_;  // by global: what all the kernel's handlers do to it
   std::vector<GlobalId> groups_;      // a union-find forest; a lock is named by its root
@@ -176,6 +192,6 @@ class Locker {
 
 }  // namespace
 
-void insert_locks(abi::Bundle& bundle) { Locker(bundle).run(); }
+void insert_locks(abi::Bundle& bundle, const PassOptions& options) { Locker(bundle, options).run(); }
 
 }  // namespace spile::ir

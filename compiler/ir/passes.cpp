@@ -24,7 +24,7 @@ void run_passes(abi::Bundle& bundle, const PassOptions& options) {
   run("placement", [&](abi::Bundle& placed) { place_handlers(placed, options); });
   run("stacks", choose_tokens);
   run("bounds", bound_strings);
-  run("locks", insert_locks);
+  run("locks", [&](abi::Bundle& locked) { insert_locks(locked, options); });
 }
 
 bool needs_kernel(const abi::Bundle& bundle) {

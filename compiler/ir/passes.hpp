@@ -13,6 +13,8 @@ struct PassOptions {
   bool for_module = false;    // the kernel's half will be a module, not BPF
   bool timing = false;        // report each probe's hits and their times
   std::function<void(std::string_view name)> after_pass;
+  // It is asked only if it matters, since the answer takes the kernel's BTF.
+  std::function<bool()> bpf_can_stop_interrupts = [] { return true; };
 };
 
 // Simplifies the code, and fills in every field that is marked "set by a pass".

@@ -41,6 +41,6 @@ void place_handlers(abi::Bundle& bundle, const PassOptions& options);
 std::vector<bool> find_thread_arrays(const abi::Bundle& bundle);
 
 // Gives locks to the globals that need one, and takes them in the kernel's handlers.
-void insert_locks(abi::Bundle& bundle);
+void insert_locks(abi::Bundle& bundle, const PassOptions& options);
 
 }  // namespace spile::ir

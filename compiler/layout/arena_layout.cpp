@@ -28,6 +28,8 @@ constexpr std::size_t first_heap_per_array = 6 << 20;
 constexpr std::size_t first_heap_limit = 24 << 20;
 constexpr std::size_t first_heap_for_kernel_stacks = 64 << 10;
 constexpr std::size_t first_heap_for_user_stacks = 6 << 20;  // twice the queue and the tables of libc
+// An interrupt is soon over, but a uprobe's handler may be preempted for a whole turn of the scheduler.
+constexpr std::size_t pool_for_interrupts = 256 << 10, pool_for_preemption = 4 << 20;
 
 std::size_t round_up(std::size_t size, std::size_t unit) { return (size + unit - 1) / unit * unit; }
 
@@ -115,6 +117,7 @@ ArenaLayout::ArenaLayout(const abi::Bundle& bundle) : bundle_(bundle) {
   for (const abi::Handler& handler : bundle.handlers) {
     if (handler.placement == abi::Placement::host) continue;
     for (const ir::FunctionId id : calls.reachable_from(handler.body)) functions.insert(id);
+    note_postponing(program.functions[handler.body]);
   }
   for (const ir::FunctionId id : functions) add_constants_of(program.functions[id]);
   place_variables();
@@ -180,6 +183,18 @@ void ArenaLayout::add_site_column(const ir::Instruction& instruction) {
   entry->second = add_constant(column.data(), column.size() * word_size);
 }
 
+void ArenaLayout::note_postponing(const ir::Function& body) {
+  std::uint32_t lock = ir::none, size = sizeof(spile_postponed);
+  ir::for_each_instruction(body, [&](const ir::Instruction& each) {
+    if (each.op == ir::Op::try_lock) lock = each.subject;
+    if (each.op == ir::Op::keep)
+      size += abi::padded_size(max_length(bundle_.program, body, each.arguments[0]));
+    if (each.op != ir::Op::postpone) return;
+    finishers_[lock] = each.subject;
+    postponed_.size = std::max(postponed_.size, size);
+  });
+}
+
 void ArenaLayout::place_variables() {
   const ir::Program& program = bundle_.program;
   std::size_t end = sizeof(spile_header) + plan_.constants.size();
@@ -204,6 +219,13 @@ void ArenaLayout::place_variables() {
     if (shared && global.is_array()) heap += first_heap_for(global, storage(id));
     if (sharing.lock != ir::none && !locks_.contains(sharing.lock))
       locks_[sharing.lock] = reserve(global.per_thread ? SPILE_THREAD_LOCKS * cache_line : word_size);
+  }
+  if (!finishers_.empty()) {
+    const bool has_uprobes = std::ranges::any_of(bundle_.sites, [](const abi::Site& site) {
+      return std::holds_alternative<abi::UserCodeEvent>(site.event);
+    });
+    postponed_.count = (has_uprobes ? pool_for_preemption : pool_for_interrupts) / postponed_.size + 1;
+    postponed_.place = reserve(cache_line + std::size_t{postponed_.count} * postponed_.size);
   }
   plan_.full_keys = reserve(program.globals.size() * word_size);
   plan_.fixed_size = reserve(0);

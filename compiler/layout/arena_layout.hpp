@@ -25,6 +25,11 @@ std::vector<ir::Operand> keys_that_may_be_cut(const ir::Program& program, const 
 // The bytes of a spile_stack_work with what follows it.
 std::size_t stack_work_size(const ir::Limits& limits);
 
+// Where postponed runs wait: a cache line, and then this many of this size.
+struct PostponedPool {
+  std::uint32_t place = 0, count = 0, size = 0;
+};
+
 class ArenaLayout {
  public:
   explicit ArenaLayout(const abi::Bundle& bundle);
@@ -40,6 +45,9 @@ class ArenaLayout {
     return plan_.full_keys + global * sizeof(std::uint64_t);
   }
   [[nodiscard]] std::uint32_t stage_size() const { return plan_.stage_size; }
+  [[nodiscard]] const PostponedPool& postponed_pool() const { return postponed_; }
+  // By lock, the function with which its holder finishes postponed runs, if there can be any.
+  [[nodiscard]] const std::map<std::uint32_t, ir::FunctionId>& finishers() const { return finishers_; }
   // A table with a word for each site: what Op::site_string or Op::site_number gives there.
   [[nodiscard]] std::uint32_t site_column(const ir::Instruction& instruction) const {
     return site_columns_.at({instruction.op, instruction.detail});
@@ -52,11 +60,14 @@ class ArenaLayout {
   std::uint32_t add_string(std::string_view text);
   void add_constants_of(const ir::Function& function);
   void add_site_column(const ir::Instruction& instruction);
+  void note_postponing(const ir::Function& body);
   void place_variables();
 
   const abi::Bundle& bundle_;
   abi::ArenaPlan plan_;
   std::size_t stack_heap_ = 0;
+  PostponedPool postponed_;
+  std::map<std::uint32_t, ir::FunctionId> finishers_;
   std::unordered_map<std::string, std::uint32_t> strings_;
   std::map<ir::GlobalId, std::uint32_t> stats_plans_;
   std::map<std::uint32_t, std::uint32_t> locks_;

@@ -1,4 +1,5 @@
 #include <array>
+#include <stdexcept>
 #include <utility>
 
 #include "compiler/module/c_text.hpp"
@@ -127,6 +128,11 @@ void FunctionWriter::write(const Instruction& instruction) {
     case Op::store: return write_memory_access(instruction);
     case Op::stack: return write_stack_query(instruction);
     case Op::lock: return write_lock(instruction);
+    case Op::fail:
+    case Op::try_lock:
+    case Op::keep:
+    case Op::postpone:
+    case Op::kept: throw std::logic_error("a module's handlers hold interrupts off, and are never postponed");
   }
 }
 

@@ -72,6 +72,30 @@ struct spile_writer {
   spile_word digits[3];
 };
 
+// A lock is 0 while it is free. Its low half has the holder's mark and these flags, and its high half is a
+// link to the newest run that was postponed for it.
+enum {
+  SPILE_LOCK_MARK = (1 << 29) - 1,
+  SPILE_LOCK_CLOSED = 1 << 29,  // the holder takes no more postponed runs
+  SPILE_LOCK_WAITED_IN_VAIN = 1 << 30,
+  SPILE_LOCK_LINK_SHIFT = 32,
+};
+
+// A run that waits for the lock's holder to finish it. The values that it kept follow.
+struct spile_postponed {
+  spile_word busy;
+  spile_word next;  // a ref
+  spile_word handler, counters;
+};
+
+// What a run knows while it postpones itself, or finishes the runs of others.
+struct spile_postponing {
+  spile_word run;               // the ref of the spile_postponed that is being filled or finished, or 0
+  spile_word cursor;            // the ref of its next value
+  spile_word lock;              // the ref of the lock
+  spile_word waiting, batches;  // the runs that the holder has taken from the lock, and how often it has
+};
+
 // The start of a scratch slot, which a handler claims for one run. Its locals follow.
 struct spile_slot {
   spile_word busy;
@@ -87,6 +111,7 @@ struct spile_slot {
   spile_word state, actions_left, depth, stack_top, result;
   spile_word mark;                                          // what this CPU writes into a lock
   spile_word started_ns, period_start_ns, period_spent_ns;  // for overload protection
+  struct spile_postponing postponing;
   struct spile_writer writer;
   // The stage: a record's first word, then its items. It is the last field, and as long as the script needs.
   spile_word record;

@@ -3,7 +3,6 @@
 
 enum {
   LOCK_RETRIES = MOST_TURNS,  // a holder on a virtual CPU can be paused for a tenth of a second
-  WAITED_IN_VAIN = 1 << 30,   // in a lock, beside the mark of its holder
   OVERLOAD_PERIOD_NS = 1000000000,
 };
 
@@ -42,9 +41,12 @@ static long try_lock(word turn, const struct loop_constants* attempt) {
 word spile_wait_for_lock(ref lock_ref, word mark) {
   word* lock = near(aligned(lock_ref, 8));
   const word holder = *(volatile word*)lock;
-  if ((holder == mark && !MAY_BE_PREEMPTED) || holder == (mark | WAITED_IN_VAIN)) return 0;
+  const word gives_up = !MAY_BE_PREEMPTED || (holder & SPILE_LOCK_WAITED_IN_VAIN) != 0;
+  if ((holder & SPILE_LOCK_MARK) == mark && gives_up) return 0;
   if (REPEAT(LOCK_RETRIES, try_lock, lock_ref, mark) < LOCK_RETRIES) return 1;
-  __sync_bool_compare_and_swap(lock, mark, mark | WAITED_IN_VAIN);
+  const word last_holder = *(volatile word*)lock;
+  if ((last_holder & SPILE_LOCK_MARK) == mark)
+    __sync_bool_compare_and_swap(lock, last_holder, last_holder | SPILE_LOCK_WAITED_IN_VAIN);
   return 0;
 }
 

@@ -53,6 +53,9 @@
   X(divide, 2)          /* signed; the divisor is not 0 */ \
   X(claim_any_slot, 1)  /* cpu -> slot or 0 */ \
   X(wait_for_lock, 2)   /* lock, this CPU's mark -> whether it was taken */ \
+  X(begin_postponing, 4) /* slot, pool, its number of runs, their size -> a spile_postponed or 0 */ \
+  X(postpone, 3)        /* slot, handler, counters -> 0 if that failed, 1 if it is done, 2 if it took the lock too */ \
+  X(next_postponed, 2)  /* slot, where a fault's message is -> whether there is one; if not, the lock is free */ \
   X(send, 3)            /* slot, counters, SPILE_RECORD_UNFINISHED or 0 */ \
   X(report_fault, 4)    /* slot, counters, handler, message */ \
   X(request_exit, 0) \

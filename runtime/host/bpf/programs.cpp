@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "platform/bundle/storage.hpp"
+#include "platform/ir/operations.hpp"
 #include "runtime/host/bpf/adapters.hpp"
 #include "runtime/host/bpf/assembler.hpp"
 
@@ -72,7 +73,9 @@ void remove_sleeping_calls(std::vector<bpf_insn>& code) {
 
 bool takes_lock(const ir::Function& body) {
   return std::ranges::any_of(body.blocks, [](const ir::Block& block) {
-    return std::ranges::count(block.code, ir::Op::lock, &ir::Instruction::op) != 0;
+    return std::ranges::any_of(block.code, [](const ir::Instruction& each) {
+      return ir::operation(each.op).subject == ir::Subject::a_lock;
+    });
   });
 }
 

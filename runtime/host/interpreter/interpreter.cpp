@@ -271,6 +271,11 @@ class Run {
       case Op::stack:
         return give_either(machine_.ask_about_stacks(instruction, values(instruction.arguments)));
       case Op::lock: return;
+      case Op::fail:
+      case Op::try_lock:
+      case Op::keep:
+      case Op::postpone:
+      case Op::kept: throw std::runtime_error("the bundle asks staprun to postpone a handler");
     }
   }
 
