@@ -11,6 +11,7 @@
 #include "compiler/debuginfo/catalog.hpp"
 #include "compiler/driver/bundle_cache.hpp"
 #include "compiler/driver/files.hpp"
+#include "compiler/driver/ftrace_sites.hpp"
 #include "compiler/driver/module_build.hpp"
 #include "compiler/driver/options.hpp"
 #include "compiler/driver/resources.hpp"
@@ -256,8 +257,16 @@ class Compilation {
     return std::move(bundle);
   }
 
-  void choose_back_end(const abi::Bundle& bundle) {
-    const std::optional<std::string> reason = module::why_needed(bundle);
+  std::optional<std::string> why_module_is_needed(const abi::Bundle& bundle) {
+    if (std::optional<std::string> reason = module::why_needed(bundle)) return reason;
+    const std::optional<std::string> function =
+        named_function_without_ftrace(bundle, scripts_, catalog_.kernel());
+    if (!function) return std::nullopt;
+    return fmt::format("the probe on {} (which has no ftrace site)", *function);
+  }
+
+  void choose_back_end(abi::Bundle& bundle) {
+    const std::optional<std::string> reason = why_module_is_needed(bundle);
     const semantics::Runtime runtime = options_.analysis.runtime;
     uses_module_ = reason || runtime == semantics::Runtime::module;
     if (reason && runtime == semantics::Runtime::bpf) {
@@ -266,6 +275,7 @@ class Compilation {
     }
     if (reason && runtime == semantics::Runtime::automatic && options_.warnings != Warnings::suppressed)
       fmt::print(stderr, "Using a kernel module, not BPF, because of {}.\n", *reason);
+    if (!uses_module_) drop_functions_without_ftrace(bundle, catalog_.kernel());
   }
 
   void optimise(abi::Bundle& bundle) {

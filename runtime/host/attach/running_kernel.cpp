@@ -94,6 +94,10 @@ std::vector<std::uint64_t> run_time_addresses(const ir::Address& address) {
     bases.push_back(0);
   } else if (address.module == "kernel") {
     bases = symbols.find(address.module, address.base);
+    // BTF gives the plain name to a function that the C compiler has renamed but left its parameters.
+    for (const char* suffix : {".isra.0", ".constprop.0"}) {
+      if (bases.empty()) bases = symbols.find(address.module, address.base + suffix);
+    }
   } else if (is_loaded(address.module)) {
     const std::string section =
         read_file_or_empty(fmt::format("/sys/module/{}/sections/{}", address.module, address.base));
