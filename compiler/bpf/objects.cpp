@@ -75,9 +75,9 @@ std::map<std::string, abi::BpfRoutine> library_routines() {
 
 }  // namespace
 
-std::vector<abi::BpfRoutine> gather_routines(std::vector<std::string> script_objects) {
+std::vector<abi::BpfRoutine> gather_routines(const std::vector<std::string>& script_objects) {
   std::vector<abi::BpfRoutine> routines;
-  for (std::string& object : script_objects)
+  for (const std::string& object : script_objects)
     for (abi::BpfRoutine& routine : read_routines(object)) routines.push_back(std::move(routine));
   std::map<std::string, abi::BpfRoutine> library = library_routines();
   const auto take = [&](const std::string& name) {

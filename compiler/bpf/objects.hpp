@@ -9,6 +9,6 @@
 namespace spile::bpf {
 
 // The routines of a script's objects, and those of the library that they reach.
-std::vector<abi::BpfRoutine> gather_routines(std::vector<std::string> script_objects);
+std::vector<abi::BpfRoutine> gather_routines(const std::vector<std::string>& script_objects);
 
 }  // namespace spile::bpf

@@ -17,15 +17,15 @@ class FtraceSites {
     const auto* code = std::get_if<abi::KernelCodeEvent>(&site.event);
     if (code == nullptr || code->address.module != "kernel" || !code->at_entry) return false;
     if (code->address.base == code->symbol) return false;
-    const std::vector<debuginfo::Symbol> copies = kernel_.image().find_symbols(code->symbol);
+    const std::vector<Symbol> copies = kernel_.image().find_symbols(code->symbol);
     if (copies.empty() || addresses().empty() || has_site(copies)) return false;
     // The kernel judges a part that the compiler has split off, such as NAME.part.0, by the whole.
     return !has_site(kernel_.image().find_symbols(code->symbol.substr(0, code->symbol.find('.'))));
   }
 
  private:
-  bool has_site(const std::vector<debuginfo::Symbol>& functions) {
-    return std::ranges::any_of(functions, [this](const debuginfo::Symbol& function) {
+  bool has_site(const std::vector<Symbol>& functions) {
+    return std::ranges::any_of(functions, [this](const Symbol& function) {
       // /proc/kallsyms gives no sizes, but a site is among the first instructions, and functions start
       // at least this far apart.
       constexpr std::uint64_t longest_preamble = 16;
@@ -42,8 +42,8 @@ class FtraceSites {
   // The linker gathers the addresses of all sites between these two symbols.
   std::vector<std::uint64_t> read_addresses() {
     debuginfo::Binary& image = kernel_.image();
-    const std::vector<debuginfo::Symbol> start = image.find_symbols("__start_mcount_loc");
-    const std::vector<debuginfo::Symbol> stop = image.find_symbols("__stop_mcount_loc");
+    const std::vector<Symbol> start = image.find_symbols("__start_mcount_loc");
+    const std::vector<Symbol> stop = image.find_symbols("__stop_mcount_loc");
     if (start.empty() || stop.empty() || kernel_.config().contains("CONFIG_KPROBE_EVENTS_ON_NOTRACE"))
       return {};
     const std::string_view table =

@@ -50,6 +50,8 @@ enum class Stream : std::uint8_t {
   shell_command = 2,
   file = 3,         // to the reader of the script's file whose handler is running, ahead of its $value
   next_output = 4,  // no text: later output goes to the next of the numbered output files
+  origin = 5,       // for --json: the probe point and the time of the prints that follow
+  data = 6,         // for --json: a piece of a histogram or of a global, beside its text
 };
 enum class Statistic : std::uint8_t { count = 0, sum = 1, min = 2, max = 3, average = 4, variance = 5 };
 enum class Space : std::uint8_t { kernel = 0, user = 1 };

@@ -2,7 +2,6 @@
 
 import random
 import re
-from pathlib import Path
 
 from harness import STAP, Test, kernel_file, new_folder, on_host, release
 

@@ -2,7 +2,8 @@
 
 from harness import STAP, STAPRUN, Test, bundle, guest, shell_code
 
-BARE = "for folder in /boot /lib/modules /usr/lib/debug /sys/kernel/{tracing,debug}; do mount -t tmpfs none $folder; done"
+BARE = """for folder in /boot /lib/modules /usr/lib/debug /sys/kernel/{tracing,debug}; do
+    mount -t tmpfs none $folder; done"""
 
 
 class BareMachine(Test):

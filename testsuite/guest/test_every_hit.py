@@ -93,7 +93,10 @@ class Ticks(Test):
         result = guest.stap("""
             global calls, names
             probe syscall.lseek { if (fildes == -7) calls[pid()] = calls[pid()] + 1 }
-            probe timer.ms(20) { foreach (process in calls) names[pid2execname(process)] += calls[process]; delete calls }
+            probe timer.ms(20) {
+              foreach (process in calls) names[pid2execname(process)] += calls[process]
+              delete calls
+            }
             probe end { println(names["crowd"] > 0) }""", BUSY, command=crowd("calls", 1, 20000), staprun=["-v"])
         self.assertEqual(result.stdout, "1\n")
         self.assertRegex(result.stderr, r"timer.ms\(20\).*: interpreted")

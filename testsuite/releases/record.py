@@ -41,7 +41,7 @@ def record_language(folder: Path) -> None:
         text = script.path.read_text()
         if script.needs_kernel or "# command:" in text or "# status:" in text or "-G" in text:
             continue
-        placements = {"interpreted": []} if script.path.parent.name != "probes" else {}
+        placements: dict[str, list[str]] = {"interpreted": []} if script.path.parent.name != "probes" else {}
         if script.path.parent.name in KERNEL_TOPICS:
             placements["in_kernel"] = ["--force-kernel"]
         for placement, options in placements.items():
@@ -68,7 +68,7 @@ def record_events(folder: Path) -> None:
 def record_logs(folder: Path) -> None:
     examples = BIN.parent / "share/spile/examples"
     (folder / "logs").mkdir()
-    chain = [workload("wait_chain.c"), "leaf"]
+    chain = [str(workload("wait_chain.c")), "leaf"]
     slept = guest.stap(examples / "scheduler/waits.stp", command=chain, staprun=["-o", folder / "logs/waits.log"])
     (folder / "logs/slept_us").write_text(slept.stdout)
     program = workload(HERE / "events/known_calls.c")

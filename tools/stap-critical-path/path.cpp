@@ -105,7 +105,8 @@ class Walker {
     if (known != chain_.end()) {
       chain_.erase(known + 1, chain_.end());
     } else {
-      chain_.push_back({&next, since, now_, &path_.waiters.emplace_back(Waiter{link.thread, wait, link.waiter})});
+      chain_.push_back(
+          {&next, since, now_, &path_.waiters.emplace_back(Waiter{link.thread, wait, link.waiter})});
     }
   }
 

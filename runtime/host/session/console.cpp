@@ -43,6 +43,7 @@ void Console::print(ir::Stream stream, const ir::Format& format, std::span<const
     format_values(format, values, output_.buffer());
     return output_.flush_if_full();
   }
+  if (stream == ir::Stream::origin || stream == ir::Stream::data) return;
   if (stream == ir::Stream::file) return format_values(format, values, file_text_);
   if (stream == ir::Stream::next_output) return output_.switch_file();
   std::string text;
