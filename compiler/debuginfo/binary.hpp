@@ -166,6 +166,8 @@ class Binary {
   // Whether the stack is, at this instruction, as it was at the function's entry. Empty if that is not
   // recorded.
   std::optional<bool> has_no_frame_at(Address address);
+  // Needs no symbols. It is false where the file does not say how to unwind.
+  bool starts_instruction(Address address);
   // What the loader stores in a slot of the GOT: the address of a named function, or one in this file.
   std::optional<Symbol> slot_value(Address slot);
   bool is_go() { return section(".go.buildinfo").has_value(); }

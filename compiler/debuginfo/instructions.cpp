@@ -33,6 +33,17 @@ std::vector<dwarf::Range> ranges_of(Binary& binary, Address entry) {
   return ranges;
 }
 
+using Frame = std::unique_ptr<Dwarf_Frame, decltype(&std::free)>;
+
+// How to unwind from this address, or null if that is not recorded.
+Frame frame_at(Binary::Parts& parts, Address address) {
+  const ElfFile& file = *parts.files->file();
+  if (!parts.call_frames && file.find(".eh_frame") != nullptr)
+    parts.call_frames.reset(dwarf_getcfi_elf(file.handle()), dwarf_cfi_end);
+  Dwarf_Frame* raw = nullptr;
+  return {dwarf_cfi_addrframe(parts.call_frames.get(), address, &raw) == 0 ? raw : nullptr, std::free};
+}
+
 }  // namespace
 
 std::vector<MachineInstruction> Binary::instructions_of(Address entry) {
@@ -48,16 +59,23 @@ std::vector<MachineInstruction> Binary::instructions_of(Address entry) {
   return all;
 }
 
+// The rules for unwinding change only between two instructions, so decoding can start where they last did.
+bool Binary::starts_instruction(Address address) {
+  const Frame frame = frame_at(*parts_, address);
+  Dwarf_Addr start = 0;
+  if (!frame || dwarf_frame_info(frame.get(), &start, nullptr, nullptr) < 0) return false;
+  const std::vector<MachineInstruction> before =
+      machine_code(arch()).decode(bytes_at(start).substr(0, address - start), start, is_64_bit());
+  return (before.empty() ? start : before.back().address + before.back().size) == address;
+}
+
 std::optional<bool> Binary::has_no_frame_at(Address address) {
-  const ElfFile& file = *parts_->files->file();
-  if (!parts_->call_frames && file.find(".eh_frame") != nullptr)
-    parts_->call_frames.reset(dwarf_getcfi_elf(file.handle()), dwarf_cfi_end);
-  Dwarf_Frame* raw = nullptr;
-  if (dwarf_cfi_addrframe(parts_->call_frames.get(), address, &raw) != 0) return {};
-  const std::unique_ptr<Dwarf_Frame, decltype(&std::free)> frame(raw, std::free);
+  const Frame frame = frame_at(*parts_, address);
+  if (!frame) return {};
   Dwarf_Op* rule = nullptr;
   std::size_t count = 0;
-  if (dwarf_frame_cfa(raw, &rule, &count) != 0 || count != 1 || rule->atom != DW_OP_bregx) return false;
+  if (dwarf_frame_cfa(frame.get(), &rule, &count) != 0 || count != 1 || rule->atom != DW_OP_bregx)
+    return false;
   const Arch::Mode& mode = arch().mode(is_64_bit());
   return rule->number < mode.dwarf_registers.size() &&
          mode.dwarf_registers[rule->number] == ir::Register::sp &&
@@ -89,15 +107,17 @@ std::optional<Symbol> Binary::slot_value(Address slot) {
 std::vector<PltEntry> Binary::plt_entries() {
   if (kind() != Kind::user) return {};
   const ElfFile& file = *parts_->files->file();
+  const ElfFile::Header* table = file.find(file.find(".got.plt") != nullptr ? ".got.plt" : ".got");
   std::vector<PltEntry> entries;
   for (const ElfFile::Header& section : file.sections()) {
     if (!section.name.starts_with(".plt")) continue;
     const std::string_view code = file.contents(&section);
     const std::size_t stride = section.entry_size == 8 ? 8 : 16;
     for (std::size_t start = 0; start + stride <= code.size(); start += stride) {
-      const std::optional<std::int64_t> distance = machine_code(arch()).plt_slot(code.substr(start, stride));
-      const std::optional<Symbol> callee =
-          distance ? slot_value(section.address + start + *distance) : std::nullopt;
+      const std::optional<Address> slot =
+          machine_code(arch()).plt_slot(code.substr(start, stride), section.address + start,
+                                        table != nullptr ? table->address : 0, is_64_bit());
+      const std::optional<Symbol> callee = slot ? slot_value(*slot) : std::nullopt;
       if (callee && !callee->name.empty()) entries.push_back({callee->name, section.address + start});
     }
   }

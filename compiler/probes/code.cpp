@@ -148,7 +148,7 @@ class Search {
   Match* add(const CodePlace& place, const Point& point) {
     try {
       Match match = make_match(*owner_, place, point);
-      match.guard = owner_->guard;
+      if (!match.guard) match.guard = owner_->guard;
       match.make_entry = [owner = owner_, place, point, scope = match.scope] {
         return make_entry(*owner, place, point, *scope);
       };
@@ -256,6 +256,7 @@ class Search {
 
   void at_address(Address address) {
     const std::optional<Function> function = binary_.function_at(address);
+    if (!function && binary_.kind() == Binary::Kind::user) return at_unnamed_address(address);
     if (!function) fail(fmt::format("no function of {} holds the address {:#x}", describe(binary_), address));
     if (request_.has("function")) {
       if (passes_filters(*function)) add({*function, function->entry, request_.has("return")}, point_);
@@ -264,12 +265,32 @@ class Search {
     // Only a known boundary is safe: a breakpoint inside an instruction would corrupt it.
     const std::optional<CodeLine> statement = binary_.statement_at(address);
     const Address boundary = statement ? statement->address : function->entry;
-    if (boundary != address && !request_.options.guru) {
+    const bool is_checked =
+        !statement && binary_.kind() == Binary::Kind::user && binary_.starts_instruction(address);
+    if (boundary != address && !is_checked && !request_.options.guru) {
       fail(fmt::format("address {:#x} does not match the beginning of a statement; -g would allow it",
                        address),
            {fmt::format("{:#x}", boundary)});
     }
     add({*function, address}, point_);
+  }
+
+  // In a stripped program, only the tables for unwinding tell where it is safe to put a breakpoint.
+  void at_unnamed_address(Address address) {
+    if (!binary_.starts_instruction(address) && !request_.options.guru) {
+      fail(
+          fmt::format("no function of {} holds the address {:#x}, and no instruction is known to start "
+                      "there; -g would allow it",
+                      describe(binary_), address));
+    }
+    if (request_.has("function") && binary_.has_no_frame_at(address) == false)
+      fail(fmt::format("{:#x} is not the start of a function of {}; .statement can probe it", address,
+                       describe(binary_)));
+    add({.function = {.entry = address},
+         .address = address,
+         .on_return = request_.has("return"),
+         .scoped_name = fmt::format("{:#x}", address)},
+        point_);
   }
 
   [[nodiscard]] int line_of(const CodeLine& statement) const {

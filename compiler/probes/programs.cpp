@@ -1,6 +1,8 @@
 #include "compiler/probes/programs.hpp"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 #include <wordexp.h>
 
@@ -107,10 +109,10 @@ std::string program_of_command(const Options& options) {
 }
 
 std::string program_of_process(std::int64_t pid) {
+  const std::string link = fmt::format("/proc/{}/exe", live_thread(pid));
   std::error_code error;
-  const fs::path path = fs::read_symlink(fmt::format("/proc/{}/exe", pid), error);
+  const fs::path path = fs::read_symlink(link, error);
   if (error) fail(fmt::format("cannot find the program of process {}: {}", pid, error.message()));
-  const std::string link = fmt::format("/proc/{}/exe", pid);
   return reachable_path(pid, path, link);
 }
 
@@ -145,6 +147,13 @@ std::set<std::string> find_libraries(const Request& request, debuginfo::Binary& 
   if (paths.empty() && is_regular_file(pattern)) paths.insert(lasting_path(pattern));
   if (paths.empty()) fail(fmt::format("{} uses no library \"{}\"", program.name(), pattern), names);
   return paths;
+}
+
+// The kernel takes a task's perf events away when it runs such a program.
+bool gains_privilege(const std::string& program) {
+  struct stat status{};
+  return (stat(program.c_str(), &status) == 0 && (status.st_mode & (S_ISUID | S_ISGID)) != 0) ||
+         getxattr(program.c_str(), "security.capability", nullptr, 0) > 0;
 }
 
 }  // namespace
@@ -203,6 +212,10 @@ abi::UserCodeEvent UserFile::event_at(debuginfo::Address address, bool on_return
   return {path, binary.build_id(), *offset, 0, on_return, pid};
 }
 
+Guard UserFile::guard_with_process() const {
+  return {"__in_probed_process", {std::max<std::int64_t>(pid, 0), guard ? guard->arguments.back() : ""}};
+}
+
 std::vector<UserFile> find_user_files(const Request& request) {
   const std::int64_t pid = request.number_or("process", 0);
   std::vector<UserFile> files;
@@ -210,16 +223,24 @@ std::vector<UserFile> find_user_files(const Request& request) {
     debuginfo::Binary& program = request.catalog.program(path);
     const Component process =
         pid != 0 ? request.point.front() : Component{"process", on_target(request.options, path)};
+    const bool is_unfollowed = pid == 0 && gains_privilege(path);
+    const std::int64_t chosen = is_unfollowed ? abi::UserCodeEvent::unfollowed : pid;
+    UserFile file{program, program, on_target(request.options, path), {process}, chosen};
+    // A breakpoint in a library is met by every program that uses it.
+    if (request.has("library") && pid == 0) file.guard = program_guard(request, path);
+    if (is_unfollowed) file.guard = file.guard_with_process();
     if (!request.has("library")) {
-      files.push_back({program, program, on_target(request.options, path), {process}, pid});
+      files.push_back(std::move(file));
       continue;
     }
-    // A breakpoint in a library is met by every program that uses it.
-    const std::optional<Guard> guard = pid != 0 ? std::nullopt : std::optional(program_guard(request, path));
     for (const std::string& library : find_libraries(request, program)) {
       const std::string there = on_target(request.options, library);
-      files.push_back(
-          {request.catalog.program(library), program, there, {process, {"library", there}}, pid, guard});
+      files.push_back({request.catalog.program(library),
+                       program,
+                       there,
+                       {process, {"library", there}},
+                       chosen,
+                       file.guard});
     }
   }
   return files;

@@ -26,6 +26,8 @@ struct UserFile {
   std::int64_t pid = 0;
   std::optional<Guard> guard;
 
+  // Like `guard`, for a site at which the kernel does not keep other processes out.
+  [[nodiscard]] Guard guard_with_process() const;
   // Where a probe for this address goes: there, or a little later where it sees the same.
   [[nodiscard]] debuginfo::Address probed_address(debuginfo::Address address) const;
   // Calls fail() for an address that is not in the file.

@@ -31,6 +31,8 @@ void add_guarded(const Request& request, const std::vector<Match>& events, const
       match.site.point =
           to_string(path.empty() ? request.point : with_argument(request.point, "process", path));
       match.site.function.clear();
+      // The site is in the kernel, but the tapset's register() is to give the program's registers.
+      if (!request.has("syscall")) match.strings["$$__task_registers"] = "";
       const abi::ProcessChoice choice{request.number_or("process", 0), on_target(request.options, path)};
       if (check == interrupted_check) std::get<abi::KernelCodeEvent>(match.site.event).interrupted = {choice};
       match.guard = Guard{check, {choice.pid, path_for_owner(choice.path)}};

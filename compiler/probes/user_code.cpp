@@ -22,6 +22,12 @@ std::vector<Exit> unsafe_exit(const UserFile& file, std::string_view name, debug
   return {{entry, true}};
 }
 
+// Assembly code need keep neither the goroutine nor its arguments in registers.
+bool is_compiled_go(const debuginfo::Function& function) {
+  return !function.file.ends_with(".s") && !function.file.ends_with(".c") &&
+         !function.symbol.ends_with(".abi0");
+}
+
 bool may_unwind(const UserFile& file) { return has_unwinder(file.binary) || has_unwinder(file.program); }
 
 UserReturn& set_exits(const UserFile& file, debuginfo::Address entry, const std::vector<Exit>& exits,
@@ -39,6 +45,8 @@ UserReturn& set_exits(const UserFile& file, debuginfo::Address entry, const std:
   }
   made.nests |= !made.by_frame;
   match.never = exits.empty();
+  // The kernel's return probe also fires in processes that only another tracer has chosen.
+  if (std::ranges::any_of(exits, &Exit::replaces_return_address)) match.guard = file.guard_with_process();
   return made;
 }
 
@@ -63,6 +71,10 @@ class FileSites {
 
   void complete(const CodePlace& place, Match& match) {
     const debuginfo::Address probed = file_.probed_address(place.address);
+    if (file_.binary.is_go() && file_.binary.is_64_bit() && contains(place.function.name, ".")) {
+      // The tapset's int_arg() and its kin ask for these.
+      match.strings[is_compiled_go(place.function) ? "$$__go_registers" : "$$__go_stack"] = "";
+    }
     if (place.on_return) return add_exits(place, probed, match);
     if (probed == place.address) return;
     if (!file_.binary.is_go() && warnings_ != nullptr && warnings_->empty()) {
@@ -92,10 +104,7 @@ class FileSites {
       if (exit.replaces_return_address && exit.address == place.address) exit.address = probed;
     }
     UserReturn& made = set_exits(file_, place.address, exits, unwinds_, match);
-    // Assembly code need not keep the goroutine in its register.
-    made.by_goroutine = file_.binary.is_go() && file_.binary.is_64_bit() &&
-                        !place.function.file.ends_with(".s") && !place.function.file.ends_with(".c") &&
-                        !place.function.symbol.ends_with(".abi0");
+    made.by_goroutine = file_.binary.is_go() && file_.binary.is_64_bit() && is_compiled_go(place.function);
   }
 
   UserFile file_;
@@ -177,7 +186,7 @@ void resolve_plt(const Request& request) {
         continue;
       }
       if (match.is_return) set_exits(file, entry.address, {{entry.address, true}}, unwinds, match);
-      match.guard = file.guard;
+      if (!match.guard) match.guard = file.guard;
       match.make_entry = [file, entry] { return match_plt_entry(file, entry, false); };
       request.result.matches.push_back(std::move(match));
     }

@@ -7,6 +7,8 @@
 #include <cstring>
 
 #include "compiler/target/walker.hpp"
+#include "platform/base/files.hpp"
+#include "platform/system/processes.hpp"
 
 namespace spile::target {
 namespace {
@@ -16,6 +18,7 @@ using ir::Op;
 using ir::Operand;
 
 constexpr std::int64_t most_libraries = 4096;
+constexpr const char* needs_glibc = "a library's thread-local variables need glibc 2.34 or later";
 
 class Process {
  public:
@@ -66,9 +69,9 @@ class Process {
     return builder_.binary(Op::add, value, Operand::integer(static_cast<std::int64_t>(offset)));
   }
 
-  Operand load(Operand address, std::uint64_t offset) {
+  Operand load(Operand address, std::uint64_t offset, std::int64_t size = 8) {
     return builder_.value(Op::load, ir::Type::integer, {plus(address, offset)},
-                          static_cast<std::uint32_t>(ir::Space::user), 8);
+                          static_cast<std::uint32_t>(ir::Space::user), size);
   }
 
   void raise_absent() { emit_raise(builder_, "the current process has not loaded " + binary_.name()); }
@@ -100,34 +103,57 @@ class Process {
     return Operand::local(verdict);
   }
 
-  Operand loader_base() {
+  // What the kernel told the program at its start.
+  Operand auxiliary_value(std::int64_t wanted) {
     const Object vector = of_task({"mm", "saved_auxv"});
     const ir::LocalId index = builder_.add_local(ir::Type::integer);
     const auto word = [&](std::uint64_t offset) {
       return walker_.value(walker_.element(vector, plus(Operand::local(index), offset)));
     };
     builder_.assign(index, Operand::integer(0));
-    const auto is_other_entry = [&] {
-      const Operand key = word(0);
-      return builder_.binary(Op::bit_and, builder_.binary(Op::not_equal, key, Operand::integer(AT_BASE)),
-                             builder_.binary(Op::not_equal, key, Operand::integer(AT_NULL)));
-    };
+    const auto is_other_entry = [&] { return is_neither(word(0), wanted, AT_NULL); };
     emit_while(builder_, is_other_entry, [&] { builder_.assign(index, plus(Operand::local(index), 2)); });
     return word(1);
   }
 
+  Operand is_neither(Operand value, std::int64_t one, std::int64_t other) {
+    return builder_.binary(Op::bit_and, builder_.binary(Op::not_equal, value, Operand::integer(one)),
+                           builder_.binary(Op::not_equal, value, Operand::integer(other)));
+  }
+
+  // The first of the records from `first` on whose leading 32 bits are `kind`. One of kind 0 ends them.
+  Operand find_record(Operand first, std::uint64_t size, std::int64_t kind) {
+    const ir::LocalId record = builder_.add_local(ir::Type::integer);
+    const auto its_kind = [&] { return load(Operand::local(record), 0, sizeof(Elf64_Word)); };
+    builder_.assign(record, first);
+    emit_while(
+        builder_, [&] { return is_neither(its_kind(), kind, 0); },
+        [&] { builder_.assign(record, plus(Operand::local(record), size)); });
+    emit_if(builder_, its_kind(), [] {}, [&] { raise_absent(); });
+    return Operand::local(record);
+  }
+
+  // Every dynamic loader, in a container too, leaves the address of its r_debug in the program's DT_DEBUG.
+  Operand debugger_record() {
+    const Operand headers = auxiliary_value(AT_PHDR);
+    const auto address_of = [&](std::int64_t segment) {
+      return load(find_record(headers, sizeof(Elf64_Phdr), segment), offsetof(Elf64_Phdr, p_vaddr));
+    };
+    const Operand bias = builder_.binary(Op::subtract, headers, address_of(PT_PHDR));
+    const Operand dynamic = builder_.binary(Op::add, bias, address_of(PT_DYNAMIC));
+    return load(find_record(dynamic, sizeof(Elf64_Dyn), DT_DEBUG), offsetof(Elf64_Dyn, d_un));
+  }
+
   // The binary's entry in the list that the dynamic loader keeps for debuggers.
   Operand link_map() {
-    const std::vector<Symbol> list =
-        context_.catalog.named(binary_.arch().programs.loader).find_symbols("_r_debug");
     const std::optional<debuginfo::Section> dynamic = binary_.section(".dynamic");
-    if (list.empty() || !dynamic || !binary_.is_64_bit()) {
+    if (!dynamic || !binary_.is_64_bit()) {
       throw Error{fmt::format("'{}' can be found in memory only from a probe inside it", binary_.name())};
     }
     const ir::LocalId entry = builder_.add_local(ir::Type::integer);
     const ir::LocalId steps = builder_.add_local(ir::Type::integer);
     const Operand current = Operand::local(entry);
-    builder_.assign(entry, load(loader_base(), list.front().address + offsetof(r_debug, r_map)));
+    builder_.assign(entry, load(debugger_record(), offsetof(r_debug, r_map)));
     builder_.assign(steps, Operand::integer(0));
     const auto is_another = [&] {
       const Operand goes_on =
@@ -150,14 +176,19 @@ class Process {
 
   // glibc tells debuggers where its private fields are, in records of a size, a count and an offset.
   std::uint64_t module_id_offset() {
-    const std::string& loader = context_.catalog.named(binary_.arch().programs.loader).name();
-    Binary& libc = context_.catalog.program(loader.substr(0, loader.rfind('/')) + "/libc.so.6");
+    const std::string root = root_behind(binary_.name());
+    const std::string name(binary_.arch().programs.loader);
+    const std::string loader =
+        root.empty() ? context_.catalog.named(name).name() : resolve_in_root(root, name);
+    const std::string path = loader.substr(0, loader.rfind('/')) + "/libc.so.6";
+    if (loader.empty() || !file_exists(path)) throw Error{needs_glibc};
+    Binary& libc = context_.catalog.program(path);
     std::uint32_t record[3];
     for (const Symbol& symbol : libc.find_symbols("_thread_db_link_map_l_tls_modid")) {
       if (libc.bytes_at(symbol.address).copy(reinterpret_cast<char*>(record), sizeof record) == sizeof record)
         return record[2];
     }
-    throw Error{"a library's thread-local variables need glibc 2.34 or later"};
+    throw Error{needs_glibc};
   }
 
   const Context& context_;

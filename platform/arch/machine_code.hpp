@@ -44,8 +44,9 @@ struct MachineCode {
   // A Go function whose stack is too small has it grown, and then starts again. This gives the length of that
   // check, which changes no argument, or 0 if `code` does not start with one.
   std::size_t (*go_stack_check_size)(std::string_view code);
-  // The slot that an entry of a PLT jumps through, as a distance from the entry.
-  std::optional<std::int64_t> (*plt_slot)(std::string_view entry);
+  // The slot that the entry of a PLT at `address` jumps through. `table` is the address of the GOT.
+  std::optional<std::uint64_t> (*plt_slot)(std::string_view entry, std::uint64_t address, std::uint64_t table,
+                                           bool is_64_bit);
 };
 
 const MachineCode& machine_code(const Arch& arch);

@@ -69,7 +69,10 @@ struct UserCodeEvent {
   std::uint64_t offset = 0;     // in the file
   std::uint64_t semaphore = 0;  // file offset of a marker's counter of listeners, or 0
   bool on_return = false;
-  std::int64_t pid = 0;  // 0: the target and its descendants, or every process when there is no target
+  // 0: the target and its descendants, or every process when there is no target.
+  std::int64_t pid = 0;
+  // As `pid`: every process, since the kernel would not follow the target that far. The handler chooses.
+  static constexpr std::int64_t unfollowed = -1;
 
   Since<2> version_2;
   // It is a return probe that lies on a return instruction, so `on_return` is not set.

@@ -38,6 +38,22 @@ Symbol::Kind symbol_kind(unsigned type) {
 
 Elf_Data* data_of(Elf* elf, std::size_t index) { return elf_getdata(elf_getscn(elf, index), nullptr); }
 
+// Before version 0.189, libelf knows no zstd. This leaves the section as if it did, for libdw too.
+bool unpack(Elf_Scn* section, bool is_64_bit, std::string& storage) {
+  const std::size_t heading = is_64_bit ? sizeof(Elf64_Chdr) : sizeof(Elf32_Chdr);
+  GElf_Shdr header{};
+  Elf_Data* data = elf_getdata(section, nullptr);
+  if (data == nullptr || data->d_size < heading || gelf_getshdr(section, &header) == nullptr) return false;
+  storage =
+      decompress({static_cast<const char*>(data->d_buf) + heading, data->d_size - heading}).value_or("");
+  if (storage.empty()) return false;
+  data->d_buf = storage.data();
+  data->d_size = header.sh_size = storage.size();
+  data->d_type = ELF_T_BYTE;
+  header.sh_flags &= ~GElf_Xword{SHF_COMPRESSED};
+  return gelf_update_shdr(section, &header) != 0;
+}
+
 }  // namespace
 
 class ElfFile::SymbolReader {
@@ -221,7 +237,9 @@ std::string_view ElfFile::contents(const Header* section) const {
   Elf_Scn* raw = elf_getscn(handle(), section->index);
   GElf_Shdr header{};
   gelf_getshdr(raw, &header);
-  if ((header.sh_flags & SHF_COMPRESSED) != 0 && elf_compress(raw, 0, 0) < 0) return {};
+  if ((header.sh_flags & SHF_COMPRESSED) != 0 && elf_compress(raw, 0, 0) < 0 &&
+      !unpack(raw, is_64_bit_, unpacked_.emplace_front()))
+    return {};
   const Elf_Data* data = elf_getdata(raw, nullptr);
   if (data == nullptr || data->d_buf == nullptr) return {};
   return {static_cast<const char*>(data->d_buf), data->d_size};
@@ -232,7 +250,7 @@ std::vector<ElfFile::Segment> ElfFile::segments() const {
   GElf_Phdr raw;
   for (int i = 0; gelf_getphdr(handle(), i, &raw) != nullptr; ++i) {
     segments.push_back({raw.p_type, raw.p_vaddr, raw.p_offset, raw.p_filesz, raw.p_memsz, raw.p_align,
-                        (raw.p_flags & PF_X) != 0});
+                        (raw.p_flags & PF_X) != 0, (raw.p_flags & PF_W) != 0});
   }
   return segments;
 }

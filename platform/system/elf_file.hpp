@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <forward_list>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -42,7 +43,7 @@ class ElfFile {
   struct Segment {
     std::uint32_t type = 0;
     std::uint64_t address = 0, offset = 0, file_size = 0, size = 0, alignment = 0;
-    bool is_code = false;
+    bool is_code = false, is_writable = false;
   };
   struct Relocation {
     std::uint64_t offset = 0;
@@ -96,6 +97,7 @@ class ElfFile {
   Descriptor file_;
   std::shared_ptr<Elf> elf_;
   mutable std::unique_ptr<ElfFile> embedded_symbols_;
+  mutable std::forward_list<std::string> unpacked_;  // sections that libelf could not unpack
   std::vector<Header> sections_;
   const Arch* arch_ = nullptr;
   std::uint16_t type_ = 0;

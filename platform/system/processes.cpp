@@ -27,8 +27,17 @@ bool is_same_file(const std::string& one, const std::string& other) {
 
 }  // namespace
 
+std::int64_t live_thread(std::int64_t pid) {
+  std::error_code gone;
+  if (fs::exists(fmt::format("/proc/{}/exe", pid), gone)) return pid;
+  for (const auto& thread : fs::directory_iterator(fmt::format("/proc/{}/task", pid), gone))
+    if (fs::exists(thread.path() / "exe", gone)) return std::stoll(thread.path().filename());
+  return pid;
+}
+
 // A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH", and the path may hold spaces.
 std::vector<MappedFile> mapped_files(std::int64_t pid) {
+  pid = live_thread(pid);
   std::vector<MappedFile> all;
   const std::string text = read_file_or_empty(fmt::format("/proc/{}/maps", pid));
   for (const std::string_view line : split(text, "\n")) {
@@ -60,7 +69,7 @@ std::vector<int> all_processes() {
   return pids;
 }
 
-std::string root_of(std::int64_t pid) { return fmt::format("/proc/{}/root", pid); }
+std::string root_of(std::int64_t pid) { return fmt::format("/proc/{}/root", live_thread(pid)); }
 
 std::vector<std::string> roots_of_other_mount_namespaces() {
   std::set<std::string> seen{"", linked_path("/proc/self/ns/mnt")};

@@ -7,6 +7,10 @@
 
 namespace spile {
 
+// The process's id, or if its first thread has ended, that of another thread. Only a live thread shows the
+// process's files in /proc, and takes a perf event.
+std::int64_t live_thread(std::int64_t pid);
+
 // A line of /proc/PID/maps that has a file.
 struct MappedFile {
   std::uint64_t start = 0, end = 0, offset = 0;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstring>
 #include <stdexcept>
+#include <tuple>
 #include <utility>
 #include "platform/base/cache.hpp"
 #include "platform/base/files.hpp"
@@ -232,6 +233,11 @@ bool is_c_family(const Die& unit) {
 }
 
 File::File(const ElfFile& elf, const ElfFile* supplement) : elf_(elf) {
+  // Asking for a section unpacks it, also where libdw could not.
+  for (const ElfFile* file : {&elf, supplement}) {
+    for (const ElfFile::Header& section : file != nullptr ? file->sections() : std::vector<ElfFile::Header>())
+      if (section.name.starts_with(".debug_")) std::ignore = file->contents(&section);
+  }
   handle_.reset(dwarf_begin_elf(elf.handle(), DWARF_C_READ, nullptr));
   if (!handle_)
     throw std::runtime_error("cannot read the DWARF in '" + elf.path() + "': " + dwarf_errmsg(-1));

@@ -72,7 +72,16 @@ void skip_prologues(Program& program, const Inputs& inputs, std::size_t probe,
       const Procedure& procedure = program.procedures[id];
       syntax::walk(procedure.body, [&](const Expression& node) {
         if (gains || !is_access(node) || path_of(node).root->kind != ExpressionKind::target_variable) return;
-        gains = at_entry.check(node, {procedure}).error && !after.check(node, {procedure}).error;
+        const auto is_gained = [&](const Expression& access) {
+          return at_entry.check(access, {procedure}).error && !after.check(access, {procedure}).error;
+        };
+        gains = is_gained(node);
+        if (node.text != "$$parms" && node.text != "$$vars") return;
+        for (const debuginfo::Variable& variable : later->scope->contents().variables) {
+          Expression parameter = node;
+          parameter.text = "$" + variable.name;
+          gains |= variable.is_parameter && is_gained(parameter);
+        }
       });
     }
     if (!gains) continue;

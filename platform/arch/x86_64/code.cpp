@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <cstring>
 
 #include "platform/arch/x86_64/x86_64.hpp"
@@ -52,14 +53,19 @@ std::size_t go_stack_check_size(std::string_view code) {
   return compares && (skip("\x76", 1) || skip("\x0f\x86", 4)) ? code.size() - rest.size() : 0;
 }
 
-// Linkers lay the PLT out in several ways, but each entry holds one `jmp *slot(%rip)`.
-std::optional<std::int64_t> plt_slot(std::string_view entry) {
-  constexpr std::string_view jump = "\xff\x25";
-  std::int32_t distance = 0;
-  const std::size_t start = entry.substr(0, entry.size() - sizeof distance).find(jump);
+// Linkers lay the PLT out in several ways, but each entry holds one jump through its slot. 32-bit code gives
+// the slot's address, or if it is position-independent the slot's distance from the GOT, which is in ebx.
+std::optional<std::uint64_t> plt_slot(std::string_view entry, std::uint64_t address, std::uint64_t table,
+                                      bool is_64_bit) {
+  constexpr std::string_view jump = "\xff\x25", jump_by_ebx = "\xff\xa3";
+  std::int32_t operand = 0;
+  const std::string_view opcodes = entry.substr(0, entry.size() - sizeof operand);
+  const std::size_t start =
+      std::min(opcodes.find(jump), is_64_bit ? std::string_view::npos : opcodes.find(jump_by_ebx));
   if (start == std::string_view::npos) return {};
-  std::memcpy(&distance, &entry[start + jump.size()], sizeof distance);
-  return start + jump.size() + sizeof distance + distance;
+  std::memcpy(&operand, &entry[start + jump.size()], sizeof operand);
+  if (is_64_bit) return address + start + jump.size() + sizeof operand + operand;
+  return entry.substr(start).starts_with(jump) ? static_cast<std::uint32_t>(operand) : table + operand;
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include <sys/syscall.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 #include <set>
 
@@ -224,10 +225,12 @@ perf_event_attr trace_event_attributes(std::uint64_t id) {
   return attributes;
 }
 
-std::vector<Descriptor> open_in_process_tree(perf_event_attr attributes, int pid) {
+std::vector<Descriptor> open_in_process_tree(perf_event_attr attributes, int pid, bool with_descendants) {
   attributes.inherit = 1;
+  attributes.inherit_thread = with_descendants ? 0 : 1;
   std::vector<Descriptor> events;
   for (const int thread : threads_in_tree(pid)) {
+    if (!with_descendants && tgkill(pid, thread, 0) != 0) continue;
     try {
       events.push_back(open_perf_event(attributes, thread, -1));
     } catch (const std::system_error& error) {

@@ -80,8 +80,9 @@ Descriptor open_perf_event(perf_event_attr attributes, int pid, int cpu);
 // For the kprobe and uprobe event sources, whose type numbers vary.
 perf_event_attr probe_attributes(const std::string& source, bool on_return);
 perf_event_attr trace_event_attributes(std::uint64_t id);
-// Opens an event on every thread of a process and of its descendants; later ones inherit it.
-std::vector<Descriptor> open_in_process_tree(perf_event_attr attributes, int pid);
+// Opens an event on every thread of a process, and perhaps of its descendants; later ones inherit it.
+std::vector<Descriptor> open_in_process_tree(perf_event_attr attributes, int pid,
+                                             bool with_descendants = true);
 
 void open_readable_counters(Connector& connector);  // before any program is loaded
 void attach_sites(Connector& connector, const Sites<abi::TimerEvent>& sites);

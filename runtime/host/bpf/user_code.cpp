@@ -9,9 +9,11 @@
 #include <optional>
 
 #include "platform/base/files.hpp"
+#include "platform/system/processes.hpp"
 #include "runtime/host/attach/probed_file.hpp"
 #include "runtime/host/bpf/assembler.hpp"
 #include "runtime/host/bpf/connector.hpp"
+#include "runtime/host/bpf/semaphores.hpp"
 
 namespace spile::host {
 namespace {
@@ -45,8 +47,9 @@ class SiteGroup {
         path_(path_of(file_)) {}
 
   void attach() {
-    if (!follows_target() && sites_.size() > 1 && attach_by_multi_link()) return;
-    if (follows_target() || (sites_.size() > most_single_uprobes && connector_.trace_events.available()))
+    if (chosen_process() == 0 && sites_.size() > 1 && attach_by_multi_link()) return;
+    const bool prefers_tracefs = chosen_process() != 0 || sites_.size() > most_single_uprobes;
+    if (follows_target() || (prefers_tracefs && connector_.trace_events.available()))
       return attach_through_tracefs();
     for (const SiteId site : sites_) attach_single(site);
   }
@@ -58,6 +61,10 @@ class SiteGroup {
   [[nodiscard]] const char* mechanism() const { return common_.on_return ? "uretprobe" : "uprobe"; }
 
   [[nodiscard]] bool follows_target() const { return common_.pid == 0 && connector_.target != 0; }
+  // Gives 0 for every process.
+  [[nodiscard]] int chosen_process() const {
+    return follows_target() ? connector_.target : static_cast<int>(std::max<std::int64_t>(common_.pid, 0));
+  }
 
   [[nodiscard]] LoadRequest hook(std::uint32_t attach_type = 0) const {
     // Only a program that may sleep can read a page that is not resident.
@@ -86,7 +93,8 @@ class SiteGroup {
   }
 
   Descriptor open_for_processes(const perf_event_attr& attributes) const {
-    if (common_.pid != 0) return open_perf_event(attributes, static_cast<int>(common_.pid), -1);
+    if (chosen_process() != 0)
+      return open_perf_event(attributes, static_cast<int>(live_thread(chosen_process())), -1);
     return open_perf_event(attributes, -1, online_cpus().front());
   }
 
@@ -124,19 +132,9 @@ class SiteGroup {
               cookies.data(),
               std::uint32_t(sites_.size()),
               common_.on_return ? 1U : 0U,
-              std::uint32_t(common_.pid),
+              0,
               0};
-    const auto make_link = [&] {
-      return Descriptor(static_cast<int>(syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof request)));
-    };
-    // Before Linux 6.10, a link for one process sees only one of its threads. The mended kernels are those
-    // that call a negative process id invalid.
-    if (common_.pid != 0) {
-      request.pid = UINT32_MAX;
-      if (make_link() || errno != EINVAL) return false;
-      request.pid = common_.pid;
-    }
-    Descriptor link = make_link();
+    Descriptor link(static_cast<int>(syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof request)));
     if (!link) return false;
     connector_.hold(std::move(link), sites_[0]);
     connector_.attached("multi-uprobe", sites_.size());
@@ -178,10 +176,9 @@ class SiteGroup {
       // The program belongs to the trace event, so one link serves all the threads. It must not be on an
       // event that is inherited: since Linux 6.10, the first heir to exit would detach it.
       std::vector<Descriptor> inherited;
-      if (follows_target()) inherited = open_in_process_tree(attributes, connector_.target);
-      connector_.link_perf_event(follows_target() ? open_perf_event(attributes, connector_.target, -1)
-                                                  : open_for_processes(attributes),
-                                 loaded, sites[0]);
+      if (chosen_process() != 0)
+        inherited = open_in_process_tree(attributes, chosen_process(), follows_target());
+      connector_.link_perf_event(open_for_processes(attributes), loaded, sites[0]);
       for (Descriptor& opened : inherited) connector_.hold(std::move(opened), sites[0]);
       connector_.attached(mechanism(), sites.size());
     } catch (const std::system_error& error) {
@@ -214,6 +211,7 @@ void attach_sites(Connector& connector, const Sites<UserCodeEvent>& all_sites) {
         .push_back(site);
   }
   for (auto& [key, sites] : groups) SiteGroup(connector, std::move(sites)).attach();
+  raise_misplaced_semaphores(connector, all_sites);
 }
 
 }  // namespace spile::host

@@ -125,12 +125,14 @@ class ModuleSites final : public Attachments {
     for (auto site = sites.rbegin(); site != sites.rend(); ++site) {
       const auto& code = event<abi::UserCodeEvent>(*site);
       if (!files.contains(code.path)) files[code.path] = open_probed_file(code);
+      if (code.semaphore != 0 && is_semaphore_misplaced(*ElfFile::try_read(files[code.path]), code.semaphore))
+        warn(*site, misplaced_semaphore_warning);
       spile_attachment request = request_for(*site, SPILE_USER_CODE, code.on_return);
       request.user_code = {.offset = code.offset,
                            .semaphore = code.semaphore,
                            .file = files[code.path].get(),
-                           .pid = code.pid != 0 ? static_cast<int>(code.pid) : target,
-                           .with_descendants = code.pid == 0 && target != 0,
+                           .pid = code.pid > 0 ? static_cast<int>(code.pid) : target,
+                           .with_descendants = code.pid <= 0 && target != 0,
                            .may_sleep = handler(*site).reads_user_memory};
       attempt(*site, code.on_return ? "uretprobe" : "uprobe", [&] { send(request); });
     }
