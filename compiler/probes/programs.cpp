@@ -213,7 +213,9 @@ abi::UserCodeEvent UserFile::event_at(debuginfo::Address address, bool on_return
 }
 
 Guard UserFile::guard_with_process() const {
-  return {"__in_probed_process", {std::max<std::int64_t>(pid, 0), guard ? guard->arguments.back() : ""}};
+  const std::int64_t chosen = std::max<std::int64_t>(pid, 0);
+  if (!guard || guard->function == "__in_chosen_process") return {"__in_chosen_process", {chosen}};
+  return {"__in_probed_process", {chosen, guard->arguments.back()}};
 }
 
 std::vector<UserFile> find_user_files(const Request& request) {

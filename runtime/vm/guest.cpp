@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <filesystem>
+#include <algorithm>
 
 #include "platform/arch/arch.hpp"
 #include "platform/base/files.hpp"

@@ -14,7 +14,7 @@ class Returns(Test):
                 self.assertEqual(trace(program, """
                     global calls, paired
                     probe P.function("main.work").call { calls++ }
-                    probe P.function("main.work").return { paired += @entry($n) == $return }
+                    probe P.function("main.work").return { paired += @entry($n) == $return && @entry(long_arg(1)) == $return }
                     probe end { println(calls, " ", paired) }"""), [f"{calls} {calls}"])
 
     def test_panics(self):
@@ -28,3 +28,6 @@ class Returns(Test):
                     }""")
                 self.assertEqual(lines, [line for n in (1, 2, 4, 5)
                                          for line in (f"inner {n} {10 * n}", f"outer {n} {10 * n + 1}")])
+                if level == "0":
+                    self.assertEqual(trace(program, 'probe P.function("inner@*panics.rs") { println($$parms) }'),
+                                     [f"n={n:#x}" for n in range(6)])

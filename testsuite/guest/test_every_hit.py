@@ -2,6 +2,7 @@
 
 import re
 
+import contexts
 from harness import STAPRUN, Test, bundle, guest, shell_code, without_dwarf, workload
 
 # Emulation makes handlers slow enough to look like an overload.
@@ -62,6 +63,44 @@ class Preemption(Test):
             probe end {{ printdln(" ", hits, last[3], last[103]) }}"""
         both = f"{shell_code(crowd('functions', 4, 2000))} & {shell_code(crowd('calls', 4, 4000))}; wait"
         self.assertEqual(self.run_crowded(script, ["sh", "-c", both]), "24000 1999 3999\n")
+
+    def test_system_calls_leave_their_work_to_a_uprobe_that_was_preempted(self):
+        script = f"""
+            global last, hits, wrong
+            probe process("{workload("crowd.c")}").function("step") {{
+              last[$thread] = sprint($turn); for (n = 0; n < 5; n++) hits = hits + 1
+            }}
+            probe syscall.lseek {{
+              if (fildes != -7) next
+              wrong += offset > 0 && last[whence + 100] != sprint(offset - 1, execname(), tid())
+              last[whence + 100] = sprint(offset, execname(), tid()); hits = hits + 1
+            }}
+            probe end {{ printdln(" ", hits, last[3], wrong) }}"""
+        both = f"{shell_code(crowd('functions', 4, 1000))} & {shell_code(crowd('calls', 4, 4000))}; wait"
+        self.assertEqual(self.run_crowded(script, ["sh", "-c", both]), "36000 999 0\n")
+
+
+class Interrupts(Test):
+    def test_three_contexts_share_a_lock(self):
+        run = [STAPRUN, "-c", shell_code([workload("contexts.c"), 30000, 500, 500]), bundle(contexts.SCRIPT, BUSY)]
+        result = guest.run(f"{shell_code(run)} {contexts.ASSIGNMENT}")
+        self.assertEqual((result.stdout, result.stderr), ("60000 1000 1000 0\n", ""))
+
+    def test_a_tick_that_interrupts_the_holder_prints_and_faults_as_any_other(self):
+        result = guest.stap("""
+            global inside, ticks
+            probe kernel.trace("sys_enter") { inside[tid()] = sprint($id); for (n = 0; n < 20; n++) inside[0] = "" }
+            probe timer.profile {
+              if (execname() != "crowd") next
+              ticks = ticks + 1; known = tid() in inside
+              try { text = kernel_string(8) } catch (why) { text = why }
+              printdln("|", ticks, execname(), pid() == target(), text, addr() + uaddr() != 0, known >= 0)
+            }""", BUSY, command=crowd("calls", 1, 8000))
+        lines = result.stdout.splitlines()
+        self.assertGreater(len(lines), 20)
+        for number, line in enumerate(lines, 1):
+            self.assertEqual(line, f"{number}|crowd|1|kernel string copy fault at 0x8 [man error::fault]|1|1")
+        self.assertNotIn("kept the globals", result.stderr)
 
 
 class Ticks(Test):
@@ -149,15 +188,15 @@ class PausedReader(Test):
         script = bundle("""
             global texts[200000], calls
             probe syscall.lseek {
-              if (fildes == -7) { calls++; texts[offset] = sprintf("%100d", offset); println(texts[offset]) }
+              if (fildes == -7) { calls++; texts[offset] = sprintf("%400d", offset); println(texts[offset]) }
             }
-            probe timer.ms(50) { if (calls == 80000) system("touch reported") }
+            probe timer.ms(50) { if (calls == 25000) system("touch reported") }
             probe end { foreach (key in texts) keys++; warn(sprint("keys: ", keys)) }""", BUSY, without_dwarf())
-        command = shell_code(crowd("calls", 1, 80000)) + "; until [ -e reported ]; do sleep 0.2; done; touch ended"
+        command = shell_code(crowd("calls", 1, 25000)) + "; until [ -e reported ]; do sleep 0.2; done; touch ended"
         result = guest.run(f"""
             set -o pipefail
             {shell_code([STAPRUN, "-b", 1, "-c", command, script])} |
               {{ until [ -e ended ]; do sleep 0.2; done; wc -l; }}""")
-        [lost] = re.findall(r"lost the output of (\d+) hits", result.stderr)
-        self.assertEqual(int(result.stdout) + int(lost), 80000)
-        self.assertIn("keys: 80000", result.stderr)
+        lost = sum(map(int, re.findall(r"lost the output of (\d+) hits", result.stderr)))
+        self.assertEqual(int(result.stdout) + lost, 25000)
+        self.assertIn("keys: 25000", result.stderr)

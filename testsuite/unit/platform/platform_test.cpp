@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <cstdlib>
+#include <set>
 
 #include "platform/arch/arch.hpp"
 #include "platform/base/cache.hpp"
