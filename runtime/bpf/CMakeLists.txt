@@ -7,6 +7,7 @@ foreach(source ${sources})
   add_custom_command(
     OUTPUT ${object} DEPENDS ${source} DEPFILE ${object}.d
     COMMAND ${BPF_CLANG} @${CMAKE_CURRENT_SOURCE_DIR}/compile_flags.txt -I${PROJECT_SOURCE_DIR}
+            -DSPILE_PORT="runtime/bpf/port.h"
             -idirafter/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
             -MD -MF ${object}.d -c ${source} -o ${object}
     DEPENDS compile_flags.txt)
