@@ -20,6 +20,7 @@ LAYERS = [
     ["platform/system"],
     ["platform/bundle"],
     ["runtime/library"],
+    ["runtime/embedded"],
     ["runtime/bpf", "runtime/module", "runtime/host", "runtime/vm", "compiler"],
     ["tools"],
 ]

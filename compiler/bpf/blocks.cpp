@@ -89,6 +89,15 @@ struct Dispatcher : InstructionWriter {
       case Op::load_string: return Loads{self}.load_string();
       case Op::stack: return Stacks{self}.query();
 
+      case Op::frame_address: return give(CMemory{{self}}.address_of(slot.ref(plan.c_frame.offset)));
+      case Op::data_address: return give(CMemory{{self}}.address_of(arena.c_data()));
+      case Op::load_own: return CMemory{{self}}.load_own();
+      case Op::store_own: return CMemory{{self}}.store_own();
+      case Op::fill_own: return CMemory{{self}}.fill();
+      case Op::copy_to_own: return CMemory{{self}}.copy();
+      case Op::string_to_own: return CMemory{{self}}.copy_string();
+      case Op::text_length: return CMemory{{self}}.text_length();
+
       case Op::store:
       case Op::write_register:
       case Op::embedded:

@@ -225,10 +225,12 @@ Value Code::load(Value pointer, std::uint32_t at, unsigned bytes) {
   return as_word({this, value});
 }
 
-void Code::store(Word value, Value pointer, std::uint32_t at) {
-  LLVMValueRef instruction = LLVMBuildStore(builder_, llvm(value), offset(pointer, at).llvm);
+void Code::store(Word value, Value pointer, std::uint32_t at, unsigned bytes) {
+  LLVMValueRef stored = llvm(value);
+  if (bytes != 8) stored = LLVMBuildTrunc(builder_, stored, LLVMIntTypeInContext(context_, bytes * 8), "");
+  LLVMValueRef instruction = LLVMBuildStore(builder_, stored, offset(pointer, at).llvm);
   LLVMSetVolatile(instruction, 1);
-  LLVMSetAlignment(instruction, 8);
+  LLVMSetAlignment(instruction, bytes);
 }
 
 void Code::add_atomically(Word amount, Value pointer) {

@@ -99,7 +99,7 @@ class Code {
   Value offset(Value pointer, Word bytes);
   Value as_pointer(Value word);
   Value load(Value pointer, std::uint32_t at = 0, unsigned bytes = 8);
-  void store(Word value, Value pointer, std::uint32_t at = 0);
+  void store(Word value, Value pointer, std::uint32_t at = 0, unsigned bytes = 8);
   void add_atomically(Word amount, Value pointer);
   // Swaps `value` in if the word is `free`, and gives what it was.
   Value claim(Value pointer, Word value, Word free = 0);

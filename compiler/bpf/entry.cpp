@@ -77,6 +77,8 @@ struct Entry : Subprogram {
       slot.set(SLOT_FIELD(banks), header_field(HEADER_FIELD(banks)));
     if (plan.ticks) slot.set(SLOT_FIELD(actions_left), handler().action_limit(program.limits));
     for (const auto& [global, place] : plan.per_hit) slot.set(place, 0);
+    // What is loaded from the slot is a plain number to the verifier.
+    if (plan.uses_c_memory) slot.set(plan.arena_address, code.arena(0));
     StackCache{*this}.forget();
   }
 

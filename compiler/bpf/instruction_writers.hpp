@@ -56,11 +56,28 @@ struct Loads : InstructionWriter {
   void load_string() const;
   void task_name() const;
 
- private:
+ protected:
+  // 1 if the address is a program's, and otherwise 0.
+  [[nodiscard]] Word is_in_user_space(Value address) const;
   [[nodiscard]] bool is_user() const {
     return static_cast<ir::Space>(instruction.subject) == ir::Space::user;
   }
   void read_or_raise(Value address, Word size, const std::function<Value()>& attempt) const;
+};
+
+// The variables of lifted C.
+struct CMemory : Loads {
+  [[nodiscard]] Value address_of(Word ref) const { return slot.get(plan.arena_address) + ref; }
+  void load_own() const;
+  void store_own() const;
+  void fill() const;
+  void copy() const;
+  void copy_string() const;
+  void text_length() const;
+
+ private:
+  [[nodiscard]] Value own_ref() const { return integer(0) - slot.get(plan.arena_address); }
+  [[nodiscard]] Value own_pointer() const;
 };
 
 struct Stacks : InstructionWriter {

@@ -29,11 +29,22 @@ void Loads::read_or_raise(Value address, Word size, const std::function<Value()>
   raise_if(failed != 0, ir::Fault::user_read, address);
 }
 
+Word Loads::is_in_user_space(Value address) const {
+  if (static_cast<ir::Space>(instruction.subject) != ir::Space::either) return is_user();
+  return (address >> 63) ^ 1;
+}
+
 void Loads::load() const {
   const Value address = integer(0);
-  const unsigned helper = is_user() ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read_kernel;
-  read_or_raise(address, instruction.detail,
-                [&] { return code.call_helper(helper, {code.stack_word(), instruction.detail, address}); });
+  const auto read = [&](unsigned helper) {
+    return code.call_helper(helper, {code.stack_word(), instruction.detail, address});
+  };
+  read_or_raise(address, instruction.detail, [&] {
+    const Value failed = read(is_user() ? BPF_FUNC_probe_read_user : BPF_FUNC_probe_read_kernel);
+    if (static_cast<ir::Space>(instruction.subject) != ir::Space::either) return failed;
+    // Each helper refuses the addresses of the other.
+    return code.unless(failed != 0, failed, [&] { return read(BPF_FUNC_probe_read_user); });
+  });
   give(code.load(code.stack_word(), 0, instruction.detail));
 }
 
@@ -44,7 +55,7 @@ void Loads::load_string() const {
   const bool direct = instruction.result != ir::none && flow.block().on_fault == ir::none;
   const std::uint32_t buffer = direct ? result_place() : plan.spare_string;
   read_or_raise(address, program.limits.max_string_length, [&] {
-    return code.call(Routine::load_string, {slot.ref(buffer), address, most, is_user()});
+    return code.call(Routine::load_string, {slot.ref(buffer), address, most, is_in_user_space(address)});
   });
   if (!direct) give(slot.ref(buffer));
 }

@@ -112,6 +112,9 @@ class Planner {
     plan_.ticks |= op == Op::tick;
     plan_.unwinds_kernel |= ir::unwinds_kernel(instruction);
     uses_stacks_ |= op == Op::stack;
+    plan_.uses_c_memory |= ir::has_effect(op, ir::uses_c_memory);
+    if (op == Op::frame_address)
+      plan_.c_frame.size = std::max<std::uint32_t>(plan_.c_frame.size, instruction.detail);
     if (op == Op::lock || op == Op::try_lock) plan_.lock = instruction.subject;
     if (op == Op::read_register) plan_.registers_read |= 1U << instruction.detail;
     if (op == Op::argument) plan_.arguments_read |= 1U << instruction.detail;
@@ -189,11 +192,20 @@ class Planner {
 
   std::uint32_t reserve(std::size_t size) { return std::exchange(end_, end_ + size); }
 
+  // C may ask for any alignment up to that of a cache line.
+  void reserve_c_memory() {
+    plan_.arena_address = reserve(word_size);
+    reserve(-end_ % SPILE_CACHE_LINE);
+    plan_.c_scratch = reserve(SPILE_WINDOW);
+    plan_.c_frame.offset = reserve(abi::padded_size(plan_.c_frame.size));
+  }
+
   // Integers come first, since generated code reaches them by 16-bit offsets.
   void lay_out_slot() {
     plan_.registers = reserve(ir::register_count * word_size);
     plan_.arguments = reserve(most_arguments * word_size);
     for (FunctionPlan& function : plan_.functions) function.integers.offset = reserve(function.integers.size);
+    if (plan_.uses_c_memory) reserve_c_memory();
     if (uses_stacks_) plan_.stack_work = reserve(layout::stack_work_size(program_.limits));
     plan_.key = reserve(key_size_) + word_size;
     for (auto& [global, place] : plan_.per_hit) place = reserve(arena_.storage(global).cell_size);

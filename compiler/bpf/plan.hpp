@@ -52,6 +52,10 @@ struct HandlerPlan {
   std::uint32_t call_stack = 0;
   std::uint32_t stack_work = 0;  // a spile_stack_work, or 0 if the handler uses no stacks or names
   bool unwinds_kernel = false;
+  // For lifted C: a word with the arena's address, SPILE_WINDOW bytes for measuring text, and its variables.
+  bool uses_c_memory = false;
+  std::uint32_t arena_address = 0, c_scratch = 0;
+  Area c_frame;
   std::map<ir::GlobalId, std::uint32_t> per_hit;
   std::uint32_t slot_size = 0;
 

@@ -16,7 +16,9 @@
 #include "compiler/driver/options.hpp"
 #include "compiler/driver/resources.hpp"
 #include "compiler/ir/passes.hpp"
+#include "compiler/lifting/lift.hpp"
 #include "compiler/lowering/translate.hpp"
+#include "compiler/module/c_pieces.hpp"
 #include "compiler/probes/resolver.hpp"
 #include "compiler/semantics/listing.hpp"
 #include "compiler/semantics/program/program.hpp"
@@ -258,16 +260,27 @@ class Compilation {
   }
 
   std::optional<std::string> why_module_is_needed(const abi::Bundle& bundle) {
-    if (std::optional<std::string> reason = module::why_needed(bundle)) return reason;
+    if (std::optional<std::string> reason = module::why_needed(bundle, files_.tapset.code)) return reason;
     const std::optional<std::string> function =
         named_function_without_ftrace(bundle, scripts_, catalog_.kernel());
     if (!function) return std::nullopt;
     return fmt::format("the probe on {} (which has no ftrace site)", *function);
   }
 
+  lifting::Settings lifting_settings() { return {catalog_.kernel(), options_.analysis.definitions}; }
+
+  // Gives the reason if there is C that cannot run on BPF.
+  std::optional<std::string> lift_embedded_c(abi::Bundle& bundle) {
+    if (module::subjects_of(bundle.program, ir::Op::embedded).empty()) return std::nullopt;
+    if (!options_.module.make_arguments.empty()) return "the embedded C (whose meaning -B may change)";
+    if (module::includes_own_files(bundle.program)) catalog_.note_other_files();
+    return lifting::lift_embedded_c(bundle, lifting_settings());
+  }
+
   void choose_back_end(abi::Bundle& bundle) {
-    const std::optional<std::string> reason = why_module_is_needed(bundle);
+    std::optional<std::string> reason = why_module_is_needed(bundle);
     const semantics::Runtime runtime = options_.analysis.runtime;
+    if (!reason && runtime != semantics::Runtime::module) reason = lift_embedded_c(bundle);
     uses_module_ = reason || runtime == semantics::Runtime::module;
     if (reason && runtime == semantics::Runtime::bpf) {
       diagnostics_.error("needs-module", {}, *reason + " needs a kernel module, which --bpf rules out");
@@ -275,6 +288,7 @@ class Compilation {
     }
     if (reason && runtime == semantics::Runtime::automatic && options_.warnings != Warnings::suppressed)
       fmt::print(stderr, "Using a kernel module, not BPF, because of {}.\n", *reason);
+    if (uses_module_) lifting::narrow_effects(bundle, lifting_settings());
     if (!uses_module_) drop_functions_without_ftrace(bundle, catalog_.kernel());
   }
 

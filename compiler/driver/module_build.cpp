@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "compiler/module/c_pieces.hpp"
 #include "compiler/module/kbuild.hpp"
 #include "platform/base/files.hpp"
 #include "platform/base/progress.hpp"
@@ -24,16 +25,6 @@ std::string make_kept_folder(const ModuleOptions& options) {
   return path;
 }
 
-// The cache cannot tell when a header that is not the kernel's has changed.
-bool includes_own_files(const abi::Bundle& bundle, const ModuleOptions& options) {
-  const auto includes = [](const ir::EmbeddedCode& code) {
-    return code.text.find("include \"") != std::string::npos ||
-           code.text.find("include </") != std::string::npos;
-  };
-  const std::vector<ir::EmbeddedCode>& embedded = bundle.program.embedded;
-  return !options.make_arguments.empty() || std::any_of(embedded.begin(), embedded.end(), includes);
-}
-
 }  // namespace
 
 module::Source module_source(const abi::Bundle& bundle, const Options& options) {
@@ -50,13 +41,14 @@ bool add_module(abi::Bundle& bundle, const Options& options, debuginfo::Kernel& 
   const std::string kept = make_kept_folder(options.module);
   std::optional<TemporaryFolder> temporary;
   if (!kept.empty()) fmt::print(stderr, "Keeping temporary directory \"{}\"\n", kept);
-  const module::BuildOptions build{&kernel.arch(),
-                                   kernel.release(),
-                                   fs::absolute(kernel.build_tree()),
-                                   options.module.make_arguments,
-                                   kept.empty() ? temporary.emplace().path() : kept,
-                                   kept.empty() && !includes_own_files(bundle, options.module),
-                                   kernel.how_to_get("headers", "linux-headers-" + kernel.release())};
+  const module::BuildOptions build{
+      &kernel.arch(),
+      kernel.release(),
+      fs::absolute(kernel.build_tree()),
+      options.module.make_arguments,
+      kept.empty() ? temporary.emplace().path() : kept,
+      kept.empty() && options.module.make_arguments.empty() && !module::includes_own_files(bundle.program),
+      kernel.how_to_get("headers", "linux-headers-" + kernel.release())};
   module::Built built;
   try {
     const Progress progress("building the kernel module");

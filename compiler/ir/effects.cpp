@@ -9,14 +9,6 @@
 namespace spile::ir {
 namespace {
 
-// A wrong guess only has a timer run in staprun's task, or a read fail on a page that is not resident.
-void add_likely_effects(const EmbeddedCode& code, Effects& effects) {
-  const auto mentions = [&](const char* word) { return code.text.find(word) != std::string::npos; };
-  effects.reads_task |= mentions("current");
-  effects.reads_user_memory |=
-      mentions("uread") || mentions("uwrite") || mentions("uderef") || mentions("_user");
-}
-
 bool describes_task(Context which) {
   switch (which) {
     case Context::pid_tgid:
@@ -44,14 +36,19 @@ void add_own_effects(const Program& program, const Instruction& instruction, Eff
   }
   effects.reads_task |= has_effect(op, uses_task);
   effects.reads_site |= has_effect(op, uses_site);
-  effects.needs_module |= has_effect(op, only_in_module);
+  effects.runs_only_in_kernel |= has_effect(op, only_in_module | uses_c_memory);
   effects.reads_counter |= subject == Subject::a_counter;
   effects.reads_kernel |= subject == Subject::an_address;
   if (subject == Subject::a_space) {
     const bool is_user = static_cast<Space>(instruction.subject) == Space::user;
     (is_user ? effects.reads_user_memory : effects.reads_kernel) = true;
+    // C that walks the kernel's lists counts on RCU, which staprun cannot hold.
+    effects.runs_only_in_kernel |= static_cast<Space>(instruction.subject) == Space::either;
   }
-  if (subject == Subject::embedded_c) add_likely_effects(program.embedded[instruction.subject], effects);
+  if (subject == Subject::embedded_c) {
+    effects.reads_task |= program.embedded[instruction.subject].reads_task;
+    effects.reads_user_memory |= program.embedded[instruction.subject].uses_user_memory;
+  }
   if (op == Op::read_register) effects.registers |= 1U << instruction.detail;
   if (op == Op::argument) effects.arguments |= 1U << instruction.detail;
   if (op == Op::context) {
@@ -69,7 +66,7 @@ void include(Effects& effects, const Effects& other) {
   effects.registers |= other.registers;
   effects.arguments |= other.arguments;
   effects.reads_task |= other.reads_task;
-  effects.needs_module |= other.needs_module;
+  effects.runs_only_in_kernel |= other.runs_only_in_kernel;
   effects.reads_site |= other.reads_site;
   effects.reads_counter |= other.reads_counter;
   effects.reads_kernel |= other.reads_kernel;

@@ -30,7 +30,7 @@ struct Effects {
   bool reads_site = false;
   bool reads_kernel = false;  // memory or addresses, which only BPF can give
   bool reads_user_memory = false;
-  bool needs_module = false;  // it writes to the probed program, or runs embedded C
+  bool runs_only_in_kernel = false;  // it writes to the probed program, or its C cannot be interpreted
   bool reads_counter = false;
 };
 

@@ -79,7 +79,7 @@ class Placer {
         handler.placement = Placement::kernel;
       } else {
         handler.placement =
-            options.force_kernel || effects.needs_module ? Placement::triggered : Placement::host;
+            options.force_kernel || effects.runs_only_in_kernel ? Placement::triggered : Placement::host;
       }
     }
     while (!share_globals()) {

@@ -64,7 +64,8 @@ class Sequel {
       const bool has_operands = std::ranges::all_of(each.arguments, [&](Operand operand) {
         return !operand.is_local() || known.contains(operand.value);
       });
-      const bool can_go_ahead = has_operands && (asks_event(each) || is_arithmetic(each));
+      const bool can_go_ahead =
+          has_operands && !stays_with_event(each) && (asks_event(each) || is_arithmetic(each));
       if (can_go_ahead) ahead_.push_back(&each);
       if (can_go_ahead && writes_.at(each.result) == 1 && !std::ranges::binary_search(live_, each.result))
         known.insert(each.result);
@@ -180,9 +181,10 @@ class Sequel {
            (has_effect(op, uses_task | uses_site) && op != Op::signal);
   }
 
-  // Whether it changes something that belongs to the event.
+  // Whether it changes something that belongs to the event, or uses memory that only this run has.
   [[nodiscard]] bool stays_with_event(const Instruction& instruction) const {
-    return instruction.op == Op::signal || (instruction.op != Op::get && uses_per_hit_global(instruction));
+    return instruction.op == Op::signal || has_effect(instruction.op, uses_c_memory) ||
+           (instruction.op != Op::get && uses_per_hit_global(instruction));
   }
 
   [[nodiscard]] bool is_arithmetic(const Instruction& instruction) const {

@@ -23,7 +23,9 @@ bool same_computation(const Instruction& a, const Instruction& b) {
 
 bool is_reusable(const Instruction& instruction) {
   if (instruction.op == Op::context) return static_cast<Context>(instruction.detail) == Context::pid_tgid;
-  return has_effect(instruction.op, computes) || instruction.op == Op::find || instruction.op == Op::load ||
+  // clang has merged what loads of C it could, and the others may be volatile.
+  if (instruction.op == Op::load) return static_cast<Space>(instruction.subject) != Space::either;
+  return has_effect(instruction.op, computes) || instruction.op == Op::find ||
          instruction.op == Op::task_name;
 }
 

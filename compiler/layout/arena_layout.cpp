@@ -120,6 +120,11 @@ ArenaLayout::ArenaLayout(const abi::Bundle& bundle) : bundle_(bundle) {
     note_postponing(program.functions[handler.body]);
   }
   for (const ir::FunctionId id : functions) add_constants_of(program.functions[id]);
+  if (!program.c_data.empty()) {
+    plan_.constants.resize(round_up(sizeof(spile_header) + plan_.constants.size(), cache_line) -
+                           sizeof(spile_header));
+    c_data_ = add_constant(program.c_data.data(), program.c_data.size());
+  }
   place_variables();
 }
 

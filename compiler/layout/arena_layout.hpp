@@ -44,6 +44,7 @@ class ArenaLayout {
   [[nodiscard]] std::uint32_t full_keys(ir::GlobalId global) const {
     return plan_.full_keys + global * sizeof(std::uint64_t);
   }
+  [[nodiscard]] std::uint32_t c_data() const { return c_data_; }
   [[nodiscard]] std::uint32_t stage_size() const { return plan_.stage_size; }
   [[nodiscard]] const PostponedPool& postponed_pool() const { return postponed_; }
   // By lock, the function with which its holder finishes postponed runs, if there can be any.
@@ -66,6 +67,7 @@ class ArenaLayout {
   const abi::Bundle& bundle_;
   abi::ArenaPlan plan_;
   std::size_t stack_heap_ = 0;
+  std::uint32_t c_data_ = 0;
   PostponedPool postponed_;
   std::map<std::uint32_t, ir::FunctionId> finishers_;
   std::unordered_map<std::string, std::uint32_t> strings_;

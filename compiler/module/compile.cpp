@@ -12,10 +12,6 @@
 namespace spile::module {
 namespace {
 
-std::string place_of(const ir::Position& position) {
-  return fmt::format("{}:{}:{}", position.file, position.line, position.column);
-}
-
 class SourceWriter {
  public:
   explicit SourceWriter(const Plan& plan) : plan_(plan), bundle_(plan.bundle), program_(bundle_.program) {}
@@ -114,7 +110,8 @@ class SourceWriter {
 
 }  // namespace
 
-std::optional<std::string> why_needed(const abi::Bundle& bundle) {
+std::optional<std::string> why_needed(const abi::Bundle& bundle,
+                                      const std::vector<std::string>& tapset_files) {
   const ir::Program& program = bundle.program;
   for (const abi::Site& site : bundle.sites) {
     const auto* packet = std::get_if<abi::PacketEvent>(&site.event);
@@ -127,12 +124,12 @@ std::optional<std::string> why_needed(const abi::Bundle& bundle) {
   for (const ir::Function& function : program.functions) {
     ir::for_each_instruction(function, [&](const ir::Instruction& instruction) {
       if (reason || !ir::has_effect(instruction.op, ir::only_in_module)) return;
-      const bool writes = instruction.op != ir::Op::embedded;
-      const bool is_body =
-          !writes && program.embedded[instruction.subject].kind == ir::EmbeddedCode::Kind::function_body;
-      reason = is_body ? fmt::format("the embedded C of {}()", function.name)
-                       : fmt::format("the {} at {}", writes ? "write" : "embedded C",
-                                     place_of(program.positions[instruction.position]));
+      const ir::Position& position = program.positions[instruction.position];
+      if (instruction.op != ir::Op::embedded) {
+        reason = "the write at " + place_of(position);
+      } else if (std::ranges::count(tapset_files, position.file) != 0) {
+        reason = fmt::format("the embedded C of {}()", function.name);
+      }
     });
   }
   return reason;

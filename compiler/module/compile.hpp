@@ -10,8 +10,10 @@
 
 namespace spile::module {
 
-// The first thing in a lowered script that BPF cannot do, as in "the embedded C at a.stp:3:9".
-std::optional<std::string> why_needed(const abi::Bundle& bundle);
+// The first thing in a lowered script that BPF cannot do, as in "the write at a.stp:3:9". The tapset has C
+// only for such things. Whether the script's own C is one of them is for the lifter to say.
+std::optional<std::string> why_needed(const abi::Bundle& bundle,
+                                      const std::vector<std::string>& tapset_files);
 
 struct SourceOptions {
   std::map<std::string, std::string> definitions;  // of -D, for embedded C

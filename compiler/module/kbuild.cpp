@@ -190,8 +190,10 @@ std::optional<std::string> build_either_way(Workshop& workshop, const std::strin
   workshop.write({{"script.c", source}});
   if (build_script(workshop, runtime)) return std::nullopt;
   std::string first = workshop.take_output();
+  const std::string usual = "#include \"runtime/module/embedded.h\"\n";
+  // The source leaves an empty line for this, so that no line changes its number.
   const std::string wider =
-      replaced(source, "\"runtime/module/embedded.h\"", "\"runtime/module/former_names.h\"");
+      replaced(source, usual + "\n", usual + "#include \"runtime/embedded/former_names.h\"\n");
   if (wider == source || count_errors(first) == 0) return first;
   workshop.write({{"script.c", wider}});
   if (build_script(workshop, runtime)) return std::nullopt;

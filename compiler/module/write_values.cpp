@@ -128,6 +128,14 @@ void FunctionWriter::write(const Instruction& instruction) {
     case Op::store: return write_memory_access(instruction);
     case Op::stack: return write_stack_query(instruction);
     case Op::lock: return write_lock(instruction);
+    case Op::frame_address:
+    case Op::data_address:
+    case Op::load_own:
+    case Op::store_own:
+    case Op::fill_own:
+    case Op::copy_to_own:
+    case Op::string_to_own:
+    case Op::text_length: throw std::logic_error("a module runs its C as it is, not lifted");
     case Op::fail:
     case Op::try_lock:
     case Op::keep:

@@ -146,7 +146,8 @@ class FunctionValidator : Part {
              result.empty() ? Type::nothing : result[0], operation.name);
 
     const std::int64_t detail = instruction.detail;
-    if (instruction.op == Op::load || instruction.op == Op::store)
+    if (instruction.op == Op::load || instruction.op == Op::store || instruction.op == Op::load_own ||
+        instruction.op == Op::store_own)
       require(detail == 1 || detail == 2 || detail == 4 || detail == 8, "a size");
     if (instruction.op == Op::sort)
       require(detail < std::ssize(program_.globals[instruction.subject].keys), "a key");

@@ -54,7 +54,11 @@ enum class Stream : std::uint8_t {
   data = 6,         // for --json: a piece of a histogram or of a global, beside its text
 };
 enum class Statistic : std::uint8_t { count = 0, sum = 1, min = 2, max = 3, average = 4, variance = 5 };
-enum class Space : std::uint8_t { kernel = 0, user = 1 };
+enum class Space : std::uint8_t {
+  kernel = 0,
+  user = 1,
+  either = 2,  // for a pointer of C, whose value tells: the kernel has the addresses whose top bit is set
+};
 enum class SiteString : std::uint8_t { point = 0, name = 1, function = 2, module = 3 };
 
 enum class Context : std::uint8_t {
@@ -230,6 +234,10 @@ struct EmbeddedCode {
   PositionId position = 0;  // of its `%{`
   Type result = Type::nothing;
   std::vector<Local> parameters;
+
+  Since<2> version_2;
+  // What a module's C may do. Both hold unless its compiled code has shown otherwise.
+  bool reads_task = true, uses_user_memory = true;
   bool operator==(const EmbeddedCode&) const = default;
 };
 
@@ -255,6 +263,9 @@ struct Program {
   std::vector<Address> addresses;
   std::vector<EmbeddedCode> embedded;
   Limits limits;
+
+  Since<2> version_2;
+  std::string c_data;  // the first contents of the constants and static variables of lifted C
 };
 
 Type type_of(const Function& function, Operand operand);

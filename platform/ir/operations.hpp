@@ -52,6 +52,7 @@ enum Effect : std::uint16_t {
   uses_task = 1 << 8,  // the one that was interrupted
   uses_site = 1 << 9,  // it needs to know which site fired
   only_in_module = 1 << 10,
+  uses_c_memory = 1 << 11,  // which only BPF has
 };
 
 struct Operation {

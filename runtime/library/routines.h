@@ -61,6 +61,12 @@
   X(request_exit, 0) \
   X(overloaded, 1)      /* slot */ \
   X(load_string, 4)     /* to, address, most bytes, whether in user space -> whether it failed */ \
+  /* For lifted C. `user` says whether the address is in user space, and `scratch` has SPILE_WINDOW bytes. */ \
+  X(fill_memory, 3)     /* to, byte, count */ \
+  X(copy_memory, 4)     /* to, address, count, user -> whether it failed */ \
+  X(copy_window, 4)     /* likewise, for at most SPILE_WINDOW bytes */ \
+  X(text_length, 4)     /* scratch, address, most bytes, user -> the length, or -1 */ \
+  X(text_in_window, 4)  /* likewise, but it counts no further than SPILE_WINDOW - 1 */ \
   /* Stacks and names. `work` is a spile_stack_work, and `mode` a style with its flags. */ \
   X(kernel_word, 1)     /* address -> the word there, or 0 */ \
   X(user_word, 1)       /* likewise */ \

@@ -2,8 +2,8 @@
 // longer to compile than the script. A string is a ref; platform/bundle/arena.h explains both.
 #pragma once
 
+#include "runtime/library/arch.h"
 #include "runtime/library/routines.h"
-#include "runtime/module/arch.h"
 #include "runtime/module/services.h"
 
 #define SPILE_PARAMETERS_0 void

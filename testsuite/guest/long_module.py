@@ -65,7 +65,7 @@ class Cycles(Test):
         guest = Guest()
         self.addCleanup(guest.stop)
         guest.run("dmesg --clear; mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug")
-        setup = f"cycles={CYCLES} staprun={STAPRUN} bundle={bundle(self.SCRIPT, '-g')}"
+        setup = f"cycles={CYCLES} staprun={STAPRUN} bundle={bundle(self.SCRIPT, '-g', '--runtime=kernel')}"
         result = guest.run(setup + self.LOOP, timeout=HOURS)
         print(result.stdout)
 

@@ -56,7 +56,7 @@ class FormerNames(Test):
               _stp_kfree(copy);
             %}
             probe syscall.sync { println(seconds()); show(htonl(0x0a000102), 7) }
-            """, "-g", command="date +%s >&2; sync 7</dev/zero; date +%s >&2")
+            """, "-g", "--runtime=kernel", command="date +%s >&2; sync 7</dev/zero; date +%s >&2")
         times, shown = result.stdout.splitlines()
         before, after = map(int, result.stderr.split())
         self.assertEqual([before <= int(time) <= after for time in times.split()], [True] * 3, result)

@@ -15,7 +15,7 @@ namespace {
 
 using syntax::has_annotation;
 
-// Those of runtime/module/embedded.h that define most of the constants that scripts ask for.
+// Those of runtime/embedded/usual_headers.h that define most of the constants that scripts ask for.
 constexpr const char* usual_headers = "kernel<linux/mm.h><linux/fs.h><linux/sched/signal.h>";
 
 bool is_target_write(const Expression& node) { return is_assignment(node) && is_access(node.operands[0]); }
@@ -107,12 +107,8 @@ void check_guru_node(const Expression& node, const Program& program, const Input
   source::Diagnostics& diagnostics = inputs.diagnostics;
   const std::optional<ProcedureId> callee = called_procedure(node);
   const bool is_users = program.origins.of(node.location) != Origin::tapset;
-  const bool is_code = node.kind == ExpressionKind::embedded_code;
   if (inputs.options.guru) {
     if (inputs.options.runtime != Runtime::bpf || !is_users) return;
-    if (is_code)
-      diagnostics.error("embedded-code", node.location,
-                        "embedded C needs a kernel module, which --bpf rules out");
     if (is_target_write(node)) {
       diagnostics.error("target-write", node.location,
                         "writing to the probed program needs a kernel module, which --bpf rules out");

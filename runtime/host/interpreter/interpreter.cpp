@@ -271,7 +271,15 @@ class Run {
       case Op::stack:
         return give_either(machine_.ask_about_stacks(instruction, values(instruction.arguments)));
       case Op::lock: return;
-      case Op::fail:
+      case Op::frame_address:
+      case Op::data_address:
+      case Op::load_own:
+      case Op::store_own:
+      case Op::fill_own:
+      case Op::copy_to_own:
+      case Op::string_to_own:
+      case Op::text_length: throw std::runtime_error("the bundle asks staprun for what only BPF can do");
+      case Op::fail: return fault(static_cast<Fault>(instruction.detail), number(in[0]));
       case Op::try_lock:
       case Op::keep:
       case Op::postpone:

@@ -1,4 +1,4 @@
-// For embedded C that does not compile with embedded.h alone: the headers of subsystems, and names that
+// For embedded C that does not compile with interface.h alone: the headers of subsystems, and names that
 // older kernels and SystemTap's runtime had. The headers are slow to read, and a script may have names
 // like these of its own.
 #pragma once
@@ -23,8 +23,6 @@
 #include <net/ipv6.h>
 #include <net/tcp.h>
 #include <net/udp.h>
-
-#include "runtime/module/embedded.h"
 
 // Linux 5.6 dropped these.
 typedef long time_t;
