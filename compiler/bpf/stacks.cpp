@@ -59,12 +59,18 @@ void Stacks::query() const {
     case StackQuery::unwind:
       if (ir::unwinds_kernel(instruction)) return unwind_kernel();
       return give(code.call(Routine::unwind_user, {work(), integer(0), integer(1), integer(2)}));
-    case StackQuery::frames: return write_text(Routine::write_frames);
+    case StackQuery::frames: 
+      return write_text(ir::asks_of_language(instruction) ? Routine::write_mixed : Routine::write_frames);
     case StackQuery::name: return write_text(Routine::write_name);
     case StackQuery::names: return write_text(Routine::write_names);
     case StackQuery::frame: return give(code.call(Routine::frame, {work(), instruction.detail, integer(0)}));
     case StackQuery::user_address: return give(code.call(Routine::user_address, {}));
     case StackQuery::locate: return give(code.call(Routine::locate, {work(), integer(0)}));
+    case StackQuery::find_runtime: return give(code.call(Routine::find_runtime, {work()}));
+    case StackQuery::python_frame: return give(code.call(Routine::python_frame, {work()}));
+    case StackQuery::unwind_python: return give(code.call(Routine::unwind_python, {work()}));
+    case StackQuery::unwind_java: return give(code.call(Routine::unwind_java, {work()}));
+    case StackQuery::goroutine: return give(code.call(Routine::goroutine, {work()}));
     case StackQuery::site_is: return;  // a pass has replaced it
   }
 }

@@ -8,6 +8,7 @@
 
 #include "compiler/ir/effects.hpp"
 #include "compiler/ir/steps.hpp"
+#include "platform/bundle/languages.h"
 #include "platform/bundle/stack_query.hpp"
 #include "platform/bundle/storage.hpp"
 
@@ -216,6 +217,7 @@ std::uint64_t stack_text_bound(const Limits& limits, const Instruction& instruct
   if (spile_style_has_names(style) && !is_token) return longest_stack(limits);
   if (asks(instruction, StackQuery::name)) argument = SPILE_ADDRESS_BYTES;
   if (asks(instruction, StackQuery::frames)) argument = limits.max_backtrace * SPILE_ADDRESS_BYTES;
+  if (asks_of_language(instruction)) argument = spile_most_mixed_frames(argument);
   return std::max<std::uint64_t>(argument + SPILE_TOKEN_BYTES, limits.max_string_length);
 }
 

@@ -8,7 +8,7 @@
 #include "compiler/ir/effects.hpp"
 #include "compiler/ir/flow.hpp"
 #include "compiler/layout/library_arguments.hpp"
-#include "platform/bundle/stacks.h"
+#include "platform/bundle/languages.h"
 #include "platform/bundle/storage.hpp"
 
 namespace spile::layout {
@@ -96,8 +96,7 @@ std::vector<ir::Operand> keys_that_may_be_cut(const ir::Program& program, const 
 }
 
 std::size_t stack_work_size(const ir::Limits& limits) {
-  constexpr std::size_t lists_of_frames = 3;
-  return spile_frames_offset(lists_of_frames, limits.max_backtrace);
+  return spile_frames_offset(SPILE_LISTS, limits.max_backtrace) + SPILE_LANGUAGE_BYTES;
 }
 
 ArenaLayout::ArenaLayout(const abi::Bundle& bundle) : bundle_(bundle) {

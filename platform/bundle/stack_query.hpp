@@ -14,13 +14,20 @@ enum class StackQuery : std::uint8_t {
   // Finds the frames, once in a run. User: (pc, sp, fp), or zeros for the task's own registers.
   // Kernel: (what to subtract from the first address, whether to drop the frames of tracing itself, 0).
   unwind = 0,
-  frames = 1,        // (most) -> the text of the frames that were found; all of them if `most` is negative
+  frames = 1,        // (most) -> the text of the frames that were found; all of them if `most` is negative.
+                     // With SPILE_STACK_MIXED: (whether to leave out the native ones)
   frame = 2,         // (index) -> one of their addresses, or 0
   name = 3,          // (address) -> text
   names = 4,         // (addresses, as text) -> text
   user_address = 5,  // () -> where the task left user space, or 0
   locate = 6,        // (address) -> whether a file is mapped there; staprun then remembers that mapping
   site_is = 7,  // () -> whether the site's kind is among the SiteKind bits of `detail`. A pass replaces it.
+  // Those that follow this one come after it, if it has given their kind of runtime.
+  find_runtime = 8,    // () -> the current process's spile_runtime_kind
+  python_frame = 9,    // () -> the address of the thread's innermost Python frame, or 0
+  unwind_python = 10,  // finds the frames from that one outwards
+  unwind_java = 11,
+  goroutine = 12,  // () -> its id, or 0
 };
 
 // Each site is of one kind.
@@ -61,13 +68,23 @@ inline Signature signature_of(StackQuery query) {
     case StackQuery::frame:
     case StackQuery::locate: return {{Type::integer}, Type::integer};
     case StackQuery::user_address:
+    case StackQuery::find_runtime:
+    case StackQuery::python_frame:
+    case StackQuery::goroutine:
     case StackQuery::site_is: return {{}, Type::integer};
+    case StackQuery::unwind_python:
+    case StackQuery::unwind_java: break;
   }
   return {};
 }
 
 inline bool asks(const Instruction& instruction, StackQuery query) {
   return instruction.op == Op::stack && instruction.subject == static_cast<std::uint32_t>(query);
+}
+
+inline bool asks_of_language(const Instruction& instruction) {
+  return instruction.op == Op::stack && (instruction.detail & SPILE_STACK_MIXED) != 0 &&
+         !asks(instruction, StackQuery::site_is);
 }
 
 inline bool unwinds_kernel(const Instruction& instruction) {

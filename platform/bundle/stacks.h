@@ -33,6 +33,7 @@ enum {
   // Set by a pass. With both, a token is written only where the tables have no answer.
   SPILE_STACK_TOKEN = 0x20,   // the handler may write a token, which staprun replaces with the text
   SPILE_STACK_TABLES = 0x40,  // the handler writes the text, from tables
+  SPILE_STACK_MIXED = 0x80,   // it has the frames of a language, as platform/bundle/languages.h describes
 };
 
 static inline int spile_style_has_names(spile_word style) {

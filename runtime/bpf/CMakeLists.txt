@@ -10,7 +10,7 @@ foreach(source ${sources})
             -DSPILE_PORT="runtime/bpf/port.h"
             -idirafter/usr/include/${CMAKE_LIBRARY_ARCHITECTURE}
             -MD -MF ${object}.d -c ${source} -o ${object}
-    DEPENDS compile_flags.txt)
+    DEPENDS compile_flags.txt VERBATIM)
   list(APPEND objects ${name}.bpf.o)
 endforeach()
 spile_embed(spile_bpf_objects FOLDER ${CMAKE_CURRENT_BINARY_DIR} FILES ${objects})

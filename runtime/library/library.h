@@ -32,6 +32,20 @@ INLINE ref ref_of(spile_link link) { return (ref)link * 8; }
 INLINE spile_link link_to(ref place) { return place / 8; }
 INLINE int ends_string(word bytes) { return bytes >> 56 == 0; }
 
+// Gives the ref of heap that has never been used, or 0.
+INLINE ref fresh_block(word bytes) {
+  BOUNDED for (int attempt = 0; attempt < 2; ++attempt) {
+    const word position = __sync_fetch_and_add(&spile_arena.heap_used, bytes);
+    if (position + bytes > spile_arena.heap_limit) return 0;
+    if (spile_arena.heap_alarm - position < bytes) {
+      bpf_ringbuf_output(&spile_ring, spile_arena.nothing, 8, BPF_RB_FORCE_WAKEUP);
+    }
+    const ref block = spile_heap_ref(&spile_arena, position, bytes);
+    if (block != 0) return block;
+  }
+  return 0;
+}
+
 // bpf_loop's callbacks get their constants through this, and only ever read it: Linux 6.1 computes wrong
 // answers from state that a loop carries on the stack.
 struct loop_constants {

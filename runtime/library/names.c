@@ -3,10 +3,6 @@
 // It does without format.c, whose calls nest deeper than the verifier would allow from here.
 #include "runtime/library/stack_library.h"
 
-// Up to three characters.
-#define APPEND(work, text) \
-  spile_append_word(work, (text "\0\0")[0] | (text "\0\0")[1] << 8 | (text "\0\0")[2] << 16, sizeof(text) - 1)
-
 INLINE word style_of(const struct spile_stack_work* work) { return work->mode & SPILE_STYLE_MASK; }
 
 word spile_append_word(ref work_ref, word bytes, word count) {
@@ -162,6 +158,35 @@ word spile_append_name(ref work_ref, word address) {
   return 0;
 }
 
+word spile_append_decimal(ref work_ref, word number) {
+  word digits = 0, count = 0;
+  BOUNDED for (; count < 8 && number != 0; ++count, number /= 10) digits = digits << 8 | ('0' + number % 10);
+  return spile_append_word(work_ref, digits, count);
+}
+
+#define APPEND_LONG(work, text) spile_append_word(work, *(const word*)(char[8]){text}, sizeof(text) - 1)
+
+// For a word of a stack that is no address.
+word spile_append_language_frame(ref work_ref, word frame) {
+  const word is_folded = style_of(near(work_ref)) == SPILE_STYLE_FOLDED;
+  const word is_python = spile_tag_of(frame) == SPILE_PYTHON_FRAME;
+  const word has_name = (is_python || spile_tag_of(frame) == SPILE_JAVA_FRAME) && shared_languages()->names != 0;
+  const ref label = has_name ? ref_of(*near_word(shared_languages()->names + spile_name_slot(frame) * 8)) : 0;
+  if (label == 0) {
+    APPEND_LONG(work_ref, "[incomp");
+    return APPEND_LONG(work_ref, "lete]");
+  }
+  const ref file = ref_of(label_at(label)->owner);
+  append_label(work_ref, label, 0);
+  is_folded ? APPEND(work_ref, " (") : APPEND_LONG(work_ref, " at ");
+  append_label(work_ref, file, is_folded ? label_at(file)->start : 0);
+  spile_append_word(work_ref, ':', (unsigned)frame != 0);
+  spile_append_decimal(work_ref, (unsigned)frame);
+  if (is_folded) return is_python ? APPEND_LONG(work_ref, ")_[p]") : APPEND_LONG(work_ref, ")_[j]");
+  APPEND(work_ref, " [");
+  return is_python ? APPEND_LONG(work_ref, "python]") : APPEND_LONG(work_ref, "java]");
+}
+
 INLINE void count_unnamed(const struct spile_stack_work* work, word unloaded) {
   if (unloaded && work->mode & SPILE_STACK_USER) __sync_fetch_and_add(&shared_state()->unnamed_addresses, 1);
 }
@@ -178,9 +203,10 @@ static long append_named(word index, const struct loop_constants* constants) {
   const word is_folded = style_of(work) == SPILE_STYLE_FOLDED;
   const word number = is_folded ? work->list_count - 1 - index : index;
   const word address = *near_word(constants->second + number * 8);
-  count_unnamed(work, find_place(work_ref, address, number != 0));
+  const word is_native = spile_is_native(address);
+  if (is_native) count_unnamed(work, find_place(work_ref, address, number != 0));
   if (is_folded) {
-    spile_append_name(work_ref, address);
+    is_native ? spile_append_name(work_ref, address) : spile_append_language_frame(work_ref, address);
     spile_append_word(work_ref, ';', number != 0);
     return 0;
   }
@@ -189,27 +215,16 @@ static long append_named(word index, const struct loop_constants* constants) {
     spile_append_hex(work_ref, address);
     APPEND(work_ref, " : ");
   }
-  spile_append_symbol(work_ref, address);
+  is_native ? spile_append_symbol(work_ref, address) : spile_append_language_frame(work_ref, address);
   APPEND(work_ref, "\n");
   return 0;
 }
-
-INLINE struct spile_stack_work* begin_text(ref work_ref, word mode, ref buffer, word most_bytes) {
-  struct spile_stack_work* work = near(work_ref);
-  work->mode = mode;
-  work->out = buffer;
-  work->out_end = buffer + most_bytes;
-  *near_word(buffer) = 0;
-  return work;
-}
-
-INLINE word end_token(ref work) { return spile_append_word(work, SPILE_TOKEN_END, 1); }
 
 word spile_write_frames(ref work_ref, word mode, ref buffer, word most_bytes, word most) {
   struct spile_stack_work* work = begin_text(work_ref, mode, buffer, most_bytes);
   const word is_user = mode & SPILE_STACK_USER;
   const ref frames =
-      is_user ? frames_of(work_ref, USER_LIST) : work_ref + SPILE_WORK_FRAMES + work->kernel_first * 8;
+      is_user ? frames_of(work_ref, SPILE_USER_LIST) : work_ref + SPILE_WORK_FRAMES + work->kernel_first * 8;
   work->list_count = at_most(is_user ? work->user_count : work->kernel_count, most);
   if (is_user && work->trusted < most && work->user_count != 0) {
     if (mode & SPILE_STACK_TOKEN && work->ticket != 0) {
@@ -249,9 +264,9 @@ static long parse_byte(word index, const struct loop_constants* constants) {
     return 0;
   }
   if (work->has_digits)
-    *near_word(frames_of(constants->first, PARSED_LIST) + work->list_count++ * 8) = work->number;
+    *near_word(frames_of(constants->first, SPILE_PARSED_LIST) + work->list_count++ * 8) = work->number;
   work->number = work->has_digits = 0;
-  return stop_if(byte == 0 || work->list_count >= shared_state()->most_frames);
+  return stop_if(byte == 0 || work->list_count >= spile_most_mixed_frames(shared_state()->most_frames));
 }
 
 word spile_write_names(ref work_ref, word mode, ref buffer, word most_bytes, ref text) {
@@ -261,7 +276,7 @@ word spile_write_names(ref work_ref, word mode, ref buffer, word most_bytes, ref
   if (mode & SPILE_STACK_TABLES) {
     work->list_count = work->number = work->has_digits = 0;
     REPEAT(MOST_TURNS, parse_byte, work_ref, text);
-    return REPEAT(work->list_count, append_named, work_ref, frames_of(work_ref, PARSED_LIST));
+    return REPEAT(work->list_count, append_named, work_ref, frames_of(work_ref, SPILE_PARSED_LIST));
   }
   if (has_memory) notice_process(work_ref, 0);
   spile_begin_token(work_ref, 0, 0);

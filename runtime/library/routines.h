@@ -104,6 +104,35 @@
   X(write_frames, 5)    /* work, mode, buffer, most bytes, most frames */ \
   X(write_name, 5)      /* work, mode, buffer, most bytes, address */ \
   X(write_names, 5)     /* work, mode, buffer, most bytes, text */ \
+  /* The frames of Python and Java. `state` is a spile_language_work. */ \
+  X(find_runtime, 1)    /* work -> a spile_runtime_kind; the others come after this */ \
+  X(goroutine, 1)       /* work -> its id, or 0 */ \
+  X(add_character, 3)   /* state, character, whether it is a byte */ \
+  X(take_text, 4)       /* state, address, characters, form */ \
+  X(keep_name, 2)       /* state, its file's slot -> its own */ \
+  X(add_frame, 2)       /* state, frame -> whether there is room for more */ \
+  X(next_mixed_frame, 3) /* state, native frames, whether to give anchors */ \
+  X(write_mixed, 5)     /* work, mode, buffer, most bytes, whether to leave out native frames */ \
+  X(append_decimal, 2)  /* work, number */ \
+  X(append_language_frame, 2) /* work, frame */ \
+  X(frame_of_thread, 3) /* state, PyThreadState, thread pointer */ \
+  X(python_frame, 1)    /* work -> the innermost _PyInterpreterFrame, or 0 */ \
+  X(hash_object, 4)     /* state, hash, address, bytes */ \
+  X(python_code_key, 2) /* state, PyCodeObject */ \
+  X(python_line, 2)     /* state, instruction */ \
+  X(begin_group, 2)     /* state, the last group's anchor -> whether there is another */ \
+  X(unwind_python, 1)   /* work; after python_frame */ \
+  X(blob_part, 3)       /* state, and a spile_blob_part's members */ \
+  X(blob_in_heap, 3)    /* state, CodeHeap, address */ \
+  X(java_number, 1)     /* state */ \
+  X(find_scope, 2)      /* state, address */ \
+  X(read_scope, 1)      /* state */ \
+  X(first_generated_rule, 3) /* state, the frame's words, whether it is a method's */ \
+  X(leave_blob, 1)      /* state -> whether there is a caller */ \
+  X(leave_interpreter, 1) /* likewise */ \
+  X(java_line, 2)       /* state, ConstMethod */ \
+  X(java_method_key, 1) /* state */ \
+  X(unwind_java, 1)     /* work */ \
   X(task_name, 1)       /* to */ \
   X(read_counter, 1)    /* a counter's number -> its count, or -1 */ \
   X(uprobe_offset, 0)   /* -> the place in its file of the uprobe that is firing */ \

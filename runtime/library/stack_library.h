@@ -3,20 +3,43 @@
 // The verifier allows eight nested calls, of which a handler takes three. That decides what is inline here.
 #pragma once
 
-#include "platform/bundle/stacks.h"
+#include "platform/bundle/languages.h"
 #include "runtime/library/library.h"
 
-enum { KERNEL_LIST, USER_LIST, PARSED_LIST };
 enum { AREA_WRITABLE = 2, AREA_EXECUTABLE = 4 };  // VM_WRITE and VM_EXEC
 enum { MOST_RANGES = 1 << 14 };                   // mappings, and the gaps between them
 
 INLINE struct spile_stacks* shared_state(void) { return near(aligned(spile_arena.stacks, 8)); }
+
+INLINE struct spile_languages* shared_languages(void) {
+  return near(aligned(spile_arena.stacks + SPILE_WINDOW, 8));
+}
 
 INLINE ref frames_of(ref work, word list) {
   return work + spile_frames_offset(list, shared_state()->most_frames);
 }
 
 INLINE word member(word object, word offset) { return spile_kernel_word(object + offset); }
+
+INLINE word read_stack(const void* unused, word address) {
+  (void)unused;
+  return spile_user_word(address);
+}
+
+// Up to three characters.
+#define APPEND(work, text) \
+  spile_append_word(work, (text "\0\0")[0] | (text "\0\0")[1] << 8 | (text "\0\0")[2] << 16, sizeof(text) - 1)
+
+INLINE struct spile_stack_work* begin_text(ref work_ref, word mode, ref buffer, word most_bytes) {
+  struct spile_stack_work* work = near(work_ref);
+  work->mode = mode;
+  work->out = buffer;
+  work->out_end = buffer + most_bytes;
+  *near_word(buffer) = 0;
+  return work;
+}
+
+INLINE word end_token(ref work) { return spile_append_word(work, SPILE_TOKEN_END, 1); }
 
 INLINE void commit_notice(ref entry, word size_and_kind) {
   asm volatile("" ::: "memory");

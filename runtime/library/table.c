@@ -29,17 +29,7 @@ word spile_allocate(ref table, word words) {
   if (head != 0 && __sync_bool_compare_and_swap(list, head, (spile_link)spile_read_word(ref_of(head)))) {
     return ref_of(head);
   }
-  const word bytes = spile_class_bytes(size_class);
-  BOUNDED for (int attempt = 0; attempt < 2; ++attempt) {
-    const word position = __sync_fetch_and_add(&spile_arena.heap_used, bytes);
-    if (position + bytes > spile_arena.heap_limit) return 0;
-    if (spile_arena.heap_alarm - position < bytes) {
-      bpf_ringbuf_output(&spile_ring, spile_arena.nothing, 8, BPF_RB_FORCE_WAKEUP);
-    }
-    const ref block = spile_heap_ref(&spile_arena, position, bytes);
-    if (block != 0) return block;
-  }
-  return 0;
+  return fresh_block(spile_class_bytes(size_class));
 }
 
 word spile_release(ref table, ref block, word words) {

@@ -31,11 +31,6 @@ word spile_user_word(word address) {
   return value;
 }
 
-INLINE word read_stack(const void* unused, word address) {
-  (void)unused;
-  return spile_user_word(address);
-}
-
 word spile_step(ref work_ref, word rule) {
   struct spile_stack_work* work = near(work_ref);
   return spile_step_up(&work->cursor, rule, read_stack, 0);
@@ -89,7 +84,14 @@ static long next_frame(word index, const struct loop_constants* constants) {
     return 1;
   }
   *near_word(constants->second + work->user_count++ * 8) = work->cursor.ip;
-  if (!spile_step(work_ref, spile_rule_at(mapping_ref, address))) return 1;
+  const word rule = spile_rule_at(mapping_ref, address);
+  word* starts = near_word(frames_of(work_ref, SPILE_STARTS_LIST) + work->user_count * 8 - 8);
+  starts[0] = work->cursor.sp;
+  const word has_caller = spile_step(work_ref, rule);
+  starts[1] = work->cursor.sp;
+  if (rule == SPILE_RULE_TOO_LARGE)
+    *near_word(constants->second + work->user_count++ * 8) = spile_tagged(SPILE_MISSING_FRAMES, 0);
+  if (!has_caller) return 1;
   if (work->pending_slot < work->cursor.sp) spile_restore_return(work_ref);
   return 0;
 }
@@ -146,7 +148,7 @@ word spile_defer_stack(ref work_ref) {
   notice->frames = work->user_count;
   notice->start = start;
   notice->bytes = bytes;
-  REPEAT(notice->frames, copy_frame, entry + sizeof *notice, frames_of(work_ref, USER_LIST));
+  REPEAT(notice->frames, copy_frame, entry + sizeof *notice, frames_of(work_ref, SPILE_USER_LIST));
   REPEAT(bytes / SPILE_WINDOW, copy_window, entry + size - bytes, start);
   REPEAT(MOST_PENDING_RETURNS, restore_in_copy, work_ref, entry);
   const word ticket = notice->ticket;
@@ -178,13 +180,13 @@ word spile_unwind_user(ref work_ref, word pc, word sp, word fp) {
   if (!spile_enter_process(work_ref)) return 0;
   const word most = spile_start_cursor(work_ref, pc, sp, fp);
   spile_first_return(work_ref);
-  REPEAT(most, next_frame, work_ref, frames_of(work_ref, USER_LIST));
+  REPEAT(most, next_frame, work_ref, frames_of(work_ref, SPILE_USER_LIST));
   if ((long)work->trusted < 0) return 0;
 
   notice_process(work_ref, work->number);
   if (shared_state()->defers && most > 1) work->ticket = spile_defer_stack(work_ref);
   spile_first_return(work_ref);
-  return REPEAT(most - work->user_count, next_frame, work_ref, frames_of(work_ref, USER_LIST));
+  return REPEAT(most - work->user_count, next_frame, work_ref, frames_of(work_ref, SPILE_USER_LIST));
 }
 
 word spile_frame(ref work_ref, word mode, word index) {
@@ -194,5 +196,5 @@ word spile_frame(ref work_ref, word mode, word index) {
     return index < work->kernel_count ? spile_read_word(first + index * 8) : 0;
   }
   if (index > work->trusted) __sync_fetch_and_add(&shared_state()->guessed_stacks, 1);
-  return index < work->user_count ? spile_read_word(frames_of(work_ref, USER_LIST) + index * 8) : 0;
+  return index < work->user_count ? spile_read_word(frames_of(work_ref, SPILE_USER_LIST) + index * 8) : 0;
 }

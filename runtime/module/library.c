@@ -4,8 +4,11 @@
 
 #include "runtime/library/format.c"
 #include "runtime/library/handler.c"
+#include "runtime/library/java.c"
+#include "runtime/library/languages.c"
 #include "runtime/library/mappings.c"
 #include "runtime/library/names.c"
+#include "runtime/library/python.c"
 #include "runtime/library/sort.c"
 #include "runtime/library/stats.c"
 #include "runtime/library/strings.c"

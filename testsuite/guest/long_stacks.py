@@ -3,7 +3,7 @@
 import re
 
 from harness import STAPRUN, Test, bundle, guest, new_folder, shell_code
-from library import trace
+from library import example, trace
 from test_stacks import nested
 
 THREAD_ENTRIES = {"_start", "_dl_start_user", "clone3", "__clone3", "clone", "__clone"}
@@ -64,6 +64,21 @@ class Examples(Test):
     def test_off_cpu(self):
         output, _ = trace("off_cpu", ["sleep", "2"])
         self.assertAlmostEqual(total(output, "hrtimer_nanosleep_[k]", "do_nanosleep_[k]"), 2e6, delta=2e5, msg=output)
+
+    def test_off_cpu_shows_old_descendants_that_are_still_blocked_and_no_frame_of_the_tracer(self):
+        built = bundle(example("off_cpu"))
+        output = guest.run(f"""setsid sh -c 'sleep 600 & (until [ -e go ]; do sleep 0.1; done; sleep 601) & wait' &
+            tree=$!; sleep 1
+            {STAPRUN} -x $tree {built} &
+            sleep 8; touch go; sleep 2; kill $!; wait $!; kill -- -$tree""").stdout
+        self.assertGreater(total(output, "sleep", "[asleep in clock_nanosleep]"), 2e6, output)
+        self.assertGreater(total(output, "do_nanosleep_[k]", "schedule_[k]", "__schedule_[k]", "[asleep]"), 2e6, output)
+        self.assertNotRegex(output, "staprun|bpf_|traceiter")
+
+    def test_off_cpu_tells_preemption_from_sleep(self):
+        output, _ = trace("off_cpu", "for n in 1 2; do taskset 1 timeout 2 sh -c 'while :; do :; done' & done; wait")
+        self.assertGreater(total(output, "[preempted]"), 1e6, output)
+        self.assertNotRegex(output, "staprun|bpf_|traceiter")
 
     def test_allocations(self):
         code = "import ctypes\nfor n in range(7): ctypes.CDLL(None).malloc(1_000_003)"

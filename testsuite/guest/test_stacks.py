@@ -71,6 +71,27 @@ class UserStacks(Test):
         result = guest.stap(script, "-DMAXBACKTRACE=7", command=nested(depth=9))
         self.assertEqual(names(result.stdout), INNERMOST + ["descend"] * 3)
 
+    def test_a_large_frame_is_followed_and_a_huge_one_is_marked(self):
+        built = workload("large_frames.c", "-fno-stack-clash-protection")
+        script = f'probe process("{built}").function("leaf") {{ println(fold_ustack(ubacktrace())) }}'
+        large, huge = guest.stap(script, command=[built]).stdout.splitlines()
+        self.assertRegex(large, r"^_start;.*;main;large;leaf$")
+        self.assertEqual(huge, "[incomplete];huge;leaf")
+
+    def test_a_symbol_keeps_its_dots_and_rust_and_inlined_calls_get_their_names(self):
+        built = workload("named_frames.c")
+        symbols_only, bare = (new_folder() / "named_frames" for _ in range(2))
+        on_host(["strip", "-g", "-o", symbols_only, built])
+        on_host(["strip", "-N", "hidden", "-g", "-o", bare, built])
+        start = re.search(r"0*(\w+) T hidden", on_host(["nm", built]).stdout)[1]
+        script = f"""
+            probe process("{symbols_only}").function("pkg.leaf") {{ println(probefunc()) }}
+            probe syscall.getppid {{ if (execname() == "named_frames") println(fold_ustack(ubacktrace())) }}"""
+        lines = guest.stap(script, "-d", built, command=["sh", "-c", f"{built}; {bare}; {symbols_only}"]).stdout
+        rust = "shop::cart::total;<shop::Cart as core::ops::Drop>::drop;pkg.leaf"
+        self.assertEqual(re.findall(r"(?m)^pkg.leaf$|(?<=;main;).*(?=;getppid$)", lines), [
+            f"hidden;outer_[i];inner_[i];{rust}", f"[named_frames+0x{start}];{rust}", "pkg.leaf", f"hidden;{rust}"])
+
     def test_pid_namespaces_with_the_tracer_inside_and_outside(self):
         traced = bundle('probe syscall.getppid { if (execname() == "nested") print_ustack(ubacktrace()) }')
         unshare = ["unshare", "-pfm", "--mount-proc"]

@@ -2,6 +2,7 @@
 
 #include <cxxabi.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <memory>
 
@@ -28,6 +29,18 @@ std::optional<std::string> match_scopes(std::string_view pattern, std::string_vi
   const std::optional<std::string> scopes = match_scopes(outer_pattern, outer);
   if (!scopes) return {};
   return *scopes + "::" + std::string(own);
+}
+
+std::string_view source_name(std::string_view symbol) {
+  constexpr std::string_view suffixes[] = {"isra",     "part",       "cold",   "constprop",   "clone",
+                                           "lto_priv", "localalias", "__uniq", "specialized", "llvm"};
+  const std::size_t first = symbol.find('.', 1);
+  for (std::size_t dot = first; dot != std::string_view::npos; dot = symbol.find('.', dot + 1)) {
+    const std::string_view next = cut(symbol.substr(dot + 1), '.').first;
+    const bool is_number = dot == first && next.find_first_not_of("0123456789") == std::string_view::npos;
+    if ((is_number && !next.empty()) || std::ranges::count(suffixes, next) != 0) return symbol.substr(0, dot);
+  }
+  return symbol;
 }
 
 std::string demangled(std::string_view symbol) {

@@ -18,7 +18,7 @@ std::optional<std::string> match_scopes(std::string_view pattern, std::string_vi
 // "ns::Class::method", without the parameters. Any other symbol only loses a suffix such as ".isra.0".
 std::string demangled(std::string_view symbol);
 
-// A symbol without a suffix such as ".isra.0".
-inline std::string_view source_name(std::string_view symbol) { return symbol.substr(0, symbol.find('.', 1)); }
+// A symbol without a compiler's suffix, such as ".isra.0". Other dots stay, as in Go's "main.work".
+std::string_view source_name(std::string_view symbol);
 
 }  // namespace spile::debuginfo

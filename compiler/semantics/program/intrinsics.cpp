@@ -85,6 +85,19 @@ void add_stacks(std::vector<Intrinsic>& table, const std::string& prefix, std::i
   }
 }
 
+void add_languages(std::vector<Intrinsic>& table) {
+  using ir::StackQuery;
+  const auto add = [&](const char* name, StackQuery query) {
+    add_stack_query(table, name, query, SPILE_STACK_USER | SPILE_STACK_MIXED);
+  };
+  add("__find_runtime", StackQuery::find_runtime);
+  add("__python_frame", StackQuery::python_frame);
+  add("__unwind_python", StackQuery::unwind_python);
+  add("__unwind_java", StackQuery::unwind_java);
+  add("__goroutine", StackQuery::goroutine);
+  add("__mixed_frames", StackQuery::frames);
+}
+
 void add_site_tests(std::vector<Intrinsic>& table) {
   const auto add = [&](const char* name, int kinds) {
     add_stack_query(table, name, ir::StackQuery::site_is, kinds);
@@ -168,6 +181,7 @@ std::vector<Intrinsic> make_table() {
   add_stacks(table, "__user_", SPILE_STACK_USER);
   add_stack_query(table, "__user_address", ir::StackQuery::user_address, SPILE_STACK_USER);
   add_stack_query(table, "__user_locate", ir::StackQuery::locate, SPILE_STACK_USER);
+  add_languages(table);
   add_site_tests(table);
   return table;
 }

@@ -38,6 +38,15 @@ enum {
   SPILE_FRAME_POINTER_RULE = SPILE_RULE_BP | 2 << SPILE_RULE_BP_SHIFT | 2 << SPILE_RULE_OFFSET_SHIFT,
 };
 
+// A frame of 256 kB or more. Its rule is SPILE_RULE_LAST with more bits, so that the code of older bundles stops
+// there: the places of rbp and rbx in three bits each, and then the offset from rsp.
+enum {
+  SPILE_LARGE_BX_SHIFT = 7,
+  SPILE_LARGE_OFFSET_SHIFT = 10,
+  SPILE_LARGE_PLACE_MASK = 7,
+  SPILE_RULE_TOO_LARGE = SPILE_RULE_LAST | 1 << SPILE_RULE_BP_SHIFT,  // one that even these cannot describe
+};
+
 enum { SPILE_CONTEXT_BP = 120, SPILE_CONTEXT_BX = 128, SPILE_CONTEXT_SP = 160, SPILE_CONTEXT_IP = 168 };
 
 #define SPILE_UNWIND_INLINE static inline __attribute__((__always_inline__, __unused__))
@@ -77,10 +86,15 @@ SPILE_UNWIND_INLINE int spile_step_up(struct spile_cursor* cursor, spile_word ru
     cursor->sp = read(stack, cursor->sp + SPILE_CONTEXT_SP);
     return cursor->ip != 0;
   }
-  const spile_word end = spile_frame_end(cursor, rule, read, stack);
+  spile_word end = spile_frame_end(cursor, rule, read, stack);
+  spile_word bp_place = rule >> SPILE_RULE_BP_SHIFT & SPILE_RULE_PLACE_MASK;
+  spile_word bx_place = rule >> SPILE_RULE_BX_SHIFT & SPILE_RULE_PLACE_MASK;
+  if ((rule & SPILE_RULE_KIND_MASK) == SPILE_RULE_LAST) {
+    end = cursor->sp + (rule >> SPILE_LARGE_OFFSET_SHIFT) * 8;
+    bp_place &= SPILE_LARGE_PLACE_MASK;
+    bx_place = rule >> SPILE_LARGE_BX_SHIFT & SPILE_LARGE_PLACE_MASK;
+  }
   if (end <= cursor->sp) return 0;
-  const spile_word bp_place = rule >> SPILE_RULE_BP_SHIFT & SPILE_RULE_PLACE_MASK;
-  const spile_word bx_place = rule >> SPILE_RULE_BX_SHIFT & SPILE_RULE_PLACE_MASK;
   if (bp_place != 0)
     cursor->bp.saved_at = bp_place == SPILE_RULE_PLACE_MASK ? cursor->bp.value : end - bp_place * 8;
   if (bx_place != 0) cursor->bx.saved_at = end - bx_place * 8;

@@ -1,2 +1,3 @@
 # libdw is opened only when a script asks for source lines, so just its headers are needed here.
-spile_library(stacks spile_attach spile_kernel spile_system ${CMAKE_DL_LIBS})
+find_library(IBERTY iberty REQUIRED)
+spile_library(stacks spile_attach spile_kernel spile_system ${IBERTY} ${CMAKE_DL_LIBS})

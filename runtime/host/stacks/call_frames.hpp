@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string_view>
 #include <vector>
 
@@ -20,6 +21,9 @@ enum class FrameSection : std::uint8_t { eh_frame, debug_frame };
 
 // The rows of a 64-bit section that is loaded at `address`, in order. A damaged entry is left out.
 std::vector<RuleRow> read_call_frames(std::string_view bytes, std::uint64_t address, FrameSection kind);
+
+// Where each function of an .eh_frame starts and ends.
+std::map<std::uint64_t, std::uint64_t> function_bounds(std::string_view bytes, std::uint64_t address);
 
 // The rows of `first`, and those of `second` where it has none.
 std::vector<RuleRow> merge_rows(const std::vector<RuleRow>& first, const std::vector<RuleRow>& second);

@@ -8,6 +8,7 @@
 #include <stdexcept>
 #include <utility>
 
+#include "platform/arch/arch.hpp"
 #include "runtime/host/attach/running_kernel.hpp"
 
 namespace spile::host {
@@ -70,6 +71,8 @@ KernelView::KernelView(KernelSide& kernel) : kernel_(kernel) {
   mount_root_ = types.offset_of("mount", "mnt.mnt_root");
   entry_parent_ = types.offset_of("dentry", "d_parent");
   entry_name_ = types.offset_of("dentry", "d_name.name");
+  thread_pointer_ = types.offset_of("task_struct", "thread") +
+                    types.offset_of("thread_struct", Arch::of_this_machine().programs.thread_pointer);
 }
 
 std::uint64_t KernelView::word_at(std::uint64_t address) {

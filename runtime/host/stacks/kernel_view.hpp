@@ -16,6 +16,7 @@ class KernelView {
   explicit KernelView(KernelSide& kernel);
 
   [[nodiscard]] const spile_kernel_layout& layout() const { return layout_; }
+  [[nodiscard]] std::uint32_t thread_pointer_offset() const { return thread_pointer_; }  // in task_struct
   // What a handler finds for a mapping of this file; 0 if it cannot be mapped.
   std::uint64_t identity_of(int descriptor);
   // The path of a `struct path`, within its mount namespace. Both may have been freed, so check the result.
@@ -28,6 +29,7 @@ class KernelView {
   KernelSide& kernel_;
   spile_kernel_layout layout_{};
   std::uint32_t mount_inner_, mount_parent_, mount_point_, mount_root_, entry_parent_, entry_name_;
+  std::uint32_t thread_pointer_;
 };
 
 }  // namespace spile::host

@@ -14,7 +14,8 @@ void note(const ir::Instruction& query, StackNeeds& needs) {
   const std::int64_t style = query.detail & SPILE_STYLE_MASK;
   StackNeeds::OfSpace& space = is_user ? needs.user : needs.kernel;
   space.is_used = true;
-  space.unwinds |= asks(query, StackQuery::unwind);
+  space.unwinds |= asks(query, StackQuery::unwind) || asks(query, StackQuery::unwind_java);
+  space.languages |= ir::asks_of_language(query);
   space.names |= spile_style_has_names(style) != 0;
   if ((query.detail & SPILE_STACK_TABLES) != 0)
     (spile_style_is_of_source(style) ? space.line_tables : space.name_tables) = true;

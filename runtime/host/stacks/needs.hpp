@@ -9,6 +9,7 @@ struct StackNeeds {
   struct OfSpace {
     bool is_used = false, unwinds = false, names = false;
     bool name_tables = false, line_tables = false;
+    bool languages = false;
   };
   OfSpace kernel, user;
   bool defers = false;      // a stack's text may be a token

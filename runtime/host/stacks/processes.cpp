@@ -14,6 +14,8 @@
 #include "platform/system/libraries.hpp"
 #include "platform/system/processes.hpp"
 #include "runtime/host/stacks/file_search.hpp"
+#include "runtime/host/stacks/languages.hpp"
+#include "runtime/host/stacks/runtimes.hpp"
 
 namespace spile::host {
 namespace {
@@ -46,6 +48,7 @@ Processes::Processes(KernelSide* kernel, SharedTables* tables, const StackNeeds:
     : tables_(needs.is_used ? tables : nullptr), needs_(needs), target_(target) {
   if (tables_ == nullptr) return;
   tables_->open_for_users(kernel_.emplace(*kernel).layout());
+  if (needs_.languages) tables_->open_for_languages(kernel_->thread_pointer_offset());
   add_file(SPILE_VDSO_IDENTITY, ProgramFile::of_vdso());
 }
 
@@ -66,7 +69,20 @@ void Processes::add_file(std::uint64_t identity, std::unique_ptr<ProgramFile> pr
       .rules = file.rules,
       .names = needs_.name_tables ? tables_->add_labels(file.program->symbols()) : 0,
       .lines = needs_.line_tables ? tables_->add_labels(file.program->all_lines()) : 0};
-  tables_->publish(identity, tables_->add_file(shared, file.program->path()));
+  const std::optional<spile_runtime> runtime = runtime_in(file);
+  tables_->publish(identity, tables_->add_file(shared, file.program->path(), runtime));
+  if (runtime) ++host::shared(tables_->languages().runtimes);
+}
+
+std::optional<spile_runtime> Processes::runtime_in(File& file) const {
+  try {
+    const std::optional<spile_runtime> runtime = needs_.languages ? file.program->runtime() : std::nullopt;
+    file.has_frames = runtime && runtime->kind != SPILE_GO;
+    return runtime;
+  } catch (const UnknownRuntime& unknown) {
+    file.unknown_runtime = unknown.name;
+    return std::nullopt;
+  }
 }
 
 void Processes::preload_program(const std::string& name) {
@@ -81,7 +97,7 @@ void Processes::preload_program(const std::string& name) {
   }
 }
 
-void Processes::preload_process(int pid) {
+void Processes::preload_process(int pid, bool is_target) {
   const std::vector<MappedFile> all = mapped_files(pid);
   for (const MappedFile& listed : all) {
     const auto has_code = [&](const MappedFile& other) {
@@ -96,7 +112,7 @@ void Processes::preload_process(int pid) {
     if (mapping.identity == 0) continue;
     if (!files_.contains(mapping.identity))
       add_file(mapping.identity, std::make_unique<ProgramFile>(listed.path, std::move(file), root_of(pid)));
-    mappings_.add(listed_process, mapping, true);
+    if (is_target) mappings_.add(listed_process, mapping, true);
   }
 }
 
@@ -118,6 +134,8 @@ void Processes::take_mapping(const spile_mapping_notice& notice) {
     File& file = files_[identity];
     if ((!file.program || !file.program->is_open()) && file.searches++ < most_searches)
       add_file(identity, open_noticed_file(*kernel_, notice));
+    if (file.has_frames) processes_with_frames_.insert(notice.process);
+    if (!file.unknown_runtime.empty()) unknown_runtimes_.insert(file.unknown_runtime);
   }
   // .NET keeps its code in files of shared memory, which have no symbols.
   if (notice.mapping.executable == 0 || (identity != 0 && files_[identity].program->is_program())) return;
@@ -130,7 +148,8 @@ void Processes::take_mapping(const spile_mapping_notice& notice) {
 // As next_frame() in runtime/library/unwind.c does.
 void Processes::unwind(const std::string& notice) {
   auto head = object_in<spile_stack_notice>(notice);
-  std::vector<std::uint64_t>& frames = deferred_[head.ticket];
+  auto& [frames, starts] = deferred_[head.ticket];
+  starts = {head.cursor.sp};
   for (std::size_t index = 0; index < head.frames; ++index)
     frames.push_back(object_in<spile_word>(notice, sizeof head + index * sizeof(spile_word)));
   const StackCopy copy{head.start, std::string_view(notice).substr(notice.size() - head.bytes)};
@@ -140,16 +159,48 @@ void Processes::unwind(const std::string& notice) {
     if (mapping == nullptr || (mapping->executable == 0 && !frames.empty())) break;
     frames.push_back(head.cursor.ip);
     const spile_word rules = mapping->identity != 0 ? files_.at(mapping->identity).rules : 0;
-    if (!spile_step_up(&head.cursor, tables_->look_up(rules, address - mapping->base), StackCopy::read,
-                       &copy))
-      break;
+    const spile_word rule = tables_->look_up(rules, address - mapping->base);
+    const bool has_caller = spile_step_up(&head.cursor, rule, StackCopy::read, &copy) != 0;
+    starts.push_back(head.cursor.sp);
+    if (has_caller) continue;
+    const bool is_past_copy = rule != SPILE_RULE_NONE && head.cursor.sp > head.start + head.bytes;
+    if (rule == SPILE_RULE_TOO_LARGE || is_past_copy) {
+      frames.push_back(spile_tagged(SPILE_MISSING_FRAMES, 0));
+      starts.push_back(head.cursor.sp);
+    }
+    break;
   }
   if (frames.empty()) frames.push_back(head.cursor.ip);
 }
 
 std::vector<std::uint64_t> Processes::deferred_stack(std::uint64_t ticket) const {
   const auto found = deferred_.find(ticket);
-  return found == deferred_.end() ? std::vector<std::uint64_t>() : found->second;
+  return found == deferred_.end() ? std::vector<std::uint64_t>() : found->second.frames;
+}
+
+std::vector<std::uint64_t> Processes::deferred_mixed_stack(std::uint64_t ticket,
+                                                           std::span<const std::uint64_t> known) const {
+  const auto found = deferred_.find(ticket);
+  if (found == deferred_.end()) return merge_frames(known, {}, {});
+  const auto& [frames, starts] = found->second;
+  return merge_frames(known, std::span(frames).last(starts.size() - 1), starts);
+}
+
+std::vector<std::string> Processes::language_warnings() const {
+  std::vector<std::string> warnings;
+  if (!needs_.languages) return warnings;
+  for (const std::string& name : unknown_runtimes_)
+    warnings.push_back(fmt::format("the stacks of {} have only native frames: its structures are not known", name));
+  std::uint64_t early = 0;
+  for (const std::uint64_t process : processes_with_frames_) early += tables_->unsure_stacks(process);
+  if (early != 0) {
+    warnings.push_back(fmt::format(
+        "{} stacks may lack Python or Java frames: they came before the runtime's file was loaded; name it with -d",
+        early));
+  }
+  if (const std::uint64_t count = tables_->languages().incomplete_stacks)
+    warnings.push_back(fmt::format("{} stacks of Python or Java are marked [incomplete]", count));
+  return warnings;
 }
 
 std::optional<Label> Processes::jit_symbol(std::uint64_t process, std::uint64_t address) {
@@ -166,8 +217,14 @@ std::optional<Label> Processes::jit_symbol(std::uint64_t process, std::uint64_t 
   return code.symbols.find(address);
 }
 
-Place Processes::place_of(std::uint64_t process, std::uint64_t address, bool after_call, bool with_line) {
+Place Processes::place_of(std::uint64_t process, std::uint64_t address, bool after_call, spile_stack_style style) {
   Place place{.address = address};
+  if (!spile_is_native(address) && !spile_style_is_of_one_address(style)) {
+    if (tables_ != nullptr) place.symbol = tables_->function_of(address);
+    if (place.symbol)
+      place.line = {.text = std::to_string(static_cast<std::uint32_t>(address)), .owner = place.symbol->owner};
+    return place;
+  }
   const spile_mapping* mapping = mappings_.find(process, address);
   if (mapping == nullptr) return place;
   ProgramFile* file = mapping->identity != 0 ? files_.at(mapping->identity).program.get() : nullptr;
@@ -183,7 +240,10 @@ Place Processes::place_of(std::uint64_t process, std::uint64_t address, bool aft
   place.mapped_bytes = mapping->end - mapping->start;
   place.symbol = file->symbols().find(place.key - after_call);
   if (!place.symbol) place.symbol = file->symbols().find(place.key);
-  if (with_line) place.line = file->line_at(place.key - after_call);
+  if (shows_lines(style)) place.line = file->line_at(place.key - after_call);
+  if (style != SPILE_STYLE_FOLDED) return place;
+  place.inlined = file->inlined_at(place.key - after_call);
+  if (!place.symbol) place.function_start = file->function_start(place.key - after_call);
   return place;
 }
 

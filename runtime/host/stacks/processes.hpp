@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -25,12 +26,16 @@ class Processes {
 
   // So that the first hit finds its tables. A file brings the libraries that it needs.
   void preload_program(const std::string& name);
-  void preload_process(int pid);
+  void preload_process(int pid, bool is_target);
   void take_notices();
 
   [[nodiscard]] const Mappings& mappings() const { return mappings_; }
-  Place place_of(std::uint64_t process, std::uint64_t address, bool after_call, bool with_line);
+  Place place_of(std::uint64_t process, std::uint64_t address, bool after_call, spile_stack_style style);
   [[nodiscard]] std::vector<std::uint64_t> deferred_stack(std::uint64_t ticket) const;
+  // `known` has the frames that the handler merged, and then the Python frames that it could not place.
+  [[nodiscard]] std::vector<std::uint64_t> deferred_mixed_stack(std::uint64_t ticket,
+                                                                std::span<const std::uint64_t> known) const;
+  [[nodiscard]] std::vector<std::string> language_warnings() const;
   [[nodiscard]] std::vector<std::string> notes() const;
 
  private:
@@ -39,6 +44,13 @@ class Processes {
     spile_word rules = 0;
     std::uint64_t rule_bytes = 0;
     int searches = 0;
+    bool has_frames = false;      // it holds a runtime whose frames handlers can read
+    std::string unknown_runtime;  // the name of one whose frames they cannot
+  };
+
+  struct DeferredStack {
+    std::vector<std::uint64_t> frames;
+    std::vector<std::uint64_t> starts;  // where on the stack the frames that staprun found start, and end
   };
 
   struct JitCode {
@@ -50,6 +62,7 @@ class Processes {
 
   std::uint64_t identity_of(const Descriptor& file);
   void add_file(std::uint64_t identity, std::unique_ptr<ProgramFile> program);
+  std::optional<spile_runtime> runtime_in(File& file) const;
   void take_mapping(const spile_mapping_notice& notice);
   void unwind(const std::string& notice);
   std::optional<Label> jit_symbol(std::uint64_t process, std::uint64_t address);
@@ -61,7 +74,9 @@ class Processes {
   Mappings mappings_;
   std::unordered_map<std::uint64_t, File> files_;                           // by identity
   std::unordered_map<std::uint64_t, JitCode> jit_code_;                     // by process
-  std::unordered_map<std::uint64_t, std::vector<std::uint64_t>> deferred_;  // by ticket
+  std::unordered_map<std::uint64_t, DeferredStack> deferred_;  // by ticket
+  std::set<std::uint64_t> processes_with_frames_;
+  std::set<std::string> unknown_runtimes_;  // that handlers have met
 };
 
 }  // namespace spile::host

@@ -9,6 +9,8 @@
 
 #include "platform/system/debug_files.hpp"
 #include "runtime/host/stacks/call_frames.hpp"
+#include "runtime/host/stacks/go_tables.hpp"
+#include "runtime/host/stacks/runtimes.hpp"
 
 namespace spile::host {
 namespace {
@@ -37,6 +39,7 @@ ProgramFile::ProgramFile(std::string path, Descriptor file, const std::string& r
   constexpr auto naming = DebugFileSearch::Purpose::naming;
   std::unique_ptr<ElfFile> debug = DebugFileSearch(root, naming).for_file(*elf);
   if (!debug && !root.empty()) debug = DebugFileSearch("", naming).by_build_id(elf->build_id());
+  has_dwarf_ = (debug ? debug : elf)->has_dwarf();
   if (debug) debug_file_ = open_regular_file(path_of(debug->descriptor()));
 }
 
@@ -81,7 +84,15 @@ std::vector<spile_range> ProgramFile::unwind_rules() const {
   return rules;
 }
 
+std::optional<spile_runtime> ProgramFile::runtime() const {
+  const std::unique_ptr<ElfFile> elf = read();
+  return elf ? describe_runtime(*elf) : std::nullopt;
+}
+
 void ProgramFile::add_symbols(const ElfFile& elf, Symbols& symbols) const {
+  for_each_go_function(elf, [&](std::uint64_t start, std::uint64_t size, std::string_view name) {
+    if (const auto offset = offset_of(start)) symbols.add(*offset, size, name, path_, UINT32_MAX);
+  });
   for (const Symbol& symbol : elf.symbols()) {
     const std::optional<std::uint64_t> offset = offset_of(symbol.address);
     if (!offset || symbol.section >= elf.sections().size() ||
@@ -116,21 +127,52 @@ const SourceLines& ProgramFile::lines() {
                                                   : -1);
 }
 
-std::optional<Label> ProgramFile::line_at(std::uint64_t offset) {
+std::optional<std::uint64_t> ProgramFile::address_of(std::uint64_t offset) const {
   for (const ElfFile::Segment& segment : segments_) {
-    if (offset - segment.offset < segment.size)
-      return lines().find(offset - segment.offset + segment.address);
+    if (offset - segment.offset < segment.size) return offset - segment.offset + segment.address;
   }
   return std::nullopt;
 }
 
+std::optional<Label> ProgramFile::line_at(std::uint64_t offset) {
+  if (!has_dwarf_) return (go_lines_ ? *go_lines_ : go_lines_.emplace(all_lines())).find(offset);
+  const std::optional<std::uint64_t> address = address_of(offset);
+  return address ? lines().find(*address) : std::nullopt;
+}
+
 Symbols ProgramFile::all_lines() {
   Symbols all;
-  lines().for_each([&](std::uint64_t start, std::uint64_t size, int line, std::string_view file) {
+  const auto add = [&](std::uint64_t start, std::uint64_t size, int line, std::string_view file) {
     if (const auto offset = offset_of(start)) all.add(*offset, size, std::to_string(line), file, 0);
-  });
+  };
+  if (has_dwarf_) {
+    lines().for_each(add);
+  } else if (const std::unique_ptr<ElfFile> elf = read()) {
+    for_each_go_line(*elf, add);
+  }
   all.finish();
   return all;
+}
+
+const std::vector<std::string>& ProgramFile::inlined_at(std::uint64_t offset) {
+  const auto [entry, is_new] = inlined_.try_emplace(offset);
+  const std::optional<std::uint64_t> address = address_of(offset);
+  if (is_new && address && has_dwarf_ && SourceLines::are_available())
+    entry->second = lines().inlined_at(*address);
+  return entry->second;
+}
+
+std::optional<std::uint64_t> ProgramFile::function_start(std::uint64_t offset) {
+  if (!function_bounds_) {
+    function_bounds_.emplace();
+    const std::unique_ptr<ElfFile> elf = read();
+    const ElfFile::Header* frames = elf && elf->is_64_bit() ? elf->find(".eh_frame") : nullptr;
+    if (frames != nullptr) function_bounds_ = function_bounds(elf->contents(frames), frames->address);
+  }
+  const std::uint64_t address = address_of(offset).value_or(0);
+  const auto after = function_bounds_->upper_bound(address);
+  if (after == function_bounds_->begin() || address >= std::prev(after)->second) return std::nullopt;
+  return offset_of(std::prev(after)->first);
 }
 
 }  // namespace spile::host

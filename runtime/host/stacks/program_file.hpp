@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "platform/bundle/stacks.h"
+#include "platform/bundle/languages.h"
 #include "platform/system/elf_file.hpp"
 #include "runtime/host/stacks/source_lines.hpp"
 #include "runtime/host/stacks/symbols.hpp"
@@ -28,11 +28,16 @@ class ProgramFile {
   const Symbols& symbols();
   std::optional<Label> line_at(std::uint64_t offset);
   Symbols all_lines();
+  const std::vector<std::string>& inlined_at(std::uint64_t offset);
+  // By the unwind tables, for a function that has no symbol.
+  std::optional<std::uint64_t> function_start(std::uint64_t offset);
+  [[nodiscard]] std::optional<spile_runtime> runtime() const;  // throws UnknownRuntime
 
  private:
   [[nodiscard]] bool is_unchanged() const;
   [[nodiscard]] std::unique_ptr<ElfFile> read() const;
   [[nodiscard]] std::optional<std::uint64_t> offset_of(std::uint64_t address) const;
+  [[nodiscard]] std::optional<std::uint64_t> address_of(std::uint64_t offset) const;
   void add_symbols(const ElfFile& elf, Symbols& symbols) const;
   const SourceLines& lines();
 
@@ -42,6 +47,10 @@ class ProgramFile {
   std::vector<ElfFile::Segment> segments_;
   std::optional<Symbols> symbols_;
   std::optional<SourceLines> lines_;
+  bool has_dwarf_ = false;
+  std::optional<Symbols> go_lines_;  // if it has no DWARF
+  std::optional<std::map<std::uint64_t, std::uint64_t>> function_bounds_;
+  std::map<std::uint64_t, std::vector<std::string>> inlined_;
 };
 
 }  // namespace spile::host

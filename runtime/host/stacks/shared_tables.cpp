@@ -30,7 +30,8 @@ spile_word random_marker() {
 }  // namespace
 
 SharedTables::SharedTables(Arena& arena, std::uint32_t most_frames)
-    : arena_(arena), state_(arena.at<spile_stacks>(arena.header().stacks = arena.allocate(SPILE_WINDOW))) {
+    : arena_(arena), state_(arena.at<spile_stacks>(arena.header().stacks = arena.allocate(2UL * SPILE_WINDOW))) {
+  static_assert(sizeof(spile_runtime) <= SPILE_WINDOW && sizeof(spile_language_work) <= SPILE_WINDOW);
   static_assert(sizeof(spile_stacks) <= SPILE_WINDOW && sizeof(spile_stack_work) <= SPILE_WINDOW);
   state_.marker = random_marker();
   state_.most_frames = most_frames;
@@ -42,6 +43,30 @@ void SharedTables::open_for_users(const spile_kernel_layout& layout) {
   state_.seen = arena_.allocate(SPILE_SEEN_SLOTS * word_size);
   state_.queue = arena_.allocate(SPILE_QUEUE_SIZE + sizeof(spile_stack_notice) +
                                  state_.most_frames * word_size + SPILE_MOST_STACK_BYTES);
+}
+
+spile_languages& SharedTables::languages() const {
+  return arena_.at<spile_languages>(arena_.header().stacks + SPILE_WINDOW);
+}
+
+void SharedTables::open_for_languages(std::uint32_t task_thread_pointer) {
+  languages() = {.names = arena_.allocate(SPILE_NAME_SLOTS * word_size),
+                 .remembered = arena_.allocate(SPILE_REMEMBERED_SLOTS * word_size * 2),
+                 .unsure = arena_.allocate(SPILE_UNSURE_SLOTS * word_size),
+                 .task_thread_pointer = task_thread_pointer};
+}
+
+std::optional<Label> SharedTables::function_of(spile_word frame) const {
+  if (languages().names == 0 || spile_tag_of(frame) > SPILE_JAVA_FRAME) return std::nullopt;
+  const auto link = arena_.at<spile_link>(languages().names + spile_name_slot(frame) * word_size);
+  if (link == 0) return std::nullopt;
+  const auto text_of = [&](spile_link label) { return arena_.string_at(label * word_size + sizeof(spile_label)); };
+  return Label{.text = text_of(link), .owner = text_of(arena_.at<spile_label>(link * word_size).owner)};
+}
+
+std::uint64_t SharedTables::unsure_stacks(std::uint64_t process) const {
+  const auto count = arena_.at<spile_word>(languages().unsure + process % SPILE_UNSURE_SLOTS * word_size);
+  return count >> SPILE_UNSURE_SHIFT == process ? count - (process << SPILE_UNSURE_SHIFT) : 0;
 }
 
 spile_word SharedTables::allocate(std::size_t bytes) {
@@ -106,10 +131,14 @@ spile_word SharedTables::add_labels(const Symbols& symbols) {
   return add_ranges(std::move(ranges));
 }
 
-spile_word SharedTables::add_file(spile_file_tables file, std::string_view path) {
+spile_word SharedTables::add_file(spile_file_tables file, std::string_view path, const std::optional<spile_runtime>& runtime) {
   file.label = add_owner(path);
-  const spile_word ref = allocate(sizeof file);
+  const spile_word ref = allocate(sizeof file + word_size);
   arena_.at<spile_file_tables>(ref) = file;
+  if (runtime) {
+    const spile_word described = arena_.at<spile_word>(ref + sizeof file) = allocate(sizeof *runtime);
+    arena_.at<spile_runtime>(described) = *runtime;
+  }
   return ref;
 }
 

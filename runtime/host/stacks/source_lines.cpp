@@ -1,8 +1,10 @@
 #include "runtime/host/stacks/source_lines.hpp"
 
 #include <dlfcn.h>
+#include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include <algorithm>
 #include <map>
 #include <stdexcept>
 #include <string>
@@ -11,9 +13,13 @@
 namespace spile::host {
 namespace {
 
-void* find_in_libdw(const char* name) {
+void* libdw() {
   static void* const library = dlopen("libdw.so.1", RTLD_LAZY);
-  void* function = library != nullptr ? dlsym(library, name) : nullptr;
+  return library;
+}
+
+void* find_in_libdw(const char* name) {
+  void* function = libdw() != nullptr ? dlsym(libdw(), name) : nullptr;
   if (function == nullptr) throw std::runtime_error("source lines need libdw.so.1, of the package libdw1");
   return function;
 }
@@ -41,12 +47,56 @@ Dwarf_Addr address_of(Dwarf_Line* line) {
   return address;
 }
 
+template <typename Visit>
+void for_each_start(Dwarf_Die& die, const Visit& visit) {
+  Dwarf_Addr base = 0, start = 0, end = 0;
+  for (std::ptrdiff_t next = 0; (next = LIBDW(dwarf_ranges)(&die, next, &base, &start, &end)) > 0;) {
+    if (start < end) visit(start);
+  }
+}
+
+std::vector<Dwarf_Die> children_of(Dwarf_Die& parent) {
+  std::vector<Dwarf_Die> children;
+  Dwarf_Die child;
+  for (int last = LIBDW(dwarf_child)(&parent, &child); last == 0; last = LIBDW(dwarf_siblingof)(&child, &child))
+    children.push_back(child);
+  return children;
+}
+
+// The functions of a unit, by where each of their parts starts.
+std::map<Dwarf_Addr, Dwarf_Die> functions_of(const Dwarf_Die& unit) {
+  std::map<Dwarf_Addr, Dwarf_Die> functions;
+  for (std::vector<Dwarf_Die> waiting{unit}; !waiting.empty();) {
+    Dwarf_Die parent = waiting.back();
+    waiting.pop_back();
+    for (Dwarf_Die& child : children_of(parent)) {
+      const int tag = LIBDW(dwarf_tag)(&child);
+      if (tag == DW_TAG_subprogram) for_each_start(child, [&](Dwarf_Addr start) { functions[start] = child; });
+      if (tag == DW_TAG_namespace || tag == DW_TAG_structure_type) waiting.push_back(child);
+    }
+  }
+  return functions;
+}
+
+// A name in C is its own. The mangled one of other languages has the scopes too.
+std::string name_of(Dwarf_Die& function) {
+  Dwarf_Attribute attribute;
+  const auto text = [&](unsigned name) {
+    return LIBDW(dwarf_formstring)(LIBDW(dwarf_attr_integrate)(&function, name, &attribute));
+  };
+  const char* mangled = text(DW_AT_linkage_name);
+  if (mangled != nullptr && readable_name(mangled) != mangled) return readable_name(mangled);
+  const char* name = text(DW_AT_name);
+  return name != nullptr ? name : "?";
+}
+
 }  // namespace
 
 struct SourceLines::Units {
   std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf;
   std::vector<Dwarf_Die> all;
   std::map<Dwarf_Addr, std::size_t> by_start;  // clang writes no .debug_aranges
+  std::map<std::size_t, std::map<Dwarf_Addr, Dwarf_Die>> functions;  // of the units that were asked about
 };
 
 SourceLines::SourceLines(int descriptor)
@@ -55,10 +105,7 @@ SourceLines::SourceLines(int descriptor)
   Dwarf_CU* unit = nullptr;
   Dwarf_Die die;
   while (LIBDW(dwarf_get_units)(units_->dwarf.get(), unit, &unit, nullptr, nullptr, &die, nullptr) == 0) {
-    Dwarf_Addr base = 0, start = 0, end = 0;
-    for (std::ptrdiff_t next = 0; (next = LIBDW(dwarf_ranges)(&die, next, &base, &start, &end)) > 0;) {
-      if (start < end) units_->by_start[start] = units_->all.size();
-    }
+    for_each_start(die, [&](Dwarf_Addr start) { units_->by_start[start] = units_->all.size(); });
     units_->all.push_back(die);
   }
 }
@@ -71,6 +118,26 @@ std::optional<Label> SourceLines::find(std::uint64_t address) const {
   Dwarf_Line* line = LIBDW(dwarf_getsrc_die)(&units_->all[std::prev(after)->second], address);
   if (line == nullptr || number_of(line) == 0) return std::nullopt;
   return Label{address, 1, std::to_string(number_of(line)), file_of(line)};
+}
+
+bool SourceLines::are_available() { return libdw() != nullptr; }
+
+std::vector<std::string> SourceLines::inlined_at(std::uint64_t address) const {
+  const auto after = units_->by_start.upper_bound(address);
+  if (after == units_->by_start.begin()) return {};
+  const auto [unit, is_new] = units_->functions.try_emplace(std::prev(after)->second);
+  if (is_new) unit->second = functions_of(units_->all[unit->first]);
+  const auto next_function = unit->second.upper_bound(address);
+  if (next_function == unit->second.begin()) return {};
+  std::vector<std::string> names;
+  for (Dwarf_Die scope = std::prev(next_function)->second;;) {
+    std::vector<Dwarf_Die> children = children_of(scope);
+    const auto inner = std::ranges::find_if(
+        children, [&](Dwarf_Die& child) { return LIBDW(dwarf_haspc)(&child, address) == 1; });
+    if (inner == children.end()) return names;
+    scope = *inner;
+    if (LIBDW(dwarf_tag)(&scope) == DW_TAG_inlined_subroutine) names.push_back(name_of(scope));
+  }
 }
 
 void SourceLines::for_each(const Visit& visit) const {

@@ -5,7 +5,9 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 #include "runtime/host/stacks/symbols.hpp"
 
@@ -21,6 +23,10 @@ class SourceLines {
 
   [[nodiscard]] std::optional<Label> find(std::uint64_t address) const;
   void for_each(const Visit& visit) const;
+  // The functions whose calls were inlined at the address, from the outermost.
+  [[nodiscard]] std::vector<std::string> inlined_at(std::uint64_t address) const;
+
+  static bool are_available();
 
  private:
   struct Units;

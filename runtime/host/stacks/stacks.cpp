@@ -4,11 +4,15 @@
 
 #include <algorithm>
 #include <charconv>
+#include <csignal>
 #include <optional>
 #include <set>
 
 #include "platform/bundle/stack_query.hpp"
+#include "platform/system/processes.hpp"
+#include "runtime/host/attach/running_processes.hpp"
 #include "runtime/host/stacks/kernel_names.hpp"
+#include "runtime/host/stacks/languages.hpp"
 #include "runtime/host/stacks/processes.hpp"
 
 namespace spile::host {
@@ -62,6 +66,7 @@ class Stacks::Parts final : public RecordSink, public GlobalExchange {
     }
     Processes& all = processes();
     for (const std::string& path : paths) all.preload_program(path);
+    if (needs_.user.languages) preload_runtimes(program);
   }
 
   void tend() {
@@ -95,6 +100,7 @@ class Stacks::Parts final : public RecordSink, public GlobalExchange {
     if (state.lost_notices != 0)
       warnings.push_back(fmt::format("some user addresses may have no name: staprun fell behind {} times",
                                      state.lost_notices));
+    if (processes_) std::ranges::copy(processes_->language_warnings(), std::back_inserter(warnings));
     return warnings;
   }
 
@@ -145,10 +151,22 @@ class Stacks::Parts final : public RecordSink, public GlobalExchange {
     tables.state().kernel = tables.add_file(file, "kernel");
   }
 
+  // Native frames can wait for staprun to load a file, but those of Python and Java cannot.
+  void preload_runtimes(const std::string& program) {
+    for (const std::string& path : likely_runtimes(program)) {
+      if (!path.empty()) processes().preload_program(path);
+    }
+    if (!program.empty()) return;
+    for (const int pid : running_target_ != 0 ? threads_in_tree(running_target_) : all_processes()) {
+      const bool is_first_thread = tgkill(pid, pid, 0) == 0;
+      if (is_first_thread && seems_to_have_runtime(pid)) processes().preload_process(pid, false);
+    }
+  }
+
   Processes& processes() {
     if (processes_) return *processes_;
     Processes& all = processes_.emplace(kernel_, tables_ ? &*tables_ : nullptr, needs_.user, global_target_);
-    if (running_target_ != 0) all.preload_process(running_target_);
+    if (running_target_ != 0) all.preload_process(running_target_, true);
     return all;
   }
 
@@ -162,13 +180,16 @@ class Stacks::Parts final : public RecordSink, public GlobalExchange {
   std::string write(std::uint64_t mode, std::uint64_t process, const std::vector<std::uint64_t>& addresses) {
     const auto style = static_cast<spile_stack_style>(mode & SPILE_STYLE_MASK);
     const bool is_user = (mode & SPILE_STACK_USER) != 0;
-    if (is_user && (process == 0 || !spile_style_is_of_one_address(style)))
-      process = processes().mappings().owner_of(addresses, process);
+    if (is_user && (process == 0 || !spile_style_is_of_one_address(style))) {
+      std::vector<std::uint64_t> native;
+      std::ranges::copy_if(addresses, std::back_inserter(native), spile_is_native);
+      process = processes().mappings().owner_of(native, process);
+    }
     std::vector<Place> places;
     for (const std::uint64_t address : addresses) {
       const bool after_call = !places.empty();
       places.push_back(!spile_style_has_names(style) ? Place{address}
-                       : is_user ? processes().place_of(process, address, after_call, shows_lines(style))
+                       : is_user ? processes().place_of(process, address, after_call, style)
                                  : kernel_names_.place_of(address, after_call, shows_lines(style)));
     }
     return write_places(style, places);
@@ -192,6 +213,8 @@ class Stacks::Parts final : public RecordSink, public GlobalExchange {
     }
     text.remove_prefix(text.empty() ? 0 : 1);
     if (ticket == 0) return write(mode, process, list);
+    if ((mode & SPILE_STACK_MIXED) != 0)
+      return write(mode, process, processes().deferred_mixed_stack(ticket, parse_addresses(list)));
     std::vector<std::uint64_t> frames = processes().deferred_stack(ticket);
     frames.resize(std::min<std::uint64_t>(frames.size(), most));
     return write(mode, process, frames);

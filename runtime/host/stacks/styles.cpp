@@ -31,17 +31,39 @@ std::string simple(const Place& place) {
   return fmt::format("{0:#x} [{1}+{0:#x}]", place.key, last_part(place.module));
 }
 
-std::string folded(const Place& place) {
-  if (place.module.empty()) return hex(place.address);
-  std::string name = place.symbol ? place.symbol->text : last_part(place.module);
-  if (!place.symbol && !name.starts_with('[')) name = '[' + name + ']';
+std::string as_one_frame(std::string name) {
   std::replace(name.begin(), name.end(), ';', ':');
   std::replace(name.begin(), name.end(), '\n', ' ');
   return name;
 }
 
+std::string folded(const Place& place) {
+  if (place.module.empty()) return hex(place.address);
+  std::string name = place.symbol ? place.symbol->text : last_part(place.module);
+  if (!place.symbol && !name.starts_with('['))
+    name = '[' + name + (place.function_start ? '+' + hex(*place.function_start) : "") + ']';
+  name = as_one_frame(name);
+  for (const std::string& inner : place.inlined) name += ';' + as_one_frame(inner) + "_[i]";
+  return name;
+}
+
+// For a word of a stack that is no address.
+std::string language_frame(const Place& place, bool is_folded) {
+  if (!place.symbol || !place.line) return "[incomplete]";
+  const bool is_python = spile_tag_of(place.address) == SPILE_PYTHON_FRAME;
+  const std::string& name = place.symbol->text;
+  const std::string line = place.line->text == "0" ? "" : ':' + place.line->text;
+  if (!is_folded) return fmt::format("{} at {}{} [{}]", name, place.line->owner, line, is_python ? "python" : "java");
+  return as_one_frame(fmt::format("{} ({}{})_[{}]", name, last_part(place.line->owner), line, is_python ? 'p' : 'j'));
+}
+
 std::string write_place(spile_stack_style style, const Place& place) {
   std::string address = hex(place.address);
+  if (!spile_is_native(place.address) && spile_style_has_names(style) && !spile_style_is_of_one_address(style)) {
+    if (style == SPILE_STYLE_FOLDED) return language_frame(place, true) + ';';
+    const bool is_short = style == SPILE_STYLE_SIMPLE || style == SPILE_STYLE_BRIEF;
+    return (is_short ? "" : ' ' + address + " : ") + language_frame(place, false) + '\n';
+  }
   switch (style) {
     case SPILE_STYLE_ADDRESSES:
     case SPILE_STYLE_CALLERS: return address + ' ';

@@ -1,6 +1,8 @@
 #include "runtime/host/stacks/symbols.hpp"
 
 #include <cxxabi.h>
+#define HAVE_DECL_BASENAME 1  // or libiberty declares it anew
+#include <libiberty/demangle.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -15,6 +17,14 @@ namespace {
 constexpr std::uint64_t page_size = 4096;
 
 }  // namespace
+
+// Rust's older mangling is also valid as that of C++, so Rust is tried first.
+std::string readable_name(const char* symbol) {
+  if (!std::string_view(symbol).starts_with("_Z") && !std::string_view(symbol).starts_with("_R")) return symbol;
+  std::unique_ptr<char, decltype(&std::free)> plain(rust_demangle(symbol, 0), std::free);
+  if (!plain) plain.reset(__cxxabiv1::__cxa_demangle(symbol, nullptr, nullptr, nullptr));
+  return plain ? plain.get() : symbol;
+}
 
 Symbols Symbols::of_kernel(std::string_view text) {
   Symbols symbols;
@@ -78,13 +88,7 @@ void Symbols::finish() {
   texts_.shrink_to_fit();
 }
 
-std::string Symbols::text(const Entry& entry) const {
-  const char* name = raw_text(entry);
-  if (!std::string_view(name).starts_with("_Z")) return name;
-  const std::unique_ptr<char, decltype(&std::free)> plain(
-      __cxxabiv1::__cxa_demangle(name, nullptr, nullptr, nullptr), std::free);
-  return plain ? plain.get() : name;
-}
+std::string Symbols::text(const Entry& entry) const { return readable_name(raw_text(entry)); }
 
 Label Symbols::label(const Entry& entry) const {
   return {entry.start, entry.size, text(entry), owners_[entry.owner]};

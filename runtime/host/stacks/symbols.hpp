@@ -16,6 +16,9 @@ struct Label {
   std::string text, owner;
 };
 
+// The name that a symbol of C++ or Rust has in the source.
+std::string readable_name(const char* symbol);
+
 class Symbols {
  public:
   struct Entry {
@@ -38,7 +41,7 @@ class Symbols {
   [[nodiscard]] std::optional<Label> named(std::string_view name) const;
   [[nodiscard]] const std::vector<Entry>& entries() const { return entries_; }
   [[nodiscard]] const char* raw_text(const Entry& entry) const { return &texts_[entry.text]; }
-  // C++ names are demangled.
+  // The names of C++ and Rust are demangled.
   [[nodiscard]] std::string text(const Entry& entry) const;
   [[nodiscard]] const std::vector<std::string>& owners() const { return owners_; }
 

@@ -76,10 +76,19 @@ struct Row {
 
   [[nodiscard]] std::uint32_t rule() const {
     const auto words = static_cast<std::int64_t>(offset) / 8;
-    if (return_address != 1 || offset % 8 != 0 || words != static_cast<std::int16_t>(words))
-      return SPILE_RULE_LAST;
+    if (kind == SPILE_RULE_LAST || return_address != 1 || offset % 8 != 0) return SPILE_RULE_LAST;
+    if (words != static_cast<std::int16_t>(words)) return large_rule();
     return kind | bp << SPILE_RULE_BP_SHIFT | bx << SPILE_RULE_BX_SHIFT |
            static_cast<std::uint32_t>(words) << SPILE_RULE_OFFSET_SHIFT;
+  }
+
+  [[nodiscard]] std::uint32_t large_rule() const {
+    const std::uint64_t words = offset / 8;
+    if (kind != SPILE_RULE_SP || words > UINT32_MAX >> SPILE_LARGE_OFFSET_SHIFT ||
+        std::max(bp, bx) > SPILE_LARGE_PLACE_MASK)
+      return SPILE_RULE_TOO_LARGE;
+    return SPILE_RULE_LAST | bp << SPILE_RULE_BP_SHIFT | bx << SPILE_LARGE_BX_SHIFT |
+           words << SPILE_LARGE_OFFSET_SHIFT;
   }
 
   void set_base(std::uint64_t column) {
@@ -286,6 +295,14 @@ std::vector<RuleRow> read_call_frames(std::string_view bytes, std::uint64_t addr
     if (!rows.empty() && function.end > rows.back().address) rows.push_back({function.end, SPILE_RULE_NONE});
   }
   return rows;
+}
+
+std::map<std::uint64_t, std::uint64_t> function_bounds(std::string_view bytes, std::uint64_t address) {
+  std::unordered_map<std::uint64_t, Common> commons;
+  std::map<std::uint64_t, std::uint64_t> bounds;
+  for (const Function& function : list_functions({bytes, address}, FrameSection::eh_frame, commons))
+    bounds[function.start] = function.end;
+  return bounds;
 }
 
 std::vector<RuleRow> merge_rows(const std::vector<RuleRow>& first, const std::vector<RuleRow>& second) {
