@@ -10,14 +10,12 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import TimeoutExpired
-from typing import Iterator, Optional
+from typing import Optional
+
+from listing import INSTALLED, listed_examples
 
 HERE = Path(__file__).resolve().parent
-INSTALLED = Path("/usr/share/systemtap/examples")
 TIMEOUT = 600.0
-
-# The workload takes the place of an example's own command, some of which would use the network.
-REPLACED_OPTIONS = {"-c", "-x", "-T", "-o"}
 NO_SUCH_POINT = re.compile(r"semantic error: no match for")
 
 
@@ -34,24 +32,6 @@ class Example:
         lines = messages.splitlines() or ["no message"]
         self.outcome = outcome
         self.cause = next((line for line in lines if re.search("error|ERROR", line)), lines[-1])[:200]
-
-
-def words_from_metadata(script: Path) -> Iterator[str]:
-    """The options and arguments with which the example's authors run it."""
-    command = re.search(r"^test_installcheck: *stap (.*)", script.with_suffix(".meta").read_text(), re.M)
-    words = iter(shlex.split(command[1]) if command else [])
-    for word in words:
-        if word in REPLACED_OPTIONS:
-            next(words)
-        elif word not in (script.name, "-p4"):
-            yield word
-
-
-def listed_examples(wanted: list[str]) -> Iterator[Example]:
-    for line in (HERE / "examples.txt").read_text().splitlines():
-        name, *words = shlex.split(line.replace("FOLDER", str(INSTALLED)), comments=True) or [""]
-        if name and (not wanted or any(part in name for part in wanted)):
-            yield Example(name, [word for word in words or words_from_metadata(INSTALLED / name) if word != "--"])
 
 
 def build(example: Example, command: str) -> Example:
@@ -106,7 +86,8 @@ def summarize(examples: list[Example], build_only: bool) -> bool:
 
 
 def main(arguments: argparse.Namespace) -> int:
-    examples = list(listed_examples(arguments.names))
+    examples = [Example(name, words) for name, words in listed_examples()
+                if any(part in name for part in arguments.names or [""])]
     program = harness.workload("subsystems.c")
     command = shlex.join(["sh", str(HERE / "workload"), str(program), str(arguments.seconds)])
     harness.release()

@@ -1,18 +1,8 @@
 """The aliases of NFS and Sun RPC, in a guest that mounts its own export over loopback."""
 
-from harness import Guest, new_folder, on_host
+from harness import Guest
+from nfs_server import start_nfs_server
 from subsystems import Event, EventTest, script_of
-
-PACKAGES = "nfs-kernel-server nfs-common rpcbind libtirpc3 libwrap0 libevent-core-2.1-7 libkeyutils1".split()
-
-SERVE = """set -e
-for package in *.deb; do dpkg-deb --fsys-tarfile $package | tar -x --keep-directory-symlink -C /; done
-modprobe -a nfsd nfsv3 nfsv4
-useradd --system _rpc || true
-mkdir -p /export /mounted /var/lib/nfs/v4recovery /run/rpcbind; touch /var/lib/nfs/{etab,rmtab}
-mount -t tmpfs none /export; mount -t nfsd none /proc/fs/nfsd
-rpcbind; exportfs -o rw,fsid=0,no_root_squash,no_subtree_check 127.0.0.1:/export; rpc.mountd
-rpc.nfsd --grace-time 10 --lease-time 10 2"""
 
 WORK = """set -e
 head -c 4096 /dev/zero >/export/old
@@ -101,11 +91,9 @@ def events(version):
 
 class Nfs(EventTest):
     def test_versions_3_and_4(self):
-        guest, folder = Guest(), new_folder()
+        guest = Guest()
         self.addCleanup(guest.stop)
-        # Unpacked in the guest rather than installed, which would start servers on this machine.
-        on_host(["apt-get", "download", *PACKAGES], cwd=folder)
-        guest.run(f"cd {folder}; ({SERVE}) </dev/null &>/tmp/log || {{ cat /tmp/log; exit 1; }}")
+        start_nfs_server(guest)
         for version, export in ((3, "/export"), (4, "/")):
             work = WORK.replace("EXPORT", export).replace("VERSION", str(version))
             self.check(events(version), guest.stap(script_of(events(version)), "-w", command=["sh", "-c", work]))
