@@ -32,6 +32,7 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.9 REQUIRED)
 include(cmake/Spile.cmake)
 
 spile_add_subdirectories(platform)

@@ -20,6 +20,9 @@ spile_manual_page(compiler vm.md stap-vm 1 "run a script or command in a throw-a
 spile_manual_page(compiler vm.md stap-kernel 1 "fetch a kernel for a guest")
 spile_manual_page(compiler language.md stap-language 7 "the script language")
 spile_manual_page(compiler probes.md stapprobes 3stap "probe points and their variables")
+spile_manual_page(compiler tapset.md stapfuncs 3stap "the functions, probe aliases and macros of the tapset")
+spile_manual_page(compiler questions.md stap-questions 7 "why is this slow, who does this, what leaks, what does it wait for")
+spile_manual_page(compiler kubernetes.md stap-image 1 "make the image with which stap reaches Kubernetes")
 spile_manual_page(compiler critical-path.md stap-critical-path 1 "find what a command waited for")
 spile_manual_page(compiler exporter.md stap-exporter 8 "serve scripts' metrics to Prometheus")
 spile_manual_page(compiler stacks.md stap-flame 1 "draw a flame graph")
@@ -29,6 +32,8 @@ spile_manual_page(runtime staprun.md staprun 8 "run a compiled SystemTap script"
 install(PROGRAMS stap-merge TYPE BIN COMPONENT runtime)
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME stap)
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME staprun COMPONENT runtime)
+install(DIRECTORY editors DESTINATION share/spile)
+install(FILES kubernetes.yaml DESTINATION share/spile)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/spile)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md DESTINATION share/doc/spile)
 

@@ -59,7 +59,7 @@ void Stacks::query() const {
     case StackQuery::unwind:
       if (ir::unwinds_kernel(instruction)) return unwind_kernel();
       return give(code.call(Routine::unwind_user, {work(), integer(0), integer(1), integer(2)}));
-    case StackQuery::frames: 
+    case StackQuery::frames:
       return write_text(ir::asks_of_language(instruction) ? Routine::write_mixed : Routine::write_frames);
     case StackQuery::name: return write_text(Routine::write_name);
     case StackQuery::names: return write_text(Routine::write_names);

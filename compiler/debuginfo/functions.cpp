@@ -17,7 +17,8 @@ using dwarf::Index;
 
 // Compilers name what they derive from a function by adding suffixes, as in "f.part.0.constprop.0".
 void classify_by_suffix(Function& function) {
-  const std::string_view suffixes = function.symbol.substr(std::min(function.symbol.find('.', 1), function.symbol.size()));
+  const std::string_view suffixes =
+      function.symbol.substr(std::min(function.symbol.find('.', 1), function.symbol.size()));
   for (const std::string_view suffix : split(suffixes, ".")) {
     if (suffix == "part" || suffix == "cold") function.is_fragment = true;
     const bool only_renames = suffix == "llvm" || suffix == "lto_priv" || suffix == "localalias" ||

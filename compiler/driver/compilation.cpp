@@ -10,6 +10,7 @@
 
 #include "compiler/debuginfo/catalog.hpp"
 #include "compiler/driver/bundle_cache.hpp"
+#include "compiler/driver/environment.hpp"
 #include "compiler/driver/files.hpp"
 #include "compiler/driver/ftrace_sites.hpp"
 #include "compiler/driver/module_build.hpp"
@@ -75,16 +76,9 @@ class Compilation {
         diagnostics_(options.task == Task::compile ? options.warnings : Warnings::suppressed,
                      [this](const source::Diagnostic& diagnostic) { show(diagnostic); }),
         catalog_({release, options.sysroot, options.arch}),
-        resolver_(catalog_, {options.analysis.guru, options.run.command.value_or(""), options.run.target_pid,
-                             options.sysroot, options.target_environment, options.callees_match_all}),
+        resolver_(catalog_, resolver_options(options)),
         parser_(sources_, diagnostics_, environment()),
-        analysis_(options.analysis) {
-    analysis_.script_name =
-        options.bundle_name.empty() ? fmt::format("stap_{}", getpid()) : options.bundle_name;
-    analysis_.tapset_files = files_.tapset.code;
-    analysis_.library_files = files_.user.code;
-    analysis_.package_files = files_.packages.code;
-  }
+        analysis_(analysis_options(options, files_)) {}
 
   // Gives the bundle if it is to be run.
   std::optional<abi::Bundle> compile() {
@@ -121,10 +115,20 @@ class Compilation {
     }
     for (const std::string& line : lines) fmt::print("{}\n", line);
     report(2, fmt::format("listed {} names", lines.size()));
+    if (lines.empty() && isatty(STDERR_FILENO) != 0 && !options_.verbose(2)) explain_empty_listing();
     return !lines.empty();
   }
 
  private:
+  void explain_empty_listing() const {
+    for (const source::Diagnostic& diagnostic : diagnostics_.all())
+      fmt::print(stderr, "{}", Palette(options_.color).paint(source::render(diagnostic, sources_)));
+    if (scripts_.empty() || scripts_[0].probes.empty()) return;
+    const std::vector<syntax::PointComponent>& point = scripts_[0].probes[0].points[0].components;
+    if (point.size() == 1 && !point[0].argument.present())
+      fmt::print(stderr, "To list the kernel's functions, write 'kernel.function(\"{}\")'.\n", point[0].name);
+  }
+
   // A run from the cache would leave out the messages.
   [[nodiscard]] bool may_use_cache() const {
     const bool is_verbose = std::ranges::any_of(options_.verbosity, [](int level) { return level > 0; });
@@ -153,21 +157,7 @@ class Compilation {
     return bundle;
   }
 
-  syntax::Environment environment() {
-    syntax::Environment environment = options_.environment;
-    environment.architecture = options_.arch->name;
-    environment.macro_files = {files_.user.macros, files_.tapset.macros, files_.packages.macros};
-    environment.kernel_release = [this] { return catalog_.kernel().release(); };
-    environment.kernel_config = [this] {
-      const auto& config = catalog_.kernel().config();
-      if (config.empty()) {
-        throw std::runtime_error(
-            fmt::format("the configuration of kernel {} is not installed", catalog_.kernel().release()));
-      }
-      return std::map<std::string, std::string>(config.begin(), config.end());
-    };
-    return environment;
-  }
+  syntax::Environment environment() { return parser_environment(options_, files_, catalog_.kernel()); }
 
   semantics::Inputs inputs() { return {analysis_, sources_, diagnostics_, parser_, catalog_, resolver_}; }
 
@@ -251,6 +241,7 @@ class Compilation {
                            fmt::format("unused command line option ${0}/@{0}", number));
     }
     abi::Bundle& bundle = translation.bundle;
+    script_globals_ = translation.script_globals;
     report(2, fmt::format("analyzed script: {} probes, {} functions, {} globals", bundle.sites.size(),
                           bundle.program.functions.size(), bundle.program.globals.size()));
     stop_if_failed(2, "analysis");
@@ -309,8 +300,11 @@ class Compilation {
       debuginfo::Binary& kernel = catalog_.kernel().image();
       return kernel.has_btf() && kernel.prototype("bpf_local_irq_save").has_value();
     };
-    ir::run_passes(
-        bundle, {options_.force_kernel, uses_module_, options_.timing, after_pass, bpf_can_stop_interrupts});
+    if (options_.run.monitor_seconds)
+      ir::add_monitoring(bundle, script_globals_, std::chrono::seconds(*options_.run.monitor_seconds));
+    ir::run_passes(bundle,
+                   {options_.force_kernel, uses_module_, options_.timing && !options_.run.monitor_seconds,
+                    options_.run.merges, after_pass, bpf_can_stop_interrupts});
     uses_module_ = uses_module_ && ir::needs_kernel(bundle);
     report(3, "optimised the program");
     if (options_.verbose(3)) fmt::print(stderr, "  IR passes, in ms:{}.\n", times);
@@ -353,6 +347,7 @@ class Compilation {
   semantics::Options analysis_;
   std::vector<syntax::Script> scripts_;
   std::vector<std::string> script_texts_;
+  std::vector<ir::GlobalId> script_globals_;
   bool uses_module_ = false;
   bool has_shown_diagnostics_ = false;
 };

@@ -182,9 +182,24 @@ std::string find_script(const Options& options) {
     if (file.extension() == ".stp") names.push_back(file.stem());
   }
   const auto guess = source::did_you_mean(wanted.stem().string(), names);
-  throw std::runtime_error(fmt::format("there is no example '{}' in the list in {}{}", options.script_path,
-                                       (folder / "README.md").string(),
-                                       guess.empty() ? "" : "; " + guess[0].message));
+  throw std::runtime_error(fmt::format("there is no example '{}' among those that stap --example lists{}",
+                                       options.script_path, guess.empty() ? "" : "; " + guess[0].message));
+}
+
+// An example's first paragraph, after its #! line, is the question that it answers.
+std::string list_of_examples(const Options& options) {
+  std::string list;
+  for (const fs::path& file : files_under(shared_folder() / "examples", *options.arch)) {
+    if (file.extension() != ".stp") continue;
+    list += fmt::format("{:<19}", file.stem().string());
+    const std::string text = read_file(file);
+    for (const std::string_view line : split(cut(text, '\n').second, "\n")) {
+      if (!line.starts_with("# ")) break;
+      list += line.substr(1);
+    }
+    list += '\n';
+  }
+  return list;
 }
 
 std::string staprun_path() { return program_folder() / "staprun"; }

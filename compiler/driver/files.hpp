@@ -30,6 +30,9 @@ LibraryFiles find_library_files(const Options& options);
 // The file to read for the script. Throws std::runtime_error for an unknown --example.
 std::string find_script(const Options& options);
 
+// A line for each: its name and its question.
+std::string list_of_examples(const Options& options);
+
 std::string staprun_path();
 
 }  // namespace spile::driver

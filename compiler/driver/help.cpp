@@ -9,7 +9,7 @@ std::string version_text() {
   return fmt::format(
       "Systemtap translator/driver (version {0}/{1}, Spile {1})\n"
       "This is Spile, an independent implementation of the SystemTap language.\n"
-      "tested kernel versions: 6.1 ... 6.12\n"
+      "tested kernel versions: 6.1 ... 7.3\n"
       "enabled features: BPF\n",
       syntax::language_version, SPILE_VERSION);
 }
@@ -22,6 +22,7 @@ Usage: stap [OPTION...] FILE [ARGUMENT...]       run the script in FILE, or in s
    or: stap [OPTION...] -L PROBE                 list them with their variables
    or: stap --dump-probe-types | --dump-probe-aliases | --dump-functions
    or: stap --check                              say what this machine can trace, and how to get the rest
+   or: stap --language-server                    serve an editor
 
 The script:
   -E SCRIPT            run SCRIPT as well
@@ -30,7 +31,7 @@ The script:
   -g                   guru mode: allow unsafe constructs
   -u                   keep unused code
   -w, -W               show no warnings; or stop at any
-  --example            FILE is the name of one of Spile's examples, such as execs
+  --example            FILE is the name of one of Spile's examples, such as execs; alone, list them
   --compatible=VERSION read the script as that version of SystemTap would
   --check-version      warn if an older version would read it differently
   --runtime=MODE       kernel (a module) or bpf (also --bpf); the default is BPF where it suffices
@@ -42,6 +43,10 @@ The script:
 Running:
   -c CMD               start CMD, make it target(), and end when it ends
   -x PID               make PID target()
+  --cgroup=PATH        fire only in the tasks of this cgroup, and find programs in their root
+  --container=NAME     likewise, for a container's name or id
+  --json               write each print, histogram, warning and loss as a line of JSON
+  --monitor[=SECONDS]  show the output, the probes and the arrays while the script runs
   -t                   report each probe's hits and their times at the end
   -T SECONDS           end after this time
   -o FILE              write the output to FILE
@@ -51,6 +56,8 @@ Running:
   -S MB[,N]            write FILE.0, FILE.1... of this size, and keep the newest N
   -F                   run in the background, writing to FILE or holding output for staprun -A
   --remote=[USER@]HOST run there, over ssh; may be repeated
+  --remote=k8s://...   run on Kubernetes: nodes, node/NAME, nodes/SELECTOR, pod/NAME or pods/SELECTOR
+  --merge              add up what the hosts count, and report once
   --remote-prefix      start each line with its host's number
   --vm[=SERIES]        run in a throw-away QEMU guest, such as --vm=6.12
   --vm-writable=DIR    let the guest write to DIR

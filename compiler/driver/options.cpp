@@ -184,6 +184,16 @@ void set_architecture(Reading& options, Value name) {
   }
 }
 
+void choose_cgroup(Reading& options, const char* option, Value name) {
+  if (name.empty()) throw UsageError(fmt::format("{} needs a name", option));
+  if (options.run.cgroup) throw UsageError("only one --cgroup or --container can be given");
+  options.run.cgroup = {option, name};
+}
+
+void set_monitor(Reading& options, Value seconds) {
+  options.run.monitor_seconds = seconds.empty() ? 1 : to_number("--monitor", seconds, 1, 3600);
+}
+
 void suppress_handler_errors(Reading& options, Value /*none*/) {
   options.analysis.limits.suppress_handler_errors = true;
 }
@@ -208,7 +218,7 @@ constexpr int flag = no_argument;
 constexpr int needed = required_argument;
 constexpr int optional = optional_argument;
 constexpr const char* no_servers = "there are no compile servers; build a bundle with -p4 and copy it";
-constexpr const char* no_interaction = "there is no interactive interface";
+constexpr const char* no_interaction = "there is no interactive shell; --monitor shows a running script";
 
 // clang-format off
 constexpr Rule rules[] = {
@@ -226,6 +236,7 @@ constexpr Rule rules[] = {
     {"V", flag, [](Reading& o, Value) { o.task = Task::show_version; }},
     {"version", flag, [](Reading& o, Value) { o.task = Task::show_version; }},
     {"clean-cache", flag, [](Reading& o, Value) { o.task = Task::clean_cache; }},
+    {"language-server", flag, [](Reading& o, Value) { o.task = Task::serve_editor; }},
     {"check", flag, [](Reading& o, Value) { o.task = Task::check_machine; }},
 
     {"p", needed, [](Reading& o, Value v) { o.last_pass = to_number("-p", v, 1, pass_count); }},
@@ -282,6 +293,11 @@ constexpr Rule rules[] = {
     {"S", needed, [](Reading& o, Value v) { o.run.rotation = v; }},
     {"remote", needed, [](Reading& o, Value v) { o.run.remotes.push_back(v); }},
     {"remote-prefix", flag, [](Reading& o, Value) { o.run.remote_prefix = true; }},
+    {"merge", flag, [](Reading& o, Value) { o.run.merges = true; }},
+    {"json", flag, [](Reading& o, Value) { o.run.json = o.analysis.describes_output = true; }},
+    {"cgroup", needed, [](Reading& o, Value v) { choose_cgroup(o, "--cgroup", v); }},
+    {"container", needed, [](Reading& o, Value v) { choose_cgroup(o, "--container", v); }},
+    {"monitor", optional, set_monitor},
     {"vm", optional, [](Reading& o, Value v) { o.run.vm_series = v; }},
     {"vm-writable", needed, [](Reading& o, Value v) { o.run.vm_writable.push_back(v); }},
     {"t", flag, [](Reading& o, Value) { o.timing = true; }},
@@ -294,7 +310,6 @@ constexpr Rule rules[] = {
     {"q", flag, nullptr, "there is no database of coverage; -t counts each probe's hits"},
     {"i", flag, nullptr, no_interaction},
     {"interactive", flag, nullptr, no_interaction},
-    {"monitor", optional, nullptr, no_interaction},
     {"use-server", optional, nullptr, no_servers},
     {"list-servers", optional, nullptr, no_servers},
     {"trust-servers", optional, nullptr, no_servers},
@@ -421,6 +436,13 @@ void check_combinations(const Options& options) {
   if (!run.rotation.empty() && run.output_path.empty()) throw UsageError("-S needs -o");
   if (!run.remotes.empty() && !options.release.empty())
     throw UsageError("--remote and -r both choose the kernel; give one of them");
+  if (run.merges && run.remotes.empty()) throw UsageError("--merge needs --remote");
+  if (run.merges && (run.background || options.force_kernel))
+    throw UsageError("--merge reports from this process, so it cannot be used with -F or --force-kernel");
+  if (run.json && run.remote_prefix)
+    throw UsageError("--remote-prefix would spoil the lines of --json, which name their host anyway");
+  if (run.monitor_seconds && (run.background || run.json || run.vm_series || !run.remotes.empty()))
+    throw UsageError("--monitor needs this terminal, so it cannot be used with -F, --json, --vm or --remote");
   if (options.analysis.guru && options.environment.privilege != "stapdev") {
     throw UsageError("-g needs the privilege level stapdev");
   }
@@ -433,6 +455,8 @@ Options parse_options(std::vector<std::string> words) {
   options.words = words;
   std::vector<std::string> arguments = apply_options(words, options);
   warn_of_typographic_dashes(arguments, options);
+  if (options.script_is_example && !options.script_text && arguments.empty())
+    options.task = Task::list_examples;
   if (options.task == Task::compile && !options.script_text) {
     if (arguments.empty()) throw UsageError("a script must be specified");
     options.script_path = arguments.front();

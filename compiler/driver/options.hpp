@@ -11,11 +11,13 @@
 #include <vector>
 
 #include "compiler/module/kbuild.hpp"
+#include "compiler/probes/resolver.hpp"
 #include "compiler/semantics/program/inputs.hpp"
 #include "compiler/source/diagnostics.hpp"
 #include "compiler/syntax/parser.hpp"
 #include "platform/arch/arch.hpp"
 #include "platform/base/cache.hpp"
+#include "platform/system/cgroups.hpp"
 
 namespace spile::driver {
 
@@ -32,6 +34,8 @@ enum class Task : std::uint8_t {
   show_version,
   check_machine,
   clean_cache,
+  list_examples,
+  serve_editor,
 };
 
 // What stap hands on to staprun, as the user wrote it.
@@ -45,9 +49,13 @@ struct RunOptions {
   std::vector<std::string> assignments;  // of -G
   std::string rotation;                  // of -S
   bool background = false;
+  bool json = false;
+  std::optional<CgroupChoice> cgroup;
+  std::optional<std::int64_t> monitor_seconds;  // between the updates of --monitor
 
   std::vector<std::string> remotes;
   bool remote_prefix = false;
+  bool merges = false;
 
   std::optional<std::string> vm_series;  // set by --vm, and empty for the default kernel
   std::vector<std::string> vm_writable;
@@ -91,6 +99,7 @@ struct Options {
   bool timing = false;
   bool callees_match_all = false;
   std::vector<std::pair<int, std::uint64_t>> resource_limits;  // for setrlimit
+  std::optional<probes::ChosenFiles> chosen_files;             // of `run.cgroup`, wherever that is
   ModuleOptions module;
   RunOptions run;
 

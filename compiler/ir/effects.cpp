@@ -56,7 +56,8 @@ void add_own_effects(const Program& program, const Instruction& instruction, Eff
     effects.reads_task |= describes_task(which);
     effects.reads_kernel |= which == Context::task || which == Context::any_task;
   }
-  effects.reads_task |= asks(instruction, StackQuery::unwind) || asks(instruction, StackQuery::user_address) || asks_of_language(instruction);
+  effects.reads_task |= asks(instruction, StackQuery::unwind) ||
+                        asks(instruction, StackQuery::user_address) || asks_of_language(instruction);
   // Asking for this register gets the function a kprobe, whose stack starts at the function itself.
   if (unwinds_kernel(instruction)) effects.registers |= 1U << static_cast<int>(Register::pc);
 }
@@ -116,7 +117,8 @@ bool may_fault(const Instruction& instruction) {
 
 bool is_pure(const Instruction& instruction) {
   return !has_effect(instruction.op, acts | adds_to_global | writes_global) && !may_fault(instruction) &&
-         !asks(instruction, StackQuery::unwind) && !asks(instruction, StackQuery::locate) && !asks_of_language(instruction);
+         !asks(instruction, StackQuery::unwind) && !asks(instruction, StackQuery::locate) &&
+         !asks_of_language(instruction);
 }
 
 CallGraph::CallGraph(const Program& program) {

@@ -22,6 +22,7 @@ void run_passes(abi::Bundle& bundle, const PassOptions& options) {
   run("inlining", inline_calls);
   run("statistics", note_statistics);
   run("placement", [&](abi::Bundle& placed) { place_handlers(placed, options); });
+  if (options.merges) run("merging", plan_merging);
   run("stacks", choose_tokens);
   run("bounds", bound_strings);
   run("locks", [&](abi::Bundle& locked) { insert_locks(locked, options); });

@@ -65,6 +65,7 @@ class Placer {
         effects_(effects_of(program_)) {}
 
   void run(const PassOptions& options) {
+    merges_ = options.merges;
     for (std::size_t index = 0; index < occasions_.size(); ++index) {
       abi::Handler& handler = bundle_.handlers[index];
       const Effects& effects = effects_[handler.body];
@@ -133,6 +134,8 @@ class Placer {
     if (kernel_access == reads && all_users(only_reads)) return SharingKind::copied;
     if (users.empty()) return SharingKind::kernel;
     if (kernel_access == adds && !may_catch_overflow(global)) return SharingKind::added;
+    // A host hands over all that it has, or else plan_merging() refuses the script.
+    if (merges_ && program_.globals[global].keeps(Statistic::variance)) return SharingKind::taken;
     const auto empties = [&](const abi::Handler* user) { return leaves_empty(user->body, global); };
     return all_users(empties) ? SharingKind::taken : SharingKind::kernel;
   }
@@ -192,6 +195,7 @@ class Placer {
   const Program& program_;
   std::vector<Occasion> occasions_;  // by handler
   std::vector<Effects> effects_;     // by function
+  bool merges_ = false;
 };
 
 }  // namespace

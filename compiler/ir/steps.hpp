@@ -6,6 +6,9 @@
 
 namespace spile::ir {
 
+// Makes each handler time itself into the array that this gives, by probe point and source position.
+GlobalId measure_handlers(abi::Bundle& bundle);
+
 // Makes the script report each probe's hits and their times when it ends.
 void time_handlers(abi::Bundle& bundle);
 
@@ -36,6 +39,10 @@ void note_statistics(abi::Bundle& bundle);
 
 // Decides where each handler runs and how each global is shared.
 void place_handlers(abi::Bundle& bundle, const PassOptions& options);
+
+// Fills in Bundle::merging, or throws std::runtime_error with the global that is in the way. Needs the
+// placements.
+void plan_merging(abi::Bundle& bundle);
 
 // By global, whether it could be Global::per_thread. Needs the placements.
 std::vector<bool> find_thread_arrays(const abi::Bundle& bundle);

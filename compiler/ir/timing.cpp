@@ -67,7 +67,7 @@ Function make_report(Tables& tables, GlobalId times) {
 
 }  // namespace
 
-void time_handlers(abi::Bundle& bundle) {
+GlobalId measure_handlers(abi::Bundle& bundle) {
   Program& program = bundle.program;
   Tables tables(program);
   const GlobalId times = program.globals.size();
@@ -76,7 +76,13 @@ void time_handlers(abi::Bundle& bundle) {
   for (const abi::Handler& handler : bundle.handlers) {
     if (timed.insert(handler.body).second) time_handler(tables, handler, times);
   }
+  return times;
+}
 
+void time_handlers(abi::Bundle& bundle) {
+  const GlobalId times = measure_handlers(bundle);
+  Program& program = bundle.program;
+  Tables tables(program);
   const std::uint32_t reporter = bundle.handlers.size();
   bundle.handlers.push_back(
       {.body = static_cast<FunctionId>(program.functions.size()), .interruptible = true});

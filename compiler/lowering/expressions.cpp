@@ -61,6 +61,7 @@ ir::Statistic statistic_for(syntax::Extractor extractor) {
     case syntax::Extractor::average: return ir::Statistic::average;
     case syntax::Extractor::variance: return ir::Statistic::variance;
     case syntax::Extractor::none:
+    case syntax::Extractor::percentile:
     case syntax::Extractor::count: break;
   }
   return ir::Statistic::count;
@@ -214,6 +215,7 @@ Operand ProcedureLowering::assignment(const Expression& node, bool is_used) {
     Operands arguments = insert(target);
     arguments.insert(arguments.begin(), operand);
     builder_.effect(Op::sample, std::move(arguments), global(target.variable));
+    count_for_percentiles(target, operand);
     return operand;
   }
   if (node.op == Operator::none) {
@@ -340,27 +342,30 @@ Operand ProcedureLowering::intrinsic(const Expression& node) {
 ProcedureLowering::Aggregate ProcedureLowering::aggregate(const Expression& node) {
   Aggregate source{global(*semantics::variable_under(node))};
   if (node.kind == ExpressionKind::element) {
-    source.cursor = {
-        builder_.value(Op::find, Type::integer, values(std::span(node.operands).subspan(1)), source.global)};
+    source.keys = values(std::span(node.operands).subspan(1));
+    source.cursor = {builder_.value(Op::find, Type::integer, source.keys, source.global)};
   }
   return source;
 }
 
+Operand ProcedureLowering::statistic(const Aggregate& aggregate, ir::Statistic which) {
+  return builder_.value(Op::extract, Type::integer, aggregate.cursor, aggregate.global,
+                        static_cast<std::int64_t>(which));
+}
+
 void ProcedureLowering::require_samples(const Aggregate& aggregate, Location location) {
   at(location);
-  const Operand count = builder_.value(Op::extract, Type::integer, aggregate.cursor, aggregate.global,
-                                       static_cast<std::int64_t>(ir::Statistic::count));
+  const Operand count = statistic(aggregate, ir::Statistic::count);
   fault_if(builder_.binary(Op::equal, count, Operand::integer(0)), "empty aggregate");
 }
 
 Operand ProcedureLowering::extract(const Expression& node) {
+  if (node.extractor == syntax::Extractor::percentile) return percentile(node);
   const Aggregate source = aggregate(node.operands[0]);
-  const ir::Statistic statistic = statistic_for(node.extractor);
-  if (statistic != ir::Statistic::count && statistic != ir::Statistic::sum)
-    require_samples(source, node.location);
-  const Operand figure = builder_.value(Op::extract, Type::integer, source.cursor, source.global,
-                                        static_cast<std::int64_t>(statistic));
-  if (statistic == ir::Statistic::variance)
+  const ir::Statistic which = statistic_for(node.extractor);
+  if (which != ir::Statistic::count && which != ir::Statistic::sum) require_samples(source, node.location);
+  const Operand figure = statistic(source, which);
+  if (which == ir::Statistic::variance)
     fault_if(builder_.binary(Op::equal, figure, Operand::integer(INT64_MAX)),
              "the variance does not fit in 64 bits");
   return figure;

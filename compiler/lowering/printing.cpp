@@ -50,11 +50,56 @@ std::vector<Segment> split_at_memory(const ir::Format& format, const std::vector
 
 }  // namespace
 
+void ProcedureLowering::describe_origin() {
+  if (!unit_.inputs().options.describes_output) return;
+  const Operand name =
+      builder_.value(Op::site_string, Type::string, {}, 0, std::int64_t(ir::SiteString::name));
+  const Operand time =
+      builder_.value(Op::context, Type::integer, {}, 0, std::int64_t(ir::Context::wall_clock_ns));
+  builder_.effect(Op::print, {name, time}, unit_.tables().format({{.conversion = 's'}, {.conversion = 'd'}}),
+                  std::int64_t(ir::Stream::origin));
+}
+
+void ProcedureLowering::describe(ir::Datum what, Operands values) {
+  if (!unit_.inputs().options.describes_output) return;
+  values.insert(values.begin(), Operand::integer(std::int64_t(what)));
+  ir::Format format;
+  for (const Operand each : values)
+    format.push_back({.conversion = builder_.type_of(each) == Type::string ? 's' : 'd'});
+  builder_.effect(Op::print, std::move(values), unit_.tables().format(format),
+                  std::int64_t(ir::Stream::data));
+}
+
+void ProcedureLowering::describe_histogram(const Aggregate& source) {
+  if (!unit_.inputs().options.describes_output) return;
+  const ir::Global shown = unit_.program().globals[source.global];
+  const ir::Histogram& shape = shown.histogram;
+  const Operand buckets = Operand::integer(shape.bucket_count());
+  Operands heading = {unit_.string(shown.name), Operand::integer(shape.kind == ir::Histogram::Kind::linear),
+                      Operand::integer(shape.low), Operand::integer(shape.step), buckets};
+  heading.insert(heading.end(), source.keys.begin(), source.keys.end());
+  describe(ir::Datum::histogram, std::move(heading));
+
+  const Operand handle = histogram(source), index = copy(Operand::integer(0));
+  const ir::BlockId body = builder_.add_block(), after = builder_.add_block();
+  continue_at(body);
+  const Operand count = builder_.binary(Op::bucket, handle, index);
+  when(count, [&] { describe(ir::Datum::bucket, {index, count}); });
+  builder_.assign(index.value, builder_.binary(Op::add, index, Operand::integer(1)));
+  builder_.branch(builder_.binary(Op::less, index, buckets), body, after);
+  builder_.move_to(after);
+}
+
 // Without `to_string`, this and the others give what print() does: 0.
 Operand ProcedureLowering::output(const ir::Format& format, Operands arguments, bool to_string) {
   if (format.empty()) return zero(to_string ? Type::string : Type::integer);
   const std::uint32_t id = unit_.tables().format(format);
   if (to_string) return builder_.value(Op::format, Type::string, std::move(arguments), id);
+  describe_origin();
+  if (procedure_.displayed) {
+    const ir::Global& shown = unit_.script().globals[*procedure_.displayed].shape;
+    describe(ir::Datum::global, {unit_.string(shown.name), Operand::integer(std::ssize(shown.keys))});
+  }
   builder_.effect(Op::print, std::move(arguments), id, static_cast<std::int64_t>(ir::Stream::output));
   return Operand::integer(0);
 }
@@ -126,8 +171,11 @@ Operand ProcedureLowering::print_histogram(const Expression& node, bool to_strin
   for (const std::int64_t number : {is_linear, shape.low, shape.high, shape.step, shape.bucket_count()}) {
     arguments.push_back(Operand::integer(number));
   }
-  const Hook hook = to_string ? Hook::sprint_histogram : Hook::print_histogram;
-  return call(unit_.script().hooks.at(hook), std::move(arguments));
+  if (to_string) return call(unit_.script().hooks.at(Hook::sprint_histogram), std::move(arguments));
+  describe_histogram(source);
+  const Operand result = call(unit_.script().hooks.at(Hook::print_histogram), std::move(arguments));
+  describe(ir::Datum::end, {});
+  return result;
 }
 
 }  // namespace spile::lowering

@@ -1,5 +1,5 @@
 // Lowers one function or handler. Its parts are defined by topic: statements.cpp, expressions.cpp,
-// printing.cpp, target_access.cpp, guru_code.cpp and entry_stack.cpp.
+// printing.cpp, percentiles.cpp, target_access.cpp, guru_code.cpp and entry_stack.cpp.
 #pragma once
 
 #include <functional>
@@ -61,6 +61,7 @@ class ProcedureLowering {
   struct Aggregate {
     ir::GlobalId global;
     Operands cursor;  // empty for a scalar
+    Operands keys;
   };
 
   // statements.cpp
@@ -103,6 +104,7 @@ class ProcedureLowering {
   ir::FunctionId function_for(ProcedureId procedure);
   Aggregate aggregate(const Expression& node);
   Operand extract(const Expression& node);
+  Operand statistic(const Aggregate& aggregate, ir::Statistic which);
   Operand histogram(const Aggregate& aggregate);
   void require_samples(const Aggregate& aggregate, Location location);
   ir::LocalId local(std::size_t index);
@@ -119,6 +121,19 @@ class ProcedureLowering {
   Operand print_histogram(const Expression& node, bool to_string);
   Operand output(const ir::Format& format, Operands arguments, bool to_string);
   Operand join(Operand left, Operand right);
+  void describe_origin();
+  void describe(ir::Datum what, Operands values);
+  void describe_histogram(const Aggregate& source);
+
+  // percentiles.cpp
+  Operand percentile(const Expression& node);
+  std::optional<ir::GlobalId> bucket_counts(const Expression& variable);
+  void count_for_percentiles(const Target& target, Operand sample);
+  // `keys` is a pattern as for scan(). `cursor` counts only if that has no wildcard.
+  void forget_percentiles(const Expression& variable, const Operands& keys, Operand cursor = {});
+  // `visit` takes a bucket's number and the cursor of its count.
+  void for_each_bucket(const Aggregate& source, ir::GlobalId counts,
+                       const std::function<void(Operand, Operand)>& visit);
 
   // target_access.cpp
   Operand target_value(const Expression& node);

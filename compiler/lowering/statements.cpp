@@ -265,7 +265,10 @@ void ProcedureLowering::next(const Statement& code) {
 
 void ProcedureLowering::erase(const Expression& target) {
   if (target.kind == ExpressionKind::variable) {
-    if (semantics::is_global(target)) return builder_.effect(Op::clear, {}, global(target));
+    if (semantics::is_global(target)) {
+      forget_percentiles(target, {});
+      return builder_.effect(Op::clear, {}, global(target));
+    }
     const ir::LocalId variable = local(semantics::index_of(target));
     return builder_.assign(variable, zero(function_.locals[variable].type));
   }
@@ -273,9 +276,11 @@ void ProcedureLowering::erase(const Expression& target) {
   const Operands keys = values(std::span(target.operands).subspan(1));
   const auto erase_at = [&](Operand cursor) { builder_.effect(Op::erase, {cursor}, array); };
   const std::size_t wildcards = std::count(keys.begin(), keys.end(), Operand{});
+  const Operand cursor = wildcards == 0 ? builder_.value(Op::find, Type::integer, keys, array) : Operand{};
+  forget_percentiles(target.operands[0], keys, cursor);
   if (wildcards == keys.size()) return builder_.effect(Op::clear, {}, array);
   if (wildcards > 0) return scan(array, keys, erase_at);
-  erase_at(builder_.value(Op::find, Type::integer, keys, array));
+  erase_at(cursor);
 }
 
 }  // namespace spile::lowering

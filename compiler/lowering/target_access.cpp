@@ -14,8 +14,6 @@ using ir::Op;
 using ir::Type;
 using syntax::ExpressionKind;
 
-constexpr std::size_t shown_alternatives = 12;
-
 Operand ProcedureLowering::target_value(const Expression& node) {
   switch (node.kind) {
     case ExpressionKind::constant:
@@ -140,7 +138,8 @@ Operand ProcedureLowering::access(const Expression& node, Operand assigned) {
 Operand ProcedureLowering::unresolved(const Expression& node, Location location, const target::Error& error) {
   std::vector<source::Note> notes;
   std::string nearest;
-  for (std::size_t n = 0; n < std::min(error.candidates.size(), shown_alternatives); ++n) {
+  for (std::size_t n = 0; n < std::min(error.candidates.size(), unit_.inputs().options.shown_alternatives);
+       ++n) {
     nearest += (n == 0 ? "" : ", ") + error.candidates[n];
   }
   if (!nearest.empty()) notes.push_back({{}, "alternatives: " + nearest});

@@ -169,6 +169,7 @@ Translation translate(const std::vector<syntax::Script>& scripts, const semantic
     if (!script.probes[index].is_elided) probes.lower(index);
   }
   unit.lower_pending_functions();
+  translation.script_globals = unit.script_globals();
   return translation;
 }
 

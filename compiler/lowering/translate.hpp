@@ -13,6 +13,7 @@ namespace spile::lowering {
 struct Translation {
   abi::Bundle bundle;              // with its program, handlers and sites
   std::vector<std::string> notes;  // for -v
+  std::vector<ir::GlobalId> script_globals;
 };
 
 // The result means nothing if the diagnostics have failed().

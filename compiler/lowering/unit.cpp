@@ -105,6 +105,14 @@ ir::GlobalId Unit::global(semantics::GlobalId id) {
   return globals_[id] = globals.size() - 1;
 }
 
+std::vector<ir::GlobalId> Unit::script_globals() const {
+  std::vector<ir::GlobalId> used;
+  for (semantics::GlobalId id = 0; id < globals_.size(); ++id)
+    if (globals_[id] != ir::none && script_.globals[id].origin == semantics::Origin::script)
+      used.push_back(globals_[id]);
+  return used;
+}
+
 ir::GlobalId Unit::own_global(const ir::Global& shape) {
   const auto [entry, added] = own_globals_.try_emplace(shape.name, program().globals.size());
   if (added) program().globals.push_back(shape);

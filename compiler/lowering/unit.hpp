@@ -39,6 +39,7 @@ class Unit {
   ir::PositionId position(Location location);
 
   ir::GlobalId global(semantics::GlobalId id);
+  [[nodiscard]] std::vector<ir::GlobalId> script_globals() const;  // those in use that the user declared
   ir::GlobalId own_global(const ir::Global& shape);  // that only generated code uses; one for each name
   ir::GlobalId abort_flag();                         // set while __abort() unwinds a handler
 

@@ -9,6 +9,7 @@
 
 #include "compiler/debuginfo/model/names.hpp"
 #include "compiler/probes/code_pattern.hpp"
+#include "compiler/probes/whereabouts.hpp"
 #include "platform/base/text.hpp"
 
 namespace spile::probes {
@@ -119,6 +120,9 @@ class Search {
     }
     const std::vector<Function> named = binary_.functions({pattern_.function, pattern_.file});
     if (named.empty()) {
+      if (const std::string place = whereabouts(request_, binary_, pattern_.function); !place.empty())
+        fail(
+            fmt::format("no match for function \"{}\" in {}{}", pattern_.function, describe(binary_), place));
       fail(fmt::format(
                "no match for function \"{}\" in {}{}", pattern_.function, describe(binary_),
                binary_.has_dwarf() ? "" : "; if it is inlined or static, " + binary_.missing_dwarf_advice()),

@@ -58,7 +58,32 @@ std::string as_mapped(const Options& options, std::int64_t pid, const std::strin
   return found != files.end() ? found->second : "";
 }
 
+// A cgroup that is empty so far has no root of its own.
+bool uses_chosen_files(const Options& options) {
+  return options.chosen && options.target_pid == 0 && !options.chosen->mapped().empty();
+}
+
+std::string search_chosen_files(const ChosenFiles& chosen, const std::string& name) {
+  std::vector<std::string> candidates;
+  if (contains(name, "/")) {
+    candidates.push_back(fs::absolute(name).lexically_normal());
+  } else {
+    const std::vector<std::string> mapped = chosen.mapped();
+    std::ranges::copy_if(mapped, std::back_inserter(candidates),
+                         [&](const std::string& path) { return file_name_of(path) == name; });
+    for (const char* folder :
+         {"/usr/local/sbin/", "/usr/local/bin/", "/usr/sbin/", "/usr/bin/", "/sbin/", "/bin/"})
+      candidates.push_back(folder + name);
+    std::ranges::copy_if(mapped, std::back_inserter(candidates),
+                         [&](const std::string& path) { return is_library_named(path, name); });
+  }
+  for (const std::string& candidate : candidates)
+    if (std::string path = chosen.find(candidate); !path.empty()) return path;
+  fail(fmt::format("the chosen cgroup or container has no program \"{}\"", name));
+}
+
 std::string search_path(const Options& options, const std::string& name) {
+  if (uses_chosen_files(options)) return search_chosen_files(*options.chosen, name);
   const auto file_at = [&](const std::string& path) {
     const std::string mapped = as_mapped(options, options.target_pid, path);
     return mapped.empty() ? lasting_path(in_sysroot(options, path)) : mapped;
@@ -116,10 +141,19 @@ std::string program_of_process(std::int64_t pid) {
   return reachable_path(pid, path, link);
 }
 
+std::set<std::string> find_chosen_files(const ChosenFiles& chosen, const std::string& pattern) {
+  std::set<std::string> paths;
+  for (const std::string& path : chosen.mapped())
+    if (matches(pattern, file_name_of(path)) || matches(pattern, path)) paths.insert(chosen.find(path));
+  paths.erase("");
+  return paths.empty() ? std::set{search_chosen_files(chosen, pattern)} : paths;
+}
+
 std::set<std::string> find_libraries(const Request& request, debuginfo::Binary& program) {
   const std::string& pattern = *request.text("library");
   const Options& options = request.options;
   const std::int64_t pid = request.number_or("process", options.target_pid);
+  if (pid == 0 && uses_chosen_files(options)) return find_chosen_files(*options.chosen, pattern);
   if (!has_wildcard(pattern) && contains(pattern, "/")) {
     std::string whole = as_mapped(options, pid, pattern);
     if (whole.empty()) whole = lasting_path(in_sysroot(options, pattern));
@@ -162,14 +196,21 @@ std::vector<std::string> find_programs(const Request& request) {
   if (const std::int64_t* pid = request.number("process")) return {program_of_process(*pid)};
   const std::string* name = request.text("process");
   if (!name) {
+    if (uses_chosen_files(request.options))
+      return {find_program(request.options, request.options.chosen->mapped().front())};
     if (!request.options.command.empty()) return {program_of_command(request.options)};
     if (request.options.target_pid != 0) return {program_of_process(request.options.target_pid)};
     fail("unspecified process probe is invalid without a -c COMMAND or -x PID");
   }
   if (!has_wildcard(*name) || is_regular_file(*name)) return {find_program(request.options, *name)};
   std::set<std::string> paths;
-  for (const std::string& path : expand_glob((name->starts_with('/') ? request.options.sysroot : "") + *name))
-    if (is_elf(path)) paths.insert(lasting_path(path));
+  if (uses_chosen_files(request.options)) {
+    paths = find_chosen_files(*request.options.chosen, *name);
+  } else {
+    for (const std::string& path :
+         expand_glob((name->starts_with('/') ? request.options.sysroot : "") + *name))
+      if (is_elf(path)) paths.insert(lasting_path(path));
+  }
   if (paths.empty()) fail(fmt::format("no program matches \"{}\"", *name));
   return {paths.begin(), paths.end()};
 }

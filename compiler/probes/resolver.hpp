@@ -24,6 +24,13 @@ struct Variant;
 
 namespace spile::probes {
 
+// The files of the processes that --cgroup or --container chose, perhaps on another host. See CgroupFiles.
+struct ChosenFiles {
+  std::function<std::vector<std::string>()> mapped;
+  std::function<std::string(const std::string& path)> find;
+  std::string copies;  // the folder under which `find` puts another host's files
+};
+
 struct Options {
   bool guru = false;
   std::string command;          // of -c, whose program is that of a `process` without an argument
@@ -31,6 +38,7 @@ struct Options {
   std::string sysroot;          // holds the files of the machine that will run the script
   std::map<std::string, std::string> environment;  // where that machine's differs from ours
   bool callees_match_all = false;  // -DSTAP_CALLEE_MATCHALL: a .callee probe fires for any caller
+  std::optional<ChosenFiles> chosen;
 };
 
 // A call of a tapset function that decides whether an event is one that the point asked for. The handler

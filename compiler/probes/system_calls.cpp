@@ -136,6 +136,30 @@ std::vector<Match> match_any_system_call(const Request& request) {
           make_match(request, {"", SystemCallEvent::any, true}, "", nullptr)};
 }
 
+// As in perf, these do not fire in 32-bit programs.
+bool add_system_call_events(const Request& request, const std::string& pattern) {
+  const std::size_t before = request.result.matches.size();
+  for (const std::string_view side : {"sys_enter_", "sys_exit_"}) {
+    Request sided{request.point, request.catalog, request.options, request.result};
+    if (side == "sys_exit_") sided.point.push_back({"return"});
+    for (const Call* call : syscalls::calls_mentioning("")) {
+      for (const Variant& variant : call->variants) {
+        // The kernel has renamed a few calls, such as fstat to newfstat, and perf shows those names.
+        const std::string name = fmt::format("{}{}", side, variant.kernel_name);
+        if (variant.is_32_bit ||
+            (!matches(pattern, name) && pattern != fmt::format("{}new{}", side, variant.kernel_name)))
+          continue;
+        Match& match = request.result.matches.emplace_back(make_match(
+            sided, {std::string(variant.kernel_name), variant.number, false}, call->name, &variant));
+        match.site.point = to_string(with_argument(request.point, "trace", "syscalls:" + name));
+        match.system_call = nullptr;
+        match.strings = {{"$$name", name}, {"$$system", "syscalls"}};
+      }
+    }
+  }
+  return request.result.matches.size() > before;
+}
+
 std::vector<Rule> system_call_rules() {
   return {
       {{"kernel.syscall(string){,.return,.return.maxactive(number)}"}, resolve_named},

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compiler/probes/kernel_code.hpp"
+#include "compiler/probes/system_calls.hpp"
 #include "platform/base/text.hpp"
 
 namespace spile::probes {
@@ -65,6 +66,11 @@ std::set<std::string> likely_modules(debuginfo::Kernel& kernel, const Wanted& wa
 
 void resolve_tracepoint(const Request& request) {
   const Wanted wanted = parse_wanted(*request.text(request.point.back().name));
+  const bool names_a_call = wanted.name.starts_with("sys_enter_") || wanted.name.starts_with("sys_exit_");
+  const bool is_of_calls = wanted.system == "syscalls" || (wanted.system.empty() && names_a_call);
+  if (is_of_calls && request.has("kernel") && request.has("trace") &&
+      add_system_call_events(request, wanted.name))
+    return;
   const std::vector<Binary*> binaries = find_kernel_binaries(request);
   if (binaries.size() == 1 && !binaries[0]->has_btf())
     fail(fmt::format("tracepoints need BTF, and {} has none (CONFIG_DEBUG_INFO_BTF)", binaries[0]->name()));

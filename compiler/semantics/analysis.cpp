@@ -36,7 +36,9 @@ void display_unread_globals(Program& program, Library& library, Linker& linker) 
     const Global& global = program.globals[id];
     if (global.origin != Origin::script || !usage[id].written || usage[id].observed) continue;
     const syntax::Script& display = *library.add_generated("<display>", display_probe(global.shape)).script;
-    for (const syntax::Probe& probe : display.probes) linker.link_probe(probe, linker.file_of(id));
+    const std::size_t probe = program.probes.size();
+    linker.link_probe(display.probes.front(), linker.file_of(id));
+    program.procedures[program.probes[probe].handler].displayed = id;
   }
 }
 
@@ -56,7 +58,9 @@ Program analyze(const std::vector<syntax::Script>& scripts, const Inputs& inputs
   if (warns) {
     linker.warn_of_unused_functions();
     warn_of_outdated_system_calls(program, diagnostics);
-    warn_of_idle_variables(program, diagnostics);
+    warn_of_idle_variables(
+        program, [&](const std::string& name) { return library.function_index().contains(name); },
+        diagnostics);
   }
   // Elision comes first so that no site is asked about an alias's unused variables.
   elide(program, inputs, warns ? Elision::with_warnings : Elision::quiet);

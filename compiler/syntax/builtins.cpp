@@ -12,6 +12,7 @@ constexpr Builtin table[] = {
     {"@max", Kind::extract, "e", 1, false, Extractor::max},
     {"@avg", Kind::extract, "e", 1, false, Extractor::average},
     {"@variance", Kind::extract, "en", 1, false, Extractor::variance},
+    {"@percentile", Kind::extract, "eee", 2, false, Extractor::percentile, true},
     {"@hist_log", Kind::histogram, "e", 1},
     {"@hist_linear", Kind::histogram, "ennn", 4},
     {"@cast", Kind::cast, "ess", 2},

@@ -15,6 +15,7 @@ struct Builtin {
   std::size_t required;
   bool needs_guru = false;
   Extractor extractor = Extractor::none;
+  bool is_addition = false;  // SystemTap lacks it, so scripts and libraries may have a macro of this name
 };
 
 std::span<const Builtin> builtins();

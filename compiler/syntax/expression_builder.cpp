@@ -221,7 +221,7 @@ void ExpressionBuilder::finish_builtin() {
   if (node.kind == Kind::probe_write) {
     node.text = node.operands.back().text;
     node.operands.pop_back();
-  } else if (node.kind == Kind::extract && node.operands.size() == 2) {
+  } else if (node.extractor == Extractor::variance && node.operands.size() == 2) {
     node.number = node.operands.back().number;
     node.operands.pop_back();
   }

@@ -58,10 +58,15 @@ Macro read_definition(const Token*& next) {
   return macro;
 }
 
+bool is_systemtaps_operator(const std::string& name) {
+  const Builtin* builtin = find_builtin(name);
+  return builtin != nullptr && !builtin->is_addition;
+}
+
 void define(MacroTable& table, Macro&& macro, source::Diagnostics& diagnostics) {
   const std::string name = macro.name;
   const source::Location location = macro.location;
-  if (find_builtin(name)) {
+  if (is_systemtaps_operator(name)) {
     diagnostics.warning("macro-hides-operator", location,
                         fmt::format("macro redefines built-in operator '{}'", name));
   }
@@ -171,7 +176,7 @@ class Expander {
 
   const Macro* find(const std::string& name) {
     if (const auto found = macros_.find(name); found != macros_.end()) return &found->second;
-    return find_builtin(name) ? nullptr : library_.find(name);
+    return is_systemtaps_operator(name) ? nullptr : library_.find(name);
   }
 
   MacroLibrary& library_;

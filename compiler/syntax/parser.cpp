@@ -4,6 +4,7 @@
 
 #include <span>
 
+#include "compiler/source/other_tracers.hpp"
 #include "compiler/source/spelling.hpp"
 #include "compiler/syntax/builtins.hpp"
 #include "compiler/syntax/grammar.hpp"
@@ -93,7 +94,12 @@ class FileParser {
       diagnostic.message = fmt::format("unknown operator or macro '{}'", found.text);
       std::vector<std::string> names = input_.macro_names;
       for (const Builtin& builtin : builtins()) names.emplace_back(builtin.name);
-      diagnostic.notes = source::did_you_mean(found.text, names);
+      diagnostic.notes = source::advice_for_word(found.text);
+      const Token& next = *(&found + 1);
+      if (next.is("[") || next.is("=") || next.is("++"))
+        diagnostic.notes = {
+            {{}, "a variable has no '@': declare it with 'global NAME', and write NAME[KEY]"}};
+      if (diagnostic.notes.empty()) diagnostic.notes = source::did_you_mean(found.text, names);
     } else {
       diagnostic.id = "unexpected-token";
       diagnostic.message = fmt::format("expected {}, but saw {}", expected, describe(found));
@@ -106,6 +112,12 @@ class FileParser {
   }
 
   [[nodiscard]] Notes hints(std::string_view expected, const Token* start, const Token& found) const {
+    const Token* point = start->is("probe") && &found != start ? start + 1 : start;
+    if (&found <= point + 1 && point->location.known()) {
+      const std::string_view text = sources_.file(point->location).text;
+      if (Notes advice = source::advice_for_probe(text.substr(point->location.offset)); !advice.empty())
+        return advice;
+    }
     if (&found == start) {
       if (found.kind != Token::Kind::name) return {};
       return source::did_you_mean(found.text, {"probe", "function", "global", "private"});

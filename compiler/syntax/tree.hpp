@@ -28,7 +28,7 @@ enum class Operator : std::uint8_t {
 };
 std::string_view spelling(Operator op);
 
-enum class Extractor : std::uint8_t { none, count, sum, min, max, average, variance };
+enum class Extractor : std::uint8_t { none, count, sum, min, max, average, variance, percentile };
 std::string_view spelling(Extractor extractor);  // with its '@'
 
 // Each comment gives (operands), then the other fields that the kind uses. An operand in [brackets] may
@@ -53,7 +53,8 @@ enum class ExpressionKind : std::uint8_t {
   membership,  // (array: variable, keys...): `[keys] in array`
   call,        // (arguments...); text: the function
   print,       // (arguments...); text: see print_style(). A format or delimiter comes first, as a string.
-  extract,     // (aggregate); extractor; number: the shift of @variance, else 0
+  extract,     // (aggregate, and for @percentile: part, [whole]); extractor; number: the shift of @variance,
+               // else 0
   histogram,   // (aggregate) for @hist_log; (aggregate, low, high, step: numbers) for @hist_linear
 
   // Values of the probed program. `&$a->b[1]` is address_of(subscript(member(target_variable))).

@@ -56,6 +56,15 @@ struct ModuleImage {
   bool looks_up_symbols = false;  // its embedded C calls kallsyms_lookup_name()
 };
 
+// How `stap --merge` divides a script between the hosts and the machine that reports. Set by a pass.
+struct MergePlan {
+  std::vector<ir::GlobalId> totals;  // what the hosts add to, and the reports use
+  std::vector<ir::GlobalId>
+      added_at_begin;  // those totals to which `begin` only adds, so that each host counts
+  // The handlers that run where the totals are. Those of `begin` run on the hosts as well.
+  std::vector<std::uint32_t> central_handlers;
+};
+
 struct Bundle {
   std::string name;
   std::string kernel_release;          // empty when it runs on any kernel
@@ -71,6 +80,7 @@ struct Bundle {
 
   Since<2> version_2;
   std::string machine;  // that it was built for, as `uname -m` names it
+  MergePlan merging;
 
   [[nodiscard]] bool has_kernel_code() const { return !bpf.routines.empty() || !module.code.empty(); }
 };

@@ -31,6 +31,7 @@ enum {
       0x53500006,              // a word that counts them, then each spile_symbol in the order of the hashes
   SPILE_OWE = 0x53500007,      // spile_trigger of an `end` handler, which runs if the file is released first
   SPILE_FORGIVE = 0x53500008,  // nothing: those handlers are owed no more
+  SPILE_NARROW = 0x53500009,   // the id of a cgroup, outside of which probes in tasks do not fire
 };
 
 struct spile_trigger {

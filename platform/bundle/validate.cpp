@@ -92,7 +92,8 @@ class FunctionValidator : Part {
       }
       case Subject::embedded_c: {
         const ir::EmbeddedCode& code = at(program_.embedded, subject, "embedded C");
-        return {types_of(code.parameters, code.parameters.size()), code.result};
+        return {types_of(code.parameters, code.parameters.size()),
+                code.result == ir::Type::string ? ir::Type::string : ir::Type::integer};
       }
       case Subject::a_format: return {types_of(at(program_.formats, subject, "a format"))};
       case Subject::a_stack_query: return ir::signature_of(static_cast<ir::StackQuery>(subject));
@@ -219,6 +220,10 @@ void validate_rest(const Bundle& bundle) {
     if (const auto* timer = std::get_if<TimerEvent>(&site.event))
       part.require(timer->interval_ns > 0 && timer->jitter_ns >= 0, "a timer's interval");
   }
+  for (const auto* globals : {&bundle.merging.totals, &bundle.merging.added_at_begin})
+    for (const ir::GlobalId global : *globals) part.at(bundle.program.globals, global, "a merged global");
+  for (const std::uint32_t handler : bundle.merging.central_handlers)
+    part.at(bundle.handlers, handler, "a handler that reports");
   if (bundle.has_kernel_code()) validate_kernel_half(bundle);
 }
 

@@ -53,6 +53,15 @@ enum class Stream : std::uint8_t {
   origin = 5,       // for --json: the probe point and the time of the prints that follow
   data = 6,         // for --json: a piece of a histogram or of a global, beside its text
 };
+// The first value of a print to Stream::data. Each comment gives the values that follow.
+enum class Datum : std::uint8_t {
+  global = 0,     // its name and how many keys it has: the next print shows those keys, then the value
+  histogram = 1,  // its name, whether it is linear, low, step, the number of buckets, and then its keys
+  bucket = 2,     // of that histogram: the index and the count
+  end = 3,        // the histogram's text is complete
+  table = 4,      // for --monitor, a global's name and how many keys it has: its present rows follow
+  row = 5,        // the keys, then the value or the five statistics
+};
 enum class Statistic : std::uint8_t { count = 0, sum = 1, min = 2, max = 3, average = 4, variance = 5 };
 enum class Space : std::uint8_t {
   kernel = 0,

@@ -1,9 +1,11 @@
 #include "platform/system/clock.hpp"
 
+#include <sched.h>
 #include <chrono>
 #include <sstream>
 
 #include "platform/base/files.hpp"
+#include "platform/system/processes.hpp"
 
 namespace spile {
 namespace {
@@ -18,6 +20,11 @@ std::chrono::nanoseconds namespace_offset() {
 }
 
 }  // namespace
+
+void enter_pending_time_namespace() {
+  const Descriptor pending(open("/proc/self/ns/time_for_children", O_RDONLY | O_CLOEXEC));
+  if (linked_path(path_of(pending)) != linked_path("/proc/self/ns/time")) setns(pending.get(), CLONE_NEWTIME);
+}
 
 std::int64_t kernel_monotonic_ns() {
   static const std::chrono::nanoseconds offset = namespace_offset();

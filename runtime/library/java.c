@@ -4,7 +4,13 @@
 
 // What is the same in every version.
 enum { ARRAY_LENGTH = 0, ARRAY_ITEMS = 8, MOST_HEAPS = 3, FREE_SEGMENT = 0xff, MOST_HOPS = 1 << 10 };
-enum { PLACE_BYTES = 16, HAS_LINES = 1, LONG_LINE_ENTRY = 0xff, LAST_BYTE_BELOW = 192, MOST_NUMBER_BYTES = 5 };
+enum {
+  PLACE_BYTES = 16,
+  HAS_LINES = 1,
+  LONG_LINE_ENTRY = 0xff,
+  LAST_BYTE_BELOW = 192,
+  MOST_NUMBER_BYTES = 5
+};
 enum { MOST_HALVINGS = 24, HIDDEN_METHOD = 1, NO_BYTECODE = -1 };
 
 INLINE const struct spile_hotspot_layout* hotspot_of(ref state) { return &runtime_of(state)->hotspot; }
@@ -131,7 +137,8 @@ word spile_first_generated_rule(ref state_ref, word frame_words, word is_compile
     if (cursor->ip <= (layout->entry_is_pointer ? entry : code + (unsigned short)entry)) return bare;
   }
   if (frame_words != 0) {
-    const word is_in_prologue = (long)(cursor->ip - code) < (short)of_blob(state_ref, layout->blob_frame_complete);
+    const word is_in_prologue =
+        (long)(cursor->ip - code) < (short)of_blob(state_ref, layout->blob_frame_complete);
     const word rule = generated_frame_rule(frame_state_at(cursor->ip, is_in_prologue), frame_words);
     if (is_generated(state, return_address_by(cursor, rule))) return rule;
   }
@@ -157,8 +164,10 @@ word spile_leave_blob(ref state_ref) {
   }
   const int size = (int)of_blob(state_ref, layout->blob_frame_size);
   const word frame_words = size > 0 ? size : 0;
-  if (!cursor->after_call) return step_by(state, spile_first_generated_rule(state_ref, frame_words, is_compiled));
-  return step_by(state, frame_words != 0 ? generated_frame_rule(WHOLE_FRAME, frame_words) : SPILE_FRAME_POINTER_RULE);
+  if (!cursor->after_call)
+    return step_by(state, spile_first_generated_rule(state_ref, frame_words, is_compiled));
+  return step_by(
+      state, frame_words != 0 ? generated_frame_rule(WHOLE_FRAME, frame_words) : SPILE_FRAME_POINTER_RULE);
 }
 
 word spile_leave_interpreter(ref state_ref) {
@@ -171,7 +180,8 @@ word spile_leave_interpreter(ref state_ref) {
   state->outer = (unsigned short)spile_user_word(constant + layout->constant_code_size);
   state->inner = constant + layout->constant_bytes;
   // The frame has the place of its last call. The present one is in a register.
-  state->bytecode = cursor->after_call ? state->outer : member(spile_user_registers(), SAVED_BYTECODE * 8) - state->inner;
+  state->bytecode =
+      cursor->after_call ? state->outer : member(spile_user_registers(), SAVED_BYTECODE * 8) - state->inner;
   if (state->bytecode >= state->outer)
     state->bytecode = spile_user_word(frame + INTERPRETED_BYTECODE * 8) - state->inner;
   if (state->bytecode >= state->outer) state->bytecode = NO_BYTECODE;
@@ -198,7 +208,8 @@ static long read_line_entry(word index, const struct loop_constants* constants) 
 word spile_java_line(ref state_ref, word constant) {
   struct spile_language_work* state = near(state_ref);
   const struct spile_hotspot_layout* layout = hotspot_of(state_ref);
-  if (state->bytecode == (word)NO_BYTECODE || !(of_method(state_ref, layout->constant_flags) & HAS_LINES)) return 0;
+  if (state->bytecode == (word)NO_BYTECODE || !(of_method(state_ref, layout->constant_flags) & HAS_LINES))
+    return 0;
   state->position = state->line = state->best_position = state->best_line = 0;
   const word code_size = (unsigned short)of_method(state_ref, layout->constant_code_size);
   read_bytes_from(state, constant + layout->constant_bytes + code_size);
@@ -212,9 +223,11 @@ word spile_java_method_key(ref state_ref) {
   const struct spile_hotspot_layout* layout = hotspot_of(state_ref);
   state->inner = spile_user_word(state->method + layout->method_constant);
   if (!copy_object(state_ref + SPILE_LANGUAGE_CODE, state->inner, layout->constant_bytes)) return 0;
-  const word flags = spile_user_word((layout->hidden_is_in_method ? state->method : state->inner) + layout->hidden_flags);
+  const word flags =
+      spile_user_word((layout->hidden_is_in_method ? state->method : state->inner) + layout->hidden_flags);
   if (flags & layout->hidden_flag) return HIDDEN_METHOD;
-  const word key = spile_hash_word(process_key(state_ref, state->inner), of_method(state_ref, layout->constant_pool));
+  const word key =
+      spile_hash_word(process_key(state_ref, state->inner), of_method(state_ref, layout->constant_pool));
   return spile_hash_word(key, of_method(state_ref, layout->constant_code_size));
 }
 
@@ -302,5 +315,6 @@ word spile_unwind_java(ref work_ref) {
   state->highest_code = spile_user_word(state->base + layout->highest_code);
   state->count = state->scope = state->method = 0;
   if (spile_start_cursor(work_ref, 0, 0, 0) == 0) return 0;
-  return REPEAT(4 * spile_most_mixed_frames(shared_state()->most_frames), next_java_frame, state_ref, work_ref);
+  return REPEAT(4 * spile_most_mixed_frames(shared_state()->most_frames), next_java_frame, state_ref,
+                work_ref);
 }

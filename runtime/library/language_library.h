@@ -59,7 +59,9 @@ INLINE void read_bytes_from(struct spile_language_work* state, word address) {
   state->bytes_at = 1;  // no word starts there
 }
 
-INLINE void begin_name(struct spile_language_work* state) { state->length = state->last_part = state->hash = 0; }
+INLINE void begin_name(struct spile_language_work* state) {
+  state->length = state->last_part = state->hash = 0;
+}
 
 // The frame word of the function whose name has been gathered, without a line. Gives 0 after a failure.
 INLINE word named_function(ref state, word tag, word file) {

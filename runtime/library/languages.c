@@ -136,8 +136,8 @@ word spile_keep_name(ref state_ref, word file) {
     const ref block = fresh_block(sizeof(struct spile_label) + (state->length / 8 + 1) * 8);
     if (block == 0) return 0;
     spile_write_word(block, state->last_part);
-    spile_write_word(block + __builtin_offsetof(struct spile_label, length),
-                     state->length | *name_slot(file) << 32);
+    spile_write_word(block + __builtin_offsetof(struct spile_label, length), state->length | *name_slot(file)
+                                                                                                 << 32);
     spile_copy_words(block + sizeof(struct spile_label), state_ref + SPILE_LANGUAGE_NAME,
                      state->length / 8 + 1);
     __sync_bool_compare_and_swap(name_slot(state->number), 0, hash >> 32 << 32 | link_to(block));
@@ -163,7 +163,8 @@ word spile_add_frame(ref state_ref, word frame) {
 word spile_next_mixed_frame(ref state_ref, word native_count, word keeps_anchors) {
   struct spile_language_work* state = near(state_ref);
   const word has_other = state->outer < state->count;
-  const word other = has_other ? *near_word(frames_of(state->work, SPILE_LANGUAGE_LIST) + state->outer * 8) : 0;
+  const word other =
+      has_other ? *near_word(frames_of(state->work, SPILE_LANGUAGE_LIST) + state->outer * 8) : 0;
   const word is_anchor = spile_tag_of(other) == SPILE_ANCHOR;
   if (state->inner >= native_count || (has_other && !is_anchor)) {
     ++state->outer;

@@ -170,7 +170,8 @@ word spile_append_decimal(ref work_ref, word number) {
 word spile_append_language_frame(ref work_ref, word frame) {
   const word is_folded = style_of(near(work_ref)) == SPILE_STYLE_FOLDED;
   const word is_python = spile_tag_of(frame) == SPILE_PYTHON_FRAME;
-  const word has_name = (is_python || spile_tag_of(frame) == SPILE_JAVA_FRAME) && shared_languages()->names != 0;
+  const word has_name =
+      (is_python || spile_tag_of(frame) == SPILE_JAVA_FRAME) && shared_languages()->names != 0;
   const ref label = has_name ? ref_of(*near_word(shared_languages()->names + spile_name_slot(frame) * 8)) : 0;
   if (label == 0) {
     APPEND_LONG(work_ref, "[incomp");

@@ -145,7 +145,8 @@ word spile_begin_group(ref state_ref, word last_anchor) {
   struct spile_language_work* state = near(state_ref);
   const struct spile_python_layout* layout = layout_of(state_ref);
   if (state->count != 0)
-    *near_word(frames_of(state->work, SPILE_LANGUAGE_LIST) + state->anchor * 8) |= spile_untagged(last_anchor);
+    *near_word(frames_of(state->work, SPILE_LANGUAGE_LIST) + state->anchor * 8) |=
+        spile_untagged(last_anchor);
   if (layout->c_frame_previous != 0) {
     if (state->count != 0) state->c_frame = spile_user_word(state->c_frame + layout->c_frame_previous);
     const word outer = spile_user_word(state->c_frame + layout->c_frame_previous);
@@ -169,7 +170,8 @@ static long next_python_frame(word index, const struct loop_constants* constants
 
   const word code = of_frame(state_ref, layout->frame_code) & -8UL;  // from 3.14, the low bits are flags
   if (!copy_object(state_ref + SPILE_LANGUAGE_CODE, code, layout->code_bytes)) goto unreadable;
-  const long instruction = (long)(of_frame(state_ref, layout->frame_instruction) - code - layout->code_bytes) >> 1;
+  const long instruction =
+      (long)(of_frame(state_ref, layout->frame_instruction) - code - layout->code_bytes) >> 1;
   if ((word)instruction + 1 > of_code(state_ref, OBJECT_SIZE) + 1) goto unreadable;
   // Python does not show a frame that is still being set up. One that is just about to start is shown here.
   if (instruction + (index == 0) >= (int)of_code(state_ref, layout->code_first_traceable) ||

@@ -5,8 +5,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <filesystem>
 #include <algorithm>
+#include <filesystem>
 
 #include "platform/arch/arch.hpp"
 #include "platform/base/files.hpp"

@@ -41,7 +41,7 @@ class Library(unittest.TestCase):
     def test_a_wrong_name_gets_a_suggestion(self):
         result = parse("--example", "tcp_conects")
         self.assertEqual(result.returncode, 1)
-        self.assertRegex(result.stderr, r"no example 'tcp_conects'.*README.md; did you mean 'tcp_connects'")
+        self.assertRegex(result.stderr, r"no example 'tcp_conects'.*--example lists; did you mean 'tcp_connects'")
         self.assertIn("no example 'slow_server.c'", parse("--example", "slow_server.c").stderr)
 
 

@@ -12,7 +12,15 @@ HERE = Path(__file__).resolve().parent
 
 
 class TimedResult(unittest.TextTestResult):
-    """Notes each slow test, as CI's time is short."""
+    """Notes each slow test, as CI's time is short, and shows a failure at once, in case the run is cut off."""
+
+    _shown = 0, 0
+
+    def printErrors(self) -> None:
+        self.printErrorList("ERROR", self.errors[self._shown[1]:])
+        for test, _ in self.failures + self.errors:
+            print(f"\nFailed: {test.id()}", end="", file=sys.stderr)
+        print(file=sys.stderr)
 
     def startTest(self, test: unittest.TestCase) -> None:
         self._began = time.monotonic()
@@ -20,6 +28,9 @@ class TimedResult(unittest.TextTestResult):
 
     def stopTest(self, test: unittest.TestCase) -> None:
         super().stopTest(test)
+        super().printErrorList("FAIL", self.failures[self._shown[0]:])
+        super().printErrorList("ERROR", self.errors[self._shown[1]:])
+        self._shown = len(self.failures), len(self.errors)
         seconds = time.monotonic() - self._began
         if self.showAll and seconds >= 5:
             print(f"    took {seconds:.0f} s", file=sys.stderr)

@@ -4,7 +4,9 @@ from harness import STAP, Test, guest, on_host, release, without_dwarf
 
 COPIES = """
     global n
-    probe kernel.function("%s").call { if (execname() == "dd" && ppfunc() == "_copy_to_iter") n += ulong_arg(2) == 5 }
+    probe kernel.function("%s").call {
+      if (execname() == "dd" && ppfunc() == "_copy_to_iter") n += @cast(ulong_arg(3), "iov_iter")->count == 5
+    }
     probe end { println(n) }"""
 READ_THREE_PIECES = "dd if=/proc/version of=/dev/null bs=5 count=3 status=none"
 

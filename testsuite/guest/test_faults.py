@@ -2,13 +2,14 @@
 
 import re
 
-from harness import SERIES, STAP_VM, STAPRUN, Test, bundle, guest, on_host, release, shell_code
+from harness import SERIES, STAPRUN, Test, bundle, guest, release, shell_code
+from kernels import fetch_kernel
 from leftovers import script_with_every_attachment, shell_functions
 
 # Leaves staprun's id in $pid, and its output open as descriptor 3.
 START = "exec 3< <(exec RUN {}); pid=$!; read -r ready <&3\n"
 # No more of its output is read, so the pipe fills.
-STALL = START.format("width=8000") + "until [[ $(</proc/$pid/wchan) == *pipe_write ]]; do sleep 0.05; done\n"
+STALL = START.format("width=8000") + "until grep -q pipe_write /proc/$pid/task/*/wchan; do sleep 0.05; done\n"
 
 
 class Faults(Test):
@@ -61,6 +62,6 @@ class Faults(Test):
         self.assertEqual(result.stdout, "old\n")
 
     def test_a_bundle_for_another_kernel(self):
-        other = on_host([STAP_VM, "--kernel", "6.12" if SERIES == "6.1" else "6.1", "--release"]).stdout.strip()
+        other = fetch_kernel("7.3" if SERIES == "6.1" else "6.1")
         script = bundle('probe kernel.function("vfs_read"), begin { exit() }', "-r", other)
         self.assertIn(f"for kernel {other}, but {release()} is running", guest.run([STAPRUN, script], 1).stderr)

@@ -47,7 +47,7 @@ class Mistakes(Test):
         caught = result.stdout.splitlines()
         self.assertEqual([text[:len(start)] for text, start in zip(caught, self.FAULTS.values())],
                          list(self.FAULTS.values()))
-        self.assertEqual(re.findall(r"(?m)^ERROR: .* at <input>:(\d+):", result.stderr),
+        self.assertEqual(re.findall(r"(?:near embedded-code|raised) at <input>:(\d+):", result.stderr),
                          [str(3 * n + 2) for n in range(len(self.FAULTS))], result.stderr)
 
     def test_only_an_endless_loop_meets_the_limit_on_actions(self):

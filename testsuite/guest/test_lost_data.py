@@ -134,7 +134,7 @@ class Limits(Test):
 
     def test_a_size_holds_when_a_timer_reads_the_array(self):
         script = """
-            global counts[10], refused, peeks
+            global counts[10], refused = 0, peeks
             probe syscall.lseek { if (fildes == -7) { INSERTION } }
             probe timer.ms(1) { peeks += 0 in counts }
             probe end, error { foreach (key in counts) size++; printdln(" ", size, refused, peeks >= 0) }"""

@@ -1,5 +1,6 @@
-// Makes every system call with arguments of many patterns, sensible or not, as a user who owns nothing. Before
-// each, close(-(1000 * CALL + PATTERN + 1)) marks it. A call that ends or blocks its process costs only that call.
+// Makes every system call with arguments of many patterns, sensible or not, as a user who owns nothing.
+// Before each, close(-(1000 * CALL + PATTERN + 1)) marks it. A call that ends or blocks its process costs
+// only that call.
 #include "../guest/workloads/raw_calls.h"
 
 enum { LAST_CALL = 450, NOBODY = 65534, SIGKILL = 9, SIGSTOP = 19, WNOHANG = 1 };

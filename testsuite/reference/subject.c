@@ -256,13 +256,14 @@ static void use_devices(void) {
   ioctl(link, SIOCSIFFLAGS, &(struct ifreq){.ifr_name = "dummy0", .ifr_flags = 0});
 
   static const char spanning_tree_packet[60] =
-      "\x01\x80\xc2\0\0\0"                                    // to all bridges
-      "\2\0\0\0\0\7\0\x26\x42\x42\3"                          // the sender, the length and the LLC header
-      "\0\0\0\0\1"                                            // a configuration, with one flag
+      "\x01\x80\xc2\0\0\0"                                      // to all bridges
+      "\2\0\0\0\0\7\0\x26\x42\x42\3"                            // the sender, the length and the LLC header
+      "\0\0\0\0\1"                                              // a configuration, with one flag
       "\xf0\0\2\0\0\0\0\x08\0\0\0\x04\xf0\0\2\0\0\0\0\7\x80\1"  // the root, its cost, this bridge and port
-      "\1\0\x14\0\2\0\x0f\0";                                 // four times
+      "\1\0\x14\0\2\0\x0f\0";                                   // four times
   const struct sockaddr_ll port = {.sll_family = AF_PACKET, .sll_ifindex = (int)if_nametoindex("outside")};
-  sendto(link, spanning_tree_packet, sizeof spanning_tree_packet, 0, (const struct sockaddr*)&port, sizeof port);
+  sendto(link, spanning_tree_packet, sizeof spanning_tree_packet, 0, (const struct sockaddr*)&port,
+         sizeof port);
   close(link);
 }
 

@@ -67,7 +67,8 @@ struct Record {
 // Events and trailing fields that this version does not know are accepted, and mean nothing.
 std::optional<Record> to_record(std::string_view text, std::size_t line) {
   static const std::map<std::string_view, std::string_view> shapes = {
-      {"sleep", "nttt"}, {"wake", "nnt"}, {"fork", "nt"}, {"exec", "tt"}};  // numbers and text
+      {"sleep", "nttt"}, {"wake", "nnt"}, {"fork", "nt"},
+      {"exec", "tt"},    {"run", "n"},    {"slow", "nt"}};  // numbers and text
   constexpr std::size_t common = 5;
   const Fields fields = fields_of(text, " \r");
   if (fields.size() < common) return {};
@@ -102,6 +103,7 @@ class Historian {
 
   void add(const Record& record) {
     if (record.event == "wake") return wake(record);
+    if (record.event == "run") return run(record);
     State& state = state_of(record.id);
     if (record.event == "exec") {
       state.program_name = record.name;
@@ -113,6 +115,9 @@ class Historian {
     if (record.event == "sleep") sleep(state, record);
     if (record.event == "fork") fork(state, record);
     if (record.event == "exit") state.thread->exited = record.time;
+    if (record.event == "slow")
+      log_.slow_requests.push_back({state.thread, *to_number(record.details[0]), record.time,
+                                    to_text(record.details[1]), record.line});
   }
 
  private:
@@ -121,6 +126,7 @@ class Historian {
     std::optional<Wait> asleep;
     std::optional<std::int64_t> turn;  // of that sleep; empty if it began before the log
     bool for_io = false;
+    std::optional<Microseconds> ready_since;
     std::string program_name, program, group;
   };
 
@@ -163,6 +169,18 @@ class Historian {
     creator->children.push_back(child.thread);
     child.thread->in_kernel = record.details[1] == "kernel";
     child.group = std::move(group);
+    child.ready_since = record.time;
+  }
+
+  void run(const Record& record) {
+    const std::int64_t cpu = *to_number(record.details[0]);
+    std::vector<Turn>& turns = log_.turns[cpu];
+    if (!turns.empty() && turns.back().id != 0) state_of(turns.back().id).ready_since = record.time;
+    turns.push_back({record.time, record.id,
+                     record.id == 0 ? "nobody" : fmt::format("{}({})", to_text(record.name), record.id)});
+    if (record.id == 0) return;
+    const State& state = state_of(record.id);
+    if (state.ready_since) state.thread->delays.push_back({*state.ready_since, record.time, cpu});
   }
 
   void wake(const Record& record) {
@@ -178,6 +196,7 @@ class Historian {
     Wait& wait = sleeper.thread->waits.emplace_back(std::move(*sleeper.asleep));
     sleeper.asleep.reset();
     wait.to = record.time;
+    sleeper.ready_since = record.time;
     wait.waker = waker;
     if (!waker) wait.cause = source == "timer" ? "a timer" : sleeper.for_io ? "the disk" : "an interrupt";
   }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -28,6 +29,12 @@ struct Sighting {
   std::string label;        // its name and id, and its command and control group if they are known
 };
 
+// A thread's wait for a CPU, which ended when it got this one.
+struct Delay {
+  Microseconds from = 0, to = 0;
+  std::int64_t cpu = 0;
+};
+
 // All text is printable ASCII. A thread id that is used again makes another Thread.
 struct Thread {
   std::int64_t id = 0;
@@ -39,16 +46,33 @@ struct Thread {
   std::vector<const Thread*> children;
   std::vector<Wait> waits;  // in order
   std::vector<Sighting> sightings;
+  std::vector<Delay> delays;  // in order; only in a log of slow requests
 
   // The first sighting at or after `time`, or else the last. Null if there is none.
   [[nodiscard]] const Sighting* sighting_after(Microseconds time) const;
   [[nodiscard]] std::string label_at(Microseconds time) const;
 };
 
+// A thread has a CPU from `from` until the next such turn.
+struct Turn {
+  Microseconds from = 0;
+  std::int64_t id = 0;
+  std::string label;
+};
+
+struct SlowRequest {
+  const Thread* thread = nullptr;
+  Microseconds from = 0, to = 0;
+  std::string name;
+  std::size_t line = 0;
+};
+
 struct Log {
   std::int64_t target = 0;
   Microseconds start = 0;
   std::deque<Thread> threads;
+  std::map<std::int64_t, std::vector<Turn>> turns;  // by CPU
+  std::vector<SlowRequest> slow_requests;
   std::vector<std::size_t> unreadable_lines;
 };
 

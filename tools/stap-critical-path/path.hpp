@@ -30,6 +30,7 @@ struct Step {
 struct Goal {
   const Thread* thread = nullptr;
   Microseconds from = 0, to = 0;
+  std::string request;  // that the thread finished, if the goal is not its end
 };
 
 struct Path {

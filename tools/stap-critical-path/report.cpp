@@ -40,7 +40,10 @@ std::vector<Activity> longest_first(const Path& path) {
 
 std::string headline(const Goal& goal) {
   return fmt::format("{:.1f} ms until {} {}", milliseconds(goal.to - goal.from),
-                     goal.thread->label_at(goal.to), goal.thread->exited ? "exited" : "was last seen");
+                     goal.thread->label_at(goal.to),
+                     !goal.request.empty() ? "finished " + goal.request
+                     : goal.thread->exited ? "exited"
+                                           : "was last seen");
 }
 
 std::string describe(const Step& step) {

@@ -22,6 +22,12 @@ std::string ranking(const Path& path, std::size_t most);
 
 std::string list_of_steps(const Path& path);
 
+// Who had the CPUs for which the threads on the path waited. Empty if the log does not say.
+std::string rivals_for_cpus(const Log& log, const Path& path, std::size_t most);
+
 std::string svg_timeline(const Path& path);
+
+// In the Trace Event format, which Perfetto opens.
+std::string trace_events(const Path& path);
 
 }  // namespace spile::critical_path

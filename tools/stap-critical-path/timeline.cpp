@@ -137,8 +137,12 @@ class Timeline {
       }
       previous = step.thread;
     }
-    return svg +
-           fmt::format("<path d='{}' stroke='#555' stroke-width='0.5' pointer-events='none'/>\n", handovers);
+    // The lines go beneath the bars, and are faint, so that thousands of them hide nothing.
+    return fmt::format(
+               "<path d='{}' stroke='#555' stroke-opacity='0.35' stroke-width='0.5' "
+               "pointer-events='none'/>\n",
+               handovers) +
+           svg;
   }
 
   const Path& path_;

@@ -3,6 +3,7 @@
 
 import argparse
 import codecs
+import gzip
 import html
 import os
 import re
@@ -10,9 +11,9 @@ import sys
 import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Iterator
+from typing import Iterator, Optional, Union
 
-WIDTH, MARGIN, TOP, ROW, LETTER = 1200, 10, 56, 16, 7.3
+WIDTH, MARGIN, TOP, ROW, LETTER = 1200, 10, 76, 16, 7.3
 THINNEST = 0.05  # pixels
 
 NUMBER = r"\d+(?:\.\d+)?"
@@ -91,6 +92,7 @@ text { font: 12px monospace; white-space: pre }
 class Frame:
     size: float = 0
     callees: dict[str, "Frame"] = field(default_factory=dict)
+    share_before: float = 0  # of the whole, in the stacks of --diff
 
     def add(self, names: list[str], count: float) -> None:
         """`names` start with the outermost."""
@@ -99,6 +101,14 @@ class Frame:
         for name in names:
             frame = frame.callees.setdefault(name, Frame())
             frame.size += count
+
+
+def note_shares_before(root: Frame, before: Frame) -> None:
+    pairs = [(root, before)]
+    while pairs:
+        frame, old = pairs.pop()
+        frame.share_before = old.size / before.size
+        pairs += [(callee, old.callees[name]) for name, callee in frame.callees.items() if name in old.callees]
 
 
 def decode(data: bytes) -> list[str]:
@@ -175,12 +185,30 @@ def lay_out(root: Frame) -> Iterator[tuple[str, Frame, float, int]]:
 def colour(name: str) -> str:
     """The same for a name in every graph. `_[k]` is the customary mark of a kernel function."""
     mixed = zlib.crc32(name.encode())
-    hue = 190 + mixed % 30 if name.endswith("_[k]") else 8 + mixed % 42
+    hue = {"_[k]": 190 + mixed % 30, "_[p]": 95 + mixed % 40, "_[j]": 95 + mixed % 40}.get(name[-4:], 8 + mixed % 42)
     return f"hsl({hue},{70 + (mixed >> 8) % 20}%,{62 + (mixed >> 16) % 12}%)"
 
 
-def draw(root: Frame, title: str, unit: str) -> str:
+def colour_of_change(change: float, greatest: float) -> str:
+    return f"hsl({0 if change > 0 else 215},85%,{96 - 36 * abs(change) / greatest:.0f}%)"
+
+
+def legend(entries: list[tuple[str, str]]) -> Iterator[str]:
+    x = float(MARGIN)
+    for fill, meaning in entries:
+        yield f'<rect x="{x:.0f}" y="54" width="12" height="12" fill="{fill}"/><text x="{x + 16:.0f}" y="64">'
+        yield f"{meaning}</text>"
+        x += 40 + LETTER * len(meaning)
+
+
+def draw(root: Frame, title: str, unit: str, before: Optional[Frame]) -> str:
     frames = list(lay_out(root))
+    totals = f"{root.size:,.15g} {printable(unit)}" + (f", against {before.size:,.15g} before" if before else "")
+    greatest = max(abs(frame.size / root.size - frame.share_before) for _, frame, *_ in frames) or 1
+    entries = [("hsl(28,80%,68%)", "program"), ("hsl(115,80%,68%)", "Python or Java"), ("hsl(205,80%,68%)", "kernel")]
+    if before:
+        entries = [(colour_of_change(1, 1), f"share grew, by up to {greatest:.1%}"),
+                   (colour_of_change(0, 1), "the same"), (colour_of_change(-1, 1), "share shrank")]
     bottom = TOP + ROW * (max(depth for *_, depth in frames) + 1)
     plot, height = WIDTH - 2 * MARGIN, bottom + 28
     parts = [
@@ -190,6 +218,8 @@ def draw(root: Frame, title: str, unit: str) -> str:
         f'<text id="reset" class="button" x="{MARGIN}" y="28">Reset</text>',
         f'<text id="search" class="button" x="{WIDTH - MARGIN}" y="28" text-anchor="end">Search</text>',
         f'<text id="matched" x="{WIDTH - MARGIN}" y="46" text-anchor="end"/>',
+        f'<text x="{MARGIN}" y="46">{html.escape(totals)}. Width is share; a caller lies below its callees.</text>',
+        "".join(legend(entries)),
         f'<text id="details" x="{MARGIN}" y="{bottom + 18}"/>',
     ]
     for name, frame, start, depth in frames:
@@ -197,14 +227,60 @@ def draw(root: Frame, title: str, unit: str) -> str:
         room = int((width - 4) / LETTER)
         label = name if len(name) <= room else name[: room - 2] + ".." if room >= 4 else ""
         tip = f"{name} ({frame.size:,.15g} {printable(unit)}, {frame.size / root.size:.2%})"
+        tip += f", before: {frame.share_before:.2%}" if before else ""
+        fill = colour_of_change(frame.size / root.size - frame.share_before, greatest) if before else colour(name)
         parts.append(
             f'<g class="frame" data-name="{html.escape(name)}" data-start="{start:.15g}" '
             f'data-size="{frame.size:.15g}" data-depth="{depth}"><title>{html.escape(tip)}</title>'
-            f'<rect x="{x:.2f}" y="{y}" width="{width:.2f}" height="{ROW - 1}" fill="{colour(name)}"/>'
+            f'<rect x="{x:.2f}" y="{y}" width="{width:.2f}" height="{ROW - 1}" fill="{fill}"/>'
             f'<text x="{x + 2:.1f}" y="{y + 11}">{html.escape(label)}</text></g>'
         )
     constants = f"const PLOT = {plot}, MARGIN = {MARGIN}, LETTER = {LETTER};"
     return "\n".join([*parts, f"<script><![CDATA[{constants}{SCRIPT}]]></script>", "</svg>\n"])
+
+
+def varint(number: int) -> bytes:
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + varint(number >> 7)
+
+
+def message(*fields: tuple[int, Union[int, bytes]]) -> bytes:
+    """Protocol Buffers' encoding of numbered fields, each a number or bytes."""
+    return b"".join(
+        varint(tag << 3) + varint(value) if isinstance(value, int) else varint(tag << 3 | 2) + varint(len(value)) + value
+        for tag, value in fields
+    )
+
+
+def pprof(root: Frame, unit: str) -> bytes:
+    """The numbers are those of the fields in pprof's profile.proto. A name's number is also that of its function."""
+    sample_type, sample, location, function, string = 1, 2, 4, 5, 6
+    units = {"ns": "nanoseconds", "us": "microseconds", "ms": "milliseconds", "s": "seconds", "bytes": "bytes"}
+    strings = ["", "time" if unit in units and unit != "bytes" else unit, units.get(unit, "count")]
+    numbers: dict[str, int] = {}
+    fields = [(sample_type, message((1, 1), (2, 2)))]
+    waiting = [(root, b"")]
+    while waiting:
+        frame, stack = waiting.pop()
+        if own := round(frame.size - sum(callee.size for callee in frame.callees.values())):
+            fields.append((sample, message((1, stack), (2, own))))
+        for name, callee in frame.callees.items():
+            waiting.append((callee, varint(numbers.setdefault(name, len(strings) + len(numbers))) + stack))
+    for number in numbers.values():
+        fields.append((location, message((1, number), (4, message((1, number))))))
+        fields.append((function, message((1, number), (2, number))))
+    fields += [(string, printable(text).encode()) for text in [*strings, *numbers]]
+    return gzip.compress(message(*fields))
+
+
+def read_all(paths: list[str], output: str) -> Frame:
+    root = Frame()
+    for path in paths:
+        read(path, root)
+        if path != "-" and os.path.exists(output) and os.path.samefile(path, output):
+            sys.exit(f"ERROR: -o would overwrite the input '{path}'")
+    if root.size == 0:
+        sys.exit("ERROR: the input holds no stack: a line should read like 'main;parse;read 12'")
+    return root
 
 
 def main() -> None:
@@ -213,17 +289,18 @@ def main() -> None:
     parser.add_argument("-o", "--output", metavar="SVG", help="the file to write (standard output)")
     parser.add_argument("--title", default="Flame graph")
     parser.add_argument("--unit", default="samples", help="what the counts are of (samples)")
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--diff", metavar="BEFORE", help="colour each frame by how its share differs from this file's")
+    form.add_argument("--pprof", action="store_true", help="write a profile for `go tool pprof` instead")
     arguments = parser.parse_args()
 
-    root = Frame()
-    for path in arguments.files:
-        read(path, root)
-        if path != "-" and os.path.exists(arguments.output or "") and os.path.samefile(path, arguments.output):
-            sys.exit(f"ERROR: -o would overwrite the input '{path}'")
-    if root.size == 0:
-        sys.exit("ERROR: the input holds no stack: a line should read like 'main;parse;read 12'")
-    with open(arguments.output or sys.stdout.fileno(), "w", encoding="utf-8") as output:
-        output.write(draw(root, arguments.title, arguments.unit))
+    root = read_all(arguments.files, arguments.output or "")
+    before = read_all([arguments.diff], arguments.output or "") if arguments.diff else None
+    if before:
+        note_shares_before(root, before)
+    made = pprof(root, arguments.unit) if arguments.pprof else draw(root, arguments.title, arguments.unit, before).encode()
+    with open(arguments.output or sys.stdout.fileno(), "wb") as output:
+        output.write(made)
 
 
 if __name__ == "__main__":

@@ -79,7 +79,7 @@ class Checker {
     if (can_try_ && !for_bpf.empty()) return false;
     report("tracepoints and system calls",
            judge("syscall_any", lacks_option("CONFIG_BPF_EVENTS", "bpf_trace_module")));
-    report("kernel functions", judge("kprobe.function(\"vfs_read\")", lacks_for_kernel_functions()));
+    report("kernel functions", judge_kernel_functions());
     report("kernel lines, locals and inlined functions", lacks_for_dwarf());
     report("programs, libraries and markers", judge("process(@1).function(\"main\")", lacks_for_programs()));
     report("profiling and perf counters",
@@ -171,9 +171,14 @@ class Checker {
     } else if (may_trace() && !has_capability(CAP_SYSLOG)) {
       lacks.push_back({"this process lacks CAP_SYSLOG, which shows the kernel's addresses", "sudo stap ..."});
     }
-    if (read_file_or_empty("/sys/kernel/debug/kprobes/enabled").starts_with('0'))
-      lacks.push_back({"kprobes are switched off", "echo 1 | sudo tee /sys/kernel/debug/kprobes/enabled"});
     return lacks;
+  }
+
+  // The trial may pass by fentry, which serves only some probes.
+  Lacks judge_kernel_functions() {
+    if (kernel_.is_running() && read_file_or_empty("/sys/kernel/debug/kprobes/enabled").starts_with('0'))
+      return {{"kprobes are switched off", "echo 1 | sudo tee /sys/kernel/debug/kprobes/enabled"}};
+    return judge("kprobe.function(\"vfs_read\")", lacks_for_kernel_functions());
   }
 
   Lacks lacks_for_programs() {

@@ -38,6 +38,10 @@ std::vector<std::string> staprun_arguments(const Options& options, const std::st
   if (options.color != "auto") add("-C", options.color);
   if (run.timeout_ms != 0)
     add("--time-limit", fmt::format("{}.{:03}", run.timeout_ms / 1000, run.timeout_ms % 1000));
+  if (run.cgroup) add(run.cgroup->option.c_str(), run.cgroup->name);
+  if (run.json) words.emplace_back("--json");
+  if (run.merges) words.emplace_back("--merge");
+  if (run.monitor_seconds) add("-M", std::to_string(*run.monitor_seconds));
   if (run.buffer_mib != 0) add("-b", std::to_string(run.buffer_mib));
   if (!run.output_path.empty()) add("-o", run.vm_series ? "/proc/self/fd/3" : run.output_path);
   if (!run.rotation.empty()) add("-S", run.rotation);

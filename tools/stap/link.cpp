@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include <sys/epoll.h>
+#include <algorithm>
 #include <csignal>
 #include <cstdio>
 #include <cstdlib>
@@ -15,6 +17,7 @@
 #include "platform/arch/arch.hpp"
 #include "platform/base/files.hpp"
 #include "platform/base/process.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::remote {
 namespace {
@@ -44,8 +47,8 @@ std::vector<std::string> command_for(const std::string& url, const std::string& 
   if (url == direct_url) return {local_staprun, "--serve"};
   const bool has_other_scheme = url.find("://") != std::string::npos && !url.starts_with("ssh://");
   if (url.empty() || url.starts_with('-') || url.starts_with("unix:") || has_other_scheme) {
-    throw std::runtime_error(
-        fmt::format("--remote takes [USER@]HOST, ssh://[USER@]HOST[:PORT] or direct://, not '{}'", url));
+    throw std::runtime_error(fmt::format(
+        "--remote takes [USER@]HOST, ssh://[USER@]HOST[:PORT], k8s://... or direct://, not '{}'", url));
   }
   // ssh takes the first value of an option, so the user's own come first.
   return {"/bin/sh",
@@ -56,9 +59,10 @@ std::vector<std::string> command_for(const std::string& url, const std::string& 
           environment("SPILE_REMOTE_STAPRUN", "staprun") + " --serve"};
 }
 
-Link::Link(std::string url, const std::vector<std::string>& command, std::string prefix, bool whole_lines)
-    : url_(std::move(url)),
+Link::Link(Destination destination, std::string prefix, bool whole_lines)
+    : url_(std::move(destination.url)),
       prefix_(std::move(prefix)),
+      cgroup_(std::move(destination.cgroup)),
       whole_lines_(whole_lines),
       answers_([this](char* buffer, std::size_t size) { return read_answer(buffer, size); }) {
   std::array<int, 2> ends{};
@@ -66,7 +70,7 @@ Link::Link(std::string url, const std::vector<std::string>& command, std::string
   requests_.reset(ends[0]);
   const std::array<Descriptor, 3> streams = {Descriptor(ends[1]), make_pipe(output_.pipe),
                                              make_pipe(messages_.pipe)};
-  child_.emplace(Launch{.command = command,
+  child_.emplace(Launch{.command = destination.command,
                         .input = streams[0].get(),
                         .output = streams[1].get(),
                         .errors = streams[2].get(),
@@ -98,7 +102,20 @@ const std::string& Link::read_file(const std::string& path) {
   return files_.at(path);
 }
 
-void Link::start(const std::string& bundle, const std::vector<std::string>& arguments) {
+std::vector<std::string> Link::mapped_files() {
+  send(field("list") + field(cgroup_->option) + field(cgroup_->name));
+  const std::string answer = answers_.field();
+  const std::vector<std::string_view> paths = split(answer, {"\0", 1});
+  return {paths.begin(), paths.end()};
+}
+
+std::pair<std::string, std::string> Link::fetch(const std::string& path) {
+  send(field("fetch") + field(cgroup_->option) + field(cgroup_->name) + field(path));
+  return {answers_.field(), answers_.field()};
+}
+
+void Link::start(const std::string& bundle, const std::vector<std::string>& arguments, bool is_framed) {
+  if (is_framed) output_.framed.emplace();
   std::string request = fmt::format("{}{}{}\n", field("run"), field(bundle), arguments.size());
   for (const std::string& argument : arguments) request += field(argument);
   send(request);
@@ -150,6 +167,8 @@ std::string Link::take_output() {
     status_ = WIFEXITED(*state) ? WEXITSTATUS(*state) : status_link_failed;
   std::string output = take(output_, status_.has_value());
   write_fully(STDERR_FILENO, take(messages_, status_.has_value()));
+  if (status_)
+    for (Descriptor* watched : {&output_.pipe, &messages_.pipe, &process_}) watched->reset();
   return output;
 }
 
@@ -157,7 +176,14 @@ std::string Link::take(Stream& stream, bool is_last) {
   std::array<char, 64 << 10> buffer;  // all that a pipe holds
   const ssize_t count = stream.pipe ? read(stream.pipe.get(), buffer.data(), buffer.size()) : -1;
   if (count == 0) stream.pipe.reset();
-  if (count > 0) stream.waiting.append(buffer.data(), count);
+  if (count > 0) (stream.framed ? *stream.framed : stream.waiting).append(buffer.data(), count);
+  while (auto next = stream.framed ? take_frame(*stream.framed) : std::nullopt) {
+    if (next->first == Frame::text) {
+      stream.waiting += next->second;
+    } else {
+      frames_.push_back(std::move(*next));
+    }
+  }
   if (is_last && whole_lines_ && !stream.waiting.empty() && stream.waiting.back() != '\n')
     stream.waiting += '\n';
 
@@ -170,6 +196,28 @@ std::string Link::take(Stream& stream, bool is_last) {
   }
   stream.waiting.erase(0, ready);
   return text;
+}
+
+// A descriptor leaves the set by itself when it is closed.
+LinkWatcher::LinkWatcher(std::list<Link>& links)
+    : watched_(check(epoll_create1(EPOLL_CLOEXEC), "cannot watch the hosts")) {
+  for (Link& link : links) {
+    epoll_event event{.events = EPOLLIN, .data = {.ptr = &link}};
+    for (const int fd : link.poll_fds())
+      if (fd >= 0) check(epoll_ctl(watched_.get(), EPOLL_CTL_ADD, fd, &event), "cannot watch the hosts");
+  }
+}
+
+std::vector<Link*> LinkWatcher::wait(std::chrono::milliseconds patience) {
+  std::array<epoll_event, 64> events{};
+  const int count =
+      epoll_wait(watched_.get(), events.data(), events.size(), static_cast<int>(patience.count()));
+  std::vector<Link*> links;
+  for (int index = 0; index < count; ++index) {
+    auto* link = static_cast<Link*>(events[index].data.ptr);
+    if (!link->status() && std::ranges::count(links, link) == 0) links.push_back(link);
+  }
+  return links;
 }
 
 }  // namespace spile::remote

@@ -12,8 +12,10 @@
 #include "platform/base/cache.hpp"
 #include "platform/base/descriptor.hpp"
 #include "platform/base/palette.hpp"
+#include "platform/system/clock.hpp"
 #include "runtime/vm/guest.hpp"
 #include "tools/stap/check.hpp"
+#include "tools/stap/editor/server.hpp"
 #include "tools/stap/hosts.hpp"
 #include "tools/stap/launch.hpp"
 
@@ -24,6 +26,16 @@ std::string choose_release(const Options& options) {
   if (options.run.vm_series) return vm::resolve_release(*options.run.vm_series);
   const char* from_environment = std::getenv("SYSTEMTAP_RELEASE");
   return options.release.empty() && from_environment ? from_environment : options.release;
+}
+
+// The cgroup is looked for only if a probe point names a program.
+probes::ChosenFiles files_of(const CgroupChoice& choice) {
+  const auto files = [choice,
+                      known = std::make_shared<std::optional<CgroupFiles>>()]() -> const CgroupFiles& {
+    return *known ? **known : known->emplace(find_cgroup(choice));
+  };
+  return {[files] { return files().mapped(); },
+          [files](const std::string& path) { return files().find(path); }};
 }
 
 int list_names(const Options& options) {
@@ -64,6 +76,8 @@ int perform(const Options& options) {
     case Task::check_machine:
       return check_machine(choose_release(options), options.sysroot) ? EXIT_SUCCESS : EXIT_FAILURE;
     case Task::clean_cache: empty_cache(); break;
+    case Task::list_examples: fmt::print("{}", list_of_examples(options)); break;
+    case Task::serve_editor: return editor::serve(options, choose_release(options));
   }
   return EXIT_SUCCESS;
 }
@@ -71,12 +85,15 @@ int perform(const Options& options) {
 int run_stap(int argc, char** argv) {
   // A file over the size limit then fails with a message. Unlike SIG_IGN, a handler is not inherited.
   std::signal(SIGXFSZ, [](int /*signal*/) {});
+  enter_pending_time_namespace();
   Palette palette;
   const auto complain = [&palette](const std::string& text) {
     std::fputs(palette.paint("ERROR: " + text + "\n").c_str(), stderr);
   };
   try {
-    const Options options = parse_options(command_words(argc, argv));
+    Options options = parse_options(command_words(argc, argv));
+    const RunOptions& run = options.run;
+    if (run.cgroup && !run.vm_series && options.sysroot.empty()) options.chosen_files = files_of(*run.cgroup);
     palette = Palette(options.color);
     const int status = perform(options);
     check(std::fflush(stdout), "cannot write the output");

@@ -13,6 +13,7 @@
 
 #include "platform/base/files.hpp"
 #include "platform/base/threads.hpp"
+#include "runtime/host/session/json_records.hpp"
 
 namespace spile::remote {
 namespace {
@@ -74,31 +75,27 @@ class Pulse {
   std::jthread thread_;
 };
 
-// Gives whether any script still runs.
-bool wait_for_news(const std::list<Link>& links) {
-  std::vector<pollfd> watched;
-  for (const Link& link : links)
-    if (!link.status())
-      for (const int fd : link.poll_fds()) watched.push_back({fd, POLLIN});
-  if (!watched.empty()) poll(watched.data(), watched.size(), -1);
-  return !watched.empty();
-}
-
 }  // namespace
 
-int relay(std::list<Link>& links, host::OutputFiles& output) {
+int relay(std::list<Link>& links, host::OutputFiles& output, bool is_json) {
   Pulse pulse(links);
   int write_failure = 0;
   bool failed = false;
-  while (wait_for_news(links)) {
-    for (Link& link : links) {
-      if (link.status()) continue;
-      const std::string text = link.take_output();
+  LinkWatcher watcher(links);
+  for (std::size_t running = links.size(); running > 0;) {
+    for (Link* link : watcher.wait(-1ms)) {
+      std::string text = link->take_output();
+      if (link->status() == status_link_failed) {
+        const std::string message =
+            fmt::format("lost the connection to {}, so its output is incomplete", link->url());
+        fmt::print(stderr, "ERROR: {}\n", message);
+        if (is_json)
+          text += host::JsonRecords("").loss({"host", 1, link->url(), "the connection was lost"}, message);
+      }
       if (write_failure == 0) write_failure = output.write(text);
       if (write_failure != 0) pulse.stop_scripts();
-      failed |= link.status().value_or(0) != 0;
-      if (link.status() == status_link_failed)
-        fmt::print(stderr, "ERROR: lost the connection to {}, so its output is incomplete\n", link.url());
+      failed |= link->status().value_or(0) != 0;
+      running -= link->status() ? 1 : 0;
     }
   }
   if (write_failure != 0 && write_failure != EPIPE)

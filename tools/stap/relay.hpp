@@ -9,6 +9,6 @@
 namespace spile::remote {
 
 // Returns when every script has ended. Gives 0 if all went well, and otherwise 1.
-int relay(std::list<Link>& links, host::OutputFiles& output);
+int relay(std::list<Link>& links, host::OutputFiles& output, bool is_json);
 
 }  // namespace spile::remote

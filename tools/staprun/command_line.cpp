@@ -28,6 +28,9 @@ Runs a bundle that `stap -p4` made. NAME=VALUE sets one of the script's globals.
   -S MB[,N]   write FILE.0, FILE.1... of this size, and keep the newest N
   -N PID      have ns_pid() and its kin use the namespaces of PID
   --time-limit SECONDS  end after this time
+  --cgroup PATH, --container NAME  fire only in the tasks of this cgroup or container
+  --json      write lines of JSON; a bundle from `stap --json` adds probes and data to them
+  --monitor[=SECONDS], -M SECONDS  show the output, the probes and the arrays while the script runs
   -b MB       size of the buffer for the kernel's output, from 1 to 4095
   -C WHEN     colour messages: never, always or auto
   -w          show no warnings
@@ -46,6 +49,8 @@ For other programs:
   --boot      like -D, but wait for the real root file system (stap-onboot)
   --kernel-of print the release that the bundle needs, if any (stap-onboot)
   --serve     take the script from standard input (stap --remote)
+  --merge     send totals in place of reports (stap --merge)
+  --await     keep a pod alive while stap --remote uses it
   -r N:URI    the values of remote_id() and remote_uri()
 )";
 
@@ -57,7 +62,18 @@ Number number_option(std::string_view name, std::string_view text, Number least,
   throw std::runtime_error(fmt::format("{} takes a number from {} to {}, not '{}'", name, least, most, text));
 }
 
-enum LongOption : int { time_limit_code = 256, name_code, boot_code, serve_code, kernel_of_code };
+enum LongOption : int {
+  time_limit_code = 256,
+  name_code,
+  boot_code,
+  serve_code,
+  kernel_of_code,
+  await_code,
+  merge_code,
+  json_code,
+  cgroup_code,
+  container_code
+};
 constexpr std::size_t largest_buffer_mib = 2048;  // that a ring buffer can have
 
 std::chrono::nanoseconds seconds_option(std::string_view text) {
@@ -96,7 +112,11 @@ void apply_session_option(int letter, host::SessionOptions& session) {
     case 'C': session.color = color_option(optarg); break;
     case 'R':         // several runs of one bundle never clash
     case 'u': break;  // every kernel that Spile supports has uprobes built in
-    case 'M': throw std::runtime_error("-M is not supported: there is no interactive interface");
+    case 'M':
+      session.monitor_interval =
+          std::chrono::seconds(number_option("--monitor", optarg ? optarg : "1", 1, 3600));
+      break;
+    case json_code: session.json = true; break;
     case 'w': session.shows_warnings = false; break;
     case 'v': session.verbose = true; break;
     case 'V':
@@ -120,6 +140,7 @@ void set_remote(CommandLine& line, const std::string& text) {
   line.tapset_values = {
       {"__remote_id", std::to_string(number_option("-r", text.substr(0, colon), 0, INT_MAX))},
       {"__remote_uri", text.substr(colon + 1)}};
+  line.session.host_name = text.substr(colon + 1);
 }
 
 void apply_option(int code, CommandLine& line) {
@@ -131,6 +152,10 @@ void apply_option(int code, CommandLine& line) {
     case boot_code: return choose_task(line, Task::boot);
     case serve_code: return choose_task(line, Task::serve);
     case kernel_of_code: return choose_task(line, Task::show_kernel);
+    case await_code: return choose_task(line, Task::await);
+    case merge_code: line.merges = true; return;
+    case cgroup_code: line.cgroup = {"--cgroup", optarg}; return;
+    case container_code: line.cgroup = {"--container", optarg}; return;
     case 'r': return set_remote(line, optarg);
     case name_code: line.name = optarg; return;
     default: return apply_session_option(code, line.session);
@@ -149,6 +174,8 @@ void check_combinations(const CommandLine& line) {
           (session.command || session.target_pid != 0 || session.time_limit || !session.assignments.empty()),
       "the script already runs, so -c, -x, --time-limit and NAME=VALUE cannot apply");
   refuse_if(line.task != Task::run && session.command, "-c cannot be used in the background; use -x");
+  refuse_if(session.monitor_interval && (line.task != Task::run || session.json),
+            "--monitor cannot be used in the background, or with --json");
   refuse_if(line.task == Task::daemon && !has_file, "-D needs -o");
   refuse_if(line.task == Task::boot && !session.output_path.starts_with('/'),
             "--boot needs -o with a full path");
@@ -167,6 +194,12 @@ CommandLine parse_command_line(std::vector<std::string> words) {
                                      {"boot", no_argument, nullptr, boot_code},
                                      {"serve", no_argument, nullptr, serve_code},
                                      {"kernel-of", no_argument, nullptr, kernel_of_code},
+                                     {"await", no_argument, nullptr, await_code},
+                                     {"merge", no_argument, nullptr, merge_code},
+                                     {"json", no_argument, nullptr, json_code},
+                                     {"monitor", optional_argument, nullptr, 'M'},
+                                     {"cgroup", required_argument, nullptr, cgroup_code},
+                                     {"container", required_argument, nullptr, container_code},
                                      {}};
   words.insert(words.begin(), "staprun");
   const int argc = static_cast<int>(words.size());
@@ -177,7 +210,7 @@ CommandLine parse_command_line(std::vector<std::string> words) {
   for (int code = 0; (code = getopt_long(argc, argv.data(), "c:x:o:T:b:N:C:M:S:r:LDAdRuwvVh", long_options,
                                          nullptr)) != -1;)
     apply_option(code, line);
-  if (line.task == Task::serve) return line;
+  if (line.task == Task::serve || line.task == Task::await) return line;
   if (optind == argc) throw std::runtime_error("no bundle was named; see staprun --help");
 
   line.bundle_path = find_bundle(argv[optind]);

@@ -10,12 +10,14 @@
 
 namespace spile::staprun {
 
-enum class Task : std::uint8_t { run, hold, daemon, boot, attach, remove, serve, show_kernel };
+enum class Task : std::uint8_t { run, hold, daemon, boot, attach, remove, serve, await, show_kernel };
 
 struct CommandLine {
   Task task = Task::run;
   std::string bundle_path;
   std::string name;  // of --name
+  std::optional<CgroupChoice> cgroup;
+  bool merges = false;
   host::SessionOptions session;
   std::vector<std::pair<std::string, std::string>> tapset_values;  // for globals that the script may lack
 };

@@ -10,6 +10,8 @@
 
 #include "platform/base/palette.hpp"
 #include "platform/bundle/bundle_file.hpp"
+#include "platform/system/clock.hpp"
+#include "runtime/host/attach/probed_file.hpp"
 #include "runtime/host/recorder/recorder.hpp"
 #include "runtime/host/recorder/service_manager.hpp"
 #include "runtime/host/remote/far_side.hpp"
@@ -46,6 +48,11 @@ int perform(CommandLine& line) {
   if (!line.name.empty()) bundle.name = line.name;
   const std::string name = line.name.empty() ? name_from_file(path, bundle.name) : line.name;
   add_tapset_values(bundle, line);
+  if (line.merges) line.session.totals_requests = remote::totals_requests();
+  if (line.cgroup) {
+    line.session.cgroup = find_cgroup(*line.cgroup);
+    host::use_files_of_cgroup(*line.session.cgroup, bundle);
+  }
   switch (line.task) {
     case Task::hold: return recorder::start(name, recorder::Mode::memory, bundle, line.session);
     case Task::daemon: return recorder::start(name, recorder::Mode::file, bundle, line.session);
@@ -63,7 +70,12 @@ int main(int argc, char** argv) {
   CommandLine line;
   try {
     fill_closed_standard_streams();
+    spile::enter_pending_time_namespace();
     line = parse_command_line({argv + std::min(argc, 1), argv + argc});
+    if (line.task == Task::await) {
+      spile::remote::await_far_sides();
+      return 0;
+    }
     if (line.task == Task::serve) {
       const auto words = spile::remote::receive_script();
       if (!words) return 0;

@@ -9,6 +9,7 @@
 #include "compiler/semantics/linking/linker.hpp"
 #include "compiler/semantics/program/format.hpp"
 #include "compiler/semantics/program/intrinsics.hpp"
+#include "compiler/semantics/sites/event_fields.hpp"
 #include "compiler/semantics/sites/target_values.hpp"
 
 namespace spile::semantics {
@@ -203,6 +204,12 @@ void Binder::bind_expression(Expression& expression) {
     case ExpressionKind::print: return bind_print(expression);
     case ExpressionKind::embedded_code: return bind_embedded(expression);
     case ExpressionKind::entry: return bind_entry(expression);
+    case ExpressionKind::extract:
+      if (expression.extractor == syntax::Extractor::percentile) {
+        for (const Hook hook : {Hook::percentile_bucket, Hook::percentile_value, Hook::percentile_rank})
+          linker_.link_hook(hook, expression.location);
+      }
+      return bind_operands(expression);
     case ExpressionKind::probe_write:
       expression = make_number(probe_writes(expression.text), expression.location);
       return;
@@ -270,10 +277,16 @@ void Binder::note_arity(const Expression& variable, std::size_t arity) {
     }
   }
   if (expected.empty()) return;
+  std::vector<source::Note> notes = {
+      {global.arity_location.known() ? global.arity_location : global.location, "here it is " + expected}};
+  if (arity == 0)
+    notes.push_back(
+        {{},
+         fmt::format("to use each element, write foreach ([KEY...] in {0}) ... {0}[KEY...]", variable.text)});
   diagnostics_.error(
       "inconsistent-arity", variable.location,
       fmt::format("inconsistent arity: '{}' is used as {}", variable.text, describe_arity(arity)),
-      {{global.arity_location.known() ? global.arity_location : global.location, "here it is " + expected}});
+      std::move(notes));
 }
 
 void Binder::bind_element(Expression& element, bool allows_wildcards) {
@@ -385,7 +398,23 @@ bool Binder::is_taken_at_entry(const Expression& root) const {
          !site_->strings.contains(root.text);
 }
 
+// A field's name yields to an argument's, and is used only if it means the same at every site.
+void Binder::spell_out_field(Expression& root) const {
+  if (root.kind != ExpressionKind::target_variable || !site_) return;
+  const std::optional<Expression> meaning = event_field(*site_, root);
+  const auto agrees = [&](const probes::Match& site) {
+    const std::optional<Expression> other = event_field(site, root);
+    return other && syntax::same_tree(*other, *meaning) &&
+           std::ranges::count(site.scope->contents().variables, root.text.substr(1),
+                              &debuginfo::Variable::name) == 0;
+  };
+  if (meaning && std::ranges::all_of(program_.probes[*procedure_.probe].matches, agrees)) root = *meaning;
+}
+
 void Binder::bind_access(Expression& access, bool is_assigned) {
+  Expression* first = &access;
+  while (first != path_of(access).root) first = first->operands.data();
+  spell_out_field(*first);
   const Expression& root = *path_of(access).root;
   if (&root == &access && root.text == "$value" && site_ &&
       std::holds_alternative<abi::FileEvent>(site_->site.event)) {

@@ -44,6 +44,7 @@ class Binder {
   void bind_embedded(Expression& code);
   void bind_embedded_body(Statement& body);
   void bind_entry(Expression& entry);
+  void spell_out_field(Expression& root) const;
   void bind_access(Expression& access, bool is_assigned);
   void note_arity(const Expression& variable, std::size_t arity);
   [[nodiscard]] bool is_taken_at_entry(const Expression& root) const;

@@ -8,6 +8,7 @@
 #include "compiler/semantics/linking/binding.hpp"
 #include "compiler/semantics/linking/system_calls.hpp"
 #include "compiler/semantics/program/intrinsics.hpp"
+#include "compiler/source/other_tracers.hpp"
 #include "compiler/source/spelling.hpp"
 #include "platform/base/text.hpp"
 
@@ -22,7 +23,8 @@ struct HookSignature {
 constexpr HookSignature hook_signatures[] = {
     {"__print_histogram", 6},   {"__sprint_histogram", 6},   {"__check_memory", 3},
     {"__print_memory", 5},      {"__sprint_memory", 5},      {"__check_user_memory", 3},
-    {"__print_user_memory", 5}, {"__sprint_user_memory", 5},
+    {"__print_user_memory", 5}, {"__sprint_user_memory", 5}, {"__percentile_bucket", 1},
+    {"__percentile_value", 3},  {"__percentile_rank", 3},
 };
 
 ir::Type to_type(syntax::TypeName name) {
@@ -358,9 +360,10 @@ void Linker::report_unknown_function(const Expression& call) {
   for (const auto& [name, files] : library_.function_index()) {
     if (name != call.text && (!name.starts_with("__") || call.text.starts_with("_"))) names.push_back(name);
   }
+  std::vector<source::Note> advice = source::advice_for_word(call.text);
   inputs_.diagnostics.error("unknown-function", call.location,
                             fmt::format("unresolved function '{}'", call.text),
-                            source::did_you_mean(call.text, names));
+                            advice.empty() ? source::did_you_mean(call.text, names) : advice);
 }
 
 }  // namespace spile::semantics

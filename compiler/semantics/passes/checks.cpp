@@ -44,6 +44,14 @@ class AggregateDeclarations {
                        fmt::format("the bit shift must be from 0 to {}", max_variance_shift));
   }
 
+  void add_percentiles(const Expression& node) {
+    program_.globals[index_of(*variable_under(node.operands[0]))].keeps_percentiles = true;
+    if (shape_of(node).wraps)
+      diagnostics_.error(
+          "percentile-of-wrapping-array", node.location,
+          fmt::format("@percentile cannot read '{}', which is declared with %", shape_of(node).name));
+  }
+
  private:
   static std::string mistake_in(const ir::Histogram& histogram) {
     if (histogram.step <= 0) return "the interval of a histogram must be positive";
@@ -102,6 +110,7 @@ void declare_aggregates(Program& program, source::Diagnostics& diagnostics) {
     syntax::walk(procedure.body, [&](const Expression& node) {
       if (node.kind == ExpressionKind::histogram) declarations.add_histogram(node);
       if (node.extractor == syntax::Extractor::variance) declarations.check_variance(node);
+      if (node.extractor == syntax::Extractor::percentile) declarations.add_percentiles(node);
     });
   }
 }

@@ -5,7 +5,9 @@
 #include <algorithm>
 
 #include "compiler/semantics/effects/usage.hpp"
+#include "compiler/source/other_tracers.hpp"
 #include "compiler/source/spelling.hpp"
+#include "compiler/syscalls/calls.hpp"
 
 namespace spile::semantics {
 namespace {
@@ -158,7 +160,17 @@ class Elider {
   bool changed_ = false;
 };
 
+// A system call's alias sets only the variables that the script names, so a misspelt one has no neighbour.
+void add_variables_of_call(const probes::Match& match, std::vector<std::string>& names) {
+  if (match.system_call == nullptr) return;
+  names.insert(names.end(), {"name", match.is_return ? "retstr" : "argstr"});
+  if (match.is_return) names.emplace_back("retval");
+  for (const syscalls::Parameter& parameter : match.system_call->call->parameters)
+    for (const syscalls::Variable& variable : parameter.variables) names.emplace_back(variable.name);
+}
+
 void warn_of_unassigned_locals(const Program& program, const Procedure& procedure,
+                               const std::function<bool(const std::string&)>& is_function,
                                source::Diagnostics& diagnostics) {
   const std::vector<Usage> usage = local_usage(procedure);
   for (std::size_t n = procedure.parameter_count; n < usage.size(); ++n) {
@@ -172,9 +184,21 @@ void warn_of_unassigned_locals(const Program& program, const Procedure& procedur
     for (const Global& global : program.globals) {
       if (global.origin == Origin::script) names.push_back(global.shape.name);
     }
+    std::vector<source::Note> notes;
+    if (is_function(local.name))
+      notes.push_back({{}, fmt::format("to call the function, write {}()", local.name)});
+    if (procedure.probe) {
+      const probes::Match& site = program.probes[*procedure.probe].matches[0];
+      add_variables_of_call(site, names);
+      if (site.scope &&
+          std::ranges::count(site.scope->contents().variables, local.name, &debuginfo::Variable::name) != 0)
+        notes.push_back({{}, fmt::format("for the probed code's variable, write ${}", local.name)});
+    }
+    std::erase(names, local.name);
+    if (notes.empty()) notes = source::did_you_mean(local.name, names);
+    if (notes.empty()) notes = source::advice_for_word(local.name);
     diagnostics.warning("unassigned-local", local.location,
-                        fmt::format("never-assigned local variable '{}'", local.name),
-                        source::did_you_mean(local.name, names));
+                        fmt::format("never-assigned local variable '{}'", local.name), std::move(notes));
   }
 }
 
@@ -186,9 +210,11 @@ void elide(Program& program, const Inputs& inputs, Elision mode) {
   for (; Elider(program, inputs, mode).run(); mode = Elision::quiet) mark_live_procedures(program);
 }
 
-void warn_of_idle_variables(const Program& program, source::Diagnostics& diagnostics) {
+void warn_of_idle_variables(const Program& program,
+                            const std::function<bool(const std::string&)>& is_function,
+                            source::Diagnostics& diagnostics) {
   for (const Procedure& procedure : program.procedures)
-    warn_of_unassigned_locals(program, procedure, diagnostics);
+    warn_of_unassigned_locals(program, procedure, is_function, diagnostics);
   const std::vector<Usage> usage = global_usage(program);
   for (GlobalId id = 0; id < usage.size(); ++id) {
     const Global& global = program.globals[id];

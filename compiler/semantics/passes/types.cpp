@@ -52,6 +52,22 @@ class TypeSets {
 bool is_comparison(Operator op) { return op >= Operator::equal && op <= Operator::greater_equal; }
 Type operand_type(Operator op) { return op == Operator::concatenate ? Type::string : Type::integer; }
 
+// How to mend the commonest mismatches. `operation` is what `operand` belongs to, if that is an operator.
+std::string fix_for(const Expression& operand, Type expected, Type found, const Expression* operation) {
+  const Operator op = operation != nullptr ? operation->op : Operator::none;
+  if (op == Operator::concatenate && is_access(operand) && &operand == operation->operands.data() &&
+      operation->operands[1].kind == ExpressionKind::variable)
+    return fmt::format("'.' joins strings; for a member, write ->{}", operation->operands[1].text);
+  if (op == Operator::add && found == Type::string) return "to join strings, write '.' in place of '+'";
+  if (is_comparison(op) && is_access(operation->operands[0]) && found == Type::string)
+    return fix_for(operation->operands[0], found, expected, nullptr);
+  if (expected != Type::string || found != Type::integer) return "";
+  if (!is_access(operand)) return op == Operator::concatenate ? "sprint() turns a number into a string" : "";
+  return fmt::format(
+      "this is a number or an address; for the text there, write user_string({0}) or kernel_string({0})",
+      operand.kind == ExpressionKind::target_variable ? operand.text : "...");
+}
+
 class Inference {
   using Id = TypeSets::Id;
 
@@ -141,7 +157,8 @@ class Inference {
     return set;
   }
 
-  void agree(Id expected, Id found, Location location) {
+  void agree(Id expected, Id found, Location location, const Expression* operand = nullptr,
+             const Expression* operation = nullptr) {
     if (sets_.merge(expected, found)) return;
     std::vector<source::Note> notes;
     for (const Id id : {expected, found}) {
@@ -149,17 +166,20 @@ class Inference {
       if (!set.reason.known() || set.reason == location) continue;
       notes.push_back({set.reason, fmt::format("the type {} comes from here", type_name(set.type))});
     }
+    const std::string fix =
+        operand ? fix_for(*operand, sets_[expected].type, sets_[found].type, operation) : "";
+    if (!fix.empty()) notes.push_back({{}, fix});
     diagnostics_.error("type-mismatch", location,
                        fmt::format("type mismatch: expected {} but found {}", type_name(sets_[expected].type),
                                    type_name(sets_[found].type)),
                        std::move(notes));
   }
 
-  void expect_set(const Expression& expression, Id expected) {
-    agree(expected, infer(expression), expression.location);
+  void expect_set(const Expression& expression, Id expected, const Expression* operation = nullptr) {
+    agree(expected, infer(expression), expression.location, &expression, operation);
   }
-  void expect(const Expression& expression, Type type) {
-    if (expression.present()) expect_set(expression, sets_.add(type, expression.location));
+  void expect(const Expression& expression, Type type, const Expression* operation = nullptr) {
+    if (expression.present()) expect_set(expression, sets_.add(type, expression.location), operation);
   }
 
   void find_aggregates(const Statement& body) {
@@ -270,7 +290,11 @@ class Inference {
     for (std::size_t n = 0; n < header.slice.size(); ++n) expect_set(header.slice[n], key(header.array, n));
     expect(header.limit, Type::integer);
     if (header.value.present()) expect_set(header.value, plain_value(element, header.array));
-    if (header.sort_extractor != syntax::Extractor::none && sets_[element].type != Type::stats) {
+    if (header.sort_extractor == syntax::Extractor::percentile) {
+      diagnostics_.error(
+          "sort-by-percentile", header.array.location,
+          "a loop cannot sort by @percentile; store the percentiles in an array, and sort that");
+    } else if (header.sort_extractor != syntax::Extractor::none && sets_[element].type != Type::stats) {
       diagnostics_.error("sort-needs-aggregates", header.array.location,
                          fmt::format("only an array of aggregates can be sorted by {}",
                                      syntax::spelling(header.sort_extractor)));
@@ -373,8 +397,10 @@ class Inference {
       case ExpressionKind::enum_name: expect(operands[0], Type::integer); return Type::string;
       case ExpressionKind::match: expect(operands[0], Type::string); break;
       case ExpressionKind::membership: stored(node); break;
-      case ExpressionKind::sample: expect(operands[1], Type::integer); [[fallthrough]];
+      case ExpressionKind::sample:
       case ExpressionKind::extract:
+        for (std::size_t n = 1; n < operands.size(); ++n) expect(operands[n], Type::integer);
+        [[fallthrough]];
       case ExpressionKind::histogram: expect_aggregate(operands[0]); break;
       case ExpressionKind::kernel_deref:
       case ExpressionKind::user_deref: expect(operands[1], Type::integer); break;
@@ -384,10 +410,10 @@ class Inference {
       case ExpressionKind::pre_increment:
       case ExpressionKind::post_increment:
         if (is_comparison(node.op)) {
-          expect_set(operands[1], infer(operands[0]));
+          expect_set(operands[1], infer(operands[0]), &node);
           break;
         }
-        for (const Expression& operand : operands) expect(operand, operand_type(node.op));
+        for (const Expression& operand : operands) expect(operand, operand_type(node.op), &node);
         return operand_type(node.op);
       default: break;
     }

@@ -35,6 +35,14 @@ std::int32_t take_size(std::string_view& rest) {
   return size;
 }
 
+const char* advice_for(char conversion) {
+  if (std::string_view("feg").find(conversion) != std::string_view::npos)
+    return "; numbers are integers, so write %d, or %s with fp_to_string(VALUE, DIGITS)";
+  if (conversion == 'z' || conversion == 'h')
+    return "; every number has 64 bits, so plain %d, %u or %x will do";
+  return "";
+}
+
 // Reads what follows a `%`.
 bool take_conversion(std::string_view& rest, FormatPiece& piece) {
   // After another flag, SystemTap takes a 0 as part of the width: "%#08x" pads with spaces.
@@ -66,8 +74,8 @@ ParsedFormat parse_format(std::string_view text) {
       piece = {};
     } else {
       return {{},
-              fmt::format("invalid or missing conversion specifier in '{}'",
-                          start.substr(0, start.size() - rest.size()))};
+              fmt::format("invalid or missing conversion specifier in '{}'{}",
+                          start.substr(0, start.size() - rest.size()), advice_for(piece.conversion))};
     }
   }
   if (!piece.text.empty()) format.pieces.push_back(std::move(piece));

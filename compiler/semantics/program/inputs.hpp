@@ -35,7 +35,9 @@ struct Options {
   bool guru = false;
   bool unoptimized = false;  // -u
   bool skip_bad_variables = false;
-  bool display_globals = true;  // false for --no-global-var-display
+  std::size_t shown_alternatives = 12;  // to a $variable or a member that does not exist
+  bool describes_output = false;        // --json: each print also sends its probe, its time and its data
+  bool display_globals = true;          // false for --no-global-var-display
 
   ir::Limits limits;
   bool max_action_given = false;   // by the user, who then expects SystemTap's way of counting

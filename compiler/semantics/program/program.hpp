@@ -58,6 +58,7 @@ struct Global {
   Location location;
   Origin origin = Origin::script;
   Location arity_location;  // what showed how many keys it has; unknown until then
+  bool keeps_percentiles = false;
 };
 
 // A function, or the handler of a probe.
@@ -71,9 +72,10 @@ struct Procedure {
   ir::Type result = ir::Type::nothing;
   bool is_function = false;
   bool returns_value = false;
-  bool is_live = true;               // some probe may run it
-  bool depends_on_site = false;      // it, or a function that it calls, has $variables or the like
-  std::optional<std::size_t> probe;  // that it handles, or for which this copy of a function was made
+  bool is_live = true;                // some probe may run it
+  bool depends_on_site = false;       // it, or a function that it calls, has $variables or the like
+  std::optional<std::size_t> probe;   // that it handles, or for which this copy of a function was made
+  std::optional<GlobalId> displayed;  // by this handler, since the script never reads it
 };
 
 // One handler, and sites for which it means the same but for the places of $variables.
@@ -95,6 +97,9 @@ enum class Hook : std::uint8_t {
   check_user_memory,
   print_user_memory,
   sprint_user_memory,
+  percentile_bucket,
+  percentile_value,
+  percentile_rank,
 };
 
 // The hooks behind %m and %M.

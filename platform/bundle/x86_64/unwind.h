@@ -38,8 +38,8 @@ enum {
   SPILE_FRAME_POINTER_RULE = SPILE_RULE_BP | 2 << SPILE_RULE_BP_SHIFT | 2 << SPILE_RULE_OFFSET_SHIFT,
 };
 
-// A frame of 256 kB or more. Its rule is SPILE_RULE_LAST with more bits, so that the code of older bundles stops
-// there: the places of rbp and rbx in three bits each, and then the offset from rsp.
+// A frame of 256 kB or more. Its rule is SPILE_RULE_LAST with more bits, so that the code of older bundles
+// stops there: the places of rbp and rbx in three bits each, and then the offset from rsp.
 enum {
   SPILE_LARGE_BX_SHIFT = 7,
   SPILE_LARGE_OFFSET_SHIFT = 10,

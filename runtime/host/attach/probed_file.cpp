@@ -5,7 +5,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <map>
 #include <memory>
+#include <optional>
 
 #include "runtime/host/attach/running_kernel.hpp"
 
@@ -17,6 +19,18 @@ Descriptor open_probed_file(const abi::UserCodeEvent& code) {
   if (!code.build_id.empty() && (!elf || elf->build_id() != code.build_id))
     throw std::runtime_error(code.path + " has changed since the script was compiled: its build id differs");
   return file;
+}
+
+void use_files_of_cgroup(const Cgroup& cgroup, abi::Bundle& bundle) {
+  std::optional<CgroupFiles> files;
+  std::map<std::string, std::string> copies;
+  for (abi::Site& site : bundle.sites) {
+    auto* code = std::get_if<abi::UserCodeEvent>(&site.event);
+    if (code == nullptr || code->pid > 0 || code->path.starts_with("/proc/")) continue;
+    if (!files) files.emplace(cgroup);
+    if (!copies.contains(code->path)) copies[code->path] = files->find(code->path);
+    if (const std::string& copy = copies[code->path]; !copy.empty()) code->path = copy;
+  }
 }
 
 bool is_semaphore_misplaced(const ElfFile& file, std::uint64_t semaphore) {

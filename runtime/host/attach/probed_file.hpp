@@ -2,13 +2,18 @@
 #pragma once
 
 #include "platform/base/descriptor.hpp"
-#include "platform/bundle/site.hpp"
+#include "platform/bundle/bundle.hpp"
+#include "platform/system/cgroups.hpp"
 #include "platform/system/elf_file.hpp"
 
 namespace spile::host {
 
 // In another build, a breakpoint could land inside an instruction and corrupt it. This throws then.
 Descriptor open_probed_file(const abi::UserCodeEvent& code);
+
+// A breakpoint belongs to one file, and a container has its own copy of a program. This points each site at
+// that copy, so that a bundle which was compiled elsewhere fires there.
+void use_files_of_cgroup(const Cgroup& cgroup, abi::Bundle& bundle);
 
 // Whether an earlier writable mapping holds the semaphore's page of the file too, as lld arranges in a small
 // program. In a process that starts later, the kernel then raises the copy in that one.

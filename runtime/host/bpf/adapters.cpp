@@ -58,6 +58,15 @@ void keep_stack_with_task(Assembler& code) {
   code.call(BPF_FUNC_tail_call);
 }
 
+// The helper that takes a map of cgroups would be simpler, but a program that may sleep cannot have that map.
+void leave_outside_cgroup(Assembler& code, const CgroupFilter& cgroup) {
+  code.move(context, first);
+  code.compute(BPF_MOV, first, cgroup.level);
+  code.call(BPF_FUNC_get_current_ancestor_cgroup_id);
+  code.leave_unless_result_is(cgroup.id);
+  code.move(first, context);
+}
+
 bpf_insn jump(std::size_t from, std::size_t to) {
   return {.code = BPF_JMP | BPF_JA, .off = static_cast<std::int16_t>(to - from - 1)};
 }
@@ -84,6 +93,7 @@ std::size_t adapt_entry(std::vector<bpf_insn>& entry, const LoadRequest& request
   const Frame places = frame_below(entry);
   const bool switches_interrupts = switches.save != 0;
   Assembler prologue;
+  if (request.cgroup.level != 0) leave_outside_cgroup(prologue, request.cgroup);
   if (request.may_be_preempted && !switches_interrupts) keep_stack_with_task(prologue);
   if (switches_interrupts || request.system_call_event) {
     prologue.move(context, first);

@@ -56,7 +56,14 @@ class Assembler {
   }
   void leave() {
     compute(BPF_MOV, result, 0);
-    add(BPF_JMP | BPF_EXIT, 0, 0);
+    leave_with_result();
+  }
+  void leave_with_result() { add(BPF_JMP | BPF_EXIT, 0, 0); }
+  void leave_unless_result_is(std::uint64_t number) {
+    add(BPF_LD | BPF_DW, first, 0, 0, static_cast<std::int32_t>(number));
+    add(0, 0, 0, 0, static_cast<std::int32_t>(number >> 32));
+    add(BPF_JMP | BPF_JEQ | BPF_X, result, first, 2);
+    leave();
   }
   // Replaces the kernel address in `result` with the word that is `offset` bytes on, or with 0.
   void read_word(std::int32_t offset) {

@@ -7,6 +7,7 @@
 #include <optional>
 
 #include "platform/system/capabilities.hpp"
+#include "runtime/host/bpf/assembler.hpp"
 #include "runtime/host/bpf/connector.hpp"
 #include "runtime/host/bpf/features.hpp"
 
@@ -25,6 +26,23 @@ std::uint32_t run_program(int program, std::array<std::uint64_t, 3> arguments) {
   options.ctx_size_in = sizeof arguments;
   check_bpf(bpf_prog_test_run_opts(program, &options), "cannot run a BPF program");
   return options.retval;
+}
+
+// Nothing but BPF tells how deep the top of a cgroup namespace lies. Gives 0 for a cgroup that staprun is not
+// in.
+int level_of_own_cgroup(std::uint64_t id) {
+  using enum Assembler::Register;
+  Assembler code;
+  code.load(BPF_DW, first, first, 0);
+  code.call(BPF_FUNC_get_current_ancestor_cgroup_id);
+  code.leave_with_result();
+  const Descriptor program =
+      code.load_program("spile_cgroup", {.program_type = BPF_PROG_TYPE_RAW_TRACEPOINT});
+  for (unsigned level = 0;; ++level) {
+    const std::uint32_t found = run_program(program.get(), {level});
+    if (found == static_cast<std::uint32_t>(id)) return static_cast<int>(level);
+    if (found == 0) return 0;
+  }
 }
 
 class BpfBackEnd final : public BackEnd {
@@ -70,8 +88,9 @@ class BpfBackEnd final : public BackEnd {
     return draining_.records;
   }
 
-  std::unique_ptr<Attachments> attach(int target) override {
+  std::unique_ptr<Attachments> attach(int target, const std::optional<Cgroup>& cgroup) override {
     auto connector = std::make_unique<Connector>(bundle_, *programs_, target);
+    if (cgroup) connector->cgroup = {cgroup->id, level_of_own_cgroup(cgroup->top_id) + cgroup->depth};
     connector->attach_all();
     return connector;
   }

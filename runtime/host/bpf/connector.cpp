@@ -90,6 +90,9 @@ void Connector::count_lost_samples() {
 int Connector::program(SiteId site, LoadRequest hook, Naming naming) {
   hook.handler = bundle.sites[site].handler;
   hook.counters = counters.get();
+  const abi::Event& kind = bundle.sites[site].event;
+  if (!std::holds_alternative<abi::TimerEvent>(kind) && !std::holds_alternative<abi::PacketEvent>(kind))
+    hook.cgroup = cgroup;
   hook.may_be_preempted = hook.is_uprobe && (hook.sleepable || is_fully_preemptible());
   blocks_samples |= hook.system_call_event || (hook.program_type == BPF_PROG_TYPE_KPROBE && !hook.is_uprobe);
   const bool site_varies = handler(site).reads_site && site_counts_[hook.handler] > 1;
@@ -101,7 +104,7 @@ int Connector::program(SiteId site, LoadRequest hook, Naming naming) {
   const std::int64_t own_site = site_varies && naming == Naming::constant ? std::int64_t{site} : -1;
   const std::tuple key{hook.handler,       hook.form,      hook.program_type, hook.attach_type,
                        hook.attach_btf_id, hook.sleepable, hook.is_uprobe,    hook.system_call_event,
-                       hook.site_cell,     own_site};
+                       hook.site_cell,     own_site,       hook.cgroup.level};
   const auto known = programs_.find(key);
   return known != programs_.end() ? known->second : programs_[key] = loader_.load(hook);
 }

@@ -34,6 +34,7 @@ class Connector final : public Attachments {
 
   KernelTypes& types;
   TraceEvents trace_events;
+  CgroupFilter cgroup;
   Descriptor counters;  // see LoadRequest::counters
   // Whether some program runs at a kprobe or a trace event. Meanwhile, the kernel drops its CPU's samples.
   bool blocks_samples = false;
@@ -64,7 +65,7 @@ class Connector final : public Attachments {
   // By the fields of LoadRequest that make a difference to a program, and then by the site if that is built
   // in.
   std::map<std::tuple<std::uint32_t, abi::Form, std::uint32_t, std::uint32_t, std::uint32_t, bool, bool,
-                      std::optional<SystemCallSide>, int, std::int64_t>,
+                      std::optional<SystemCallSide>, int, std::int64_t, int>,
            int>
       programs_;
   std::vector<Descriptor> held_;

@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <span>
 
+#include "platform/base/files.hpp"
 #include "platform/bundle/forms.hpp"
+#include "platform/system/capabilities.hpp"
 #include "runtime/host/bpf/connector.hpp"
 
 namespace spile::host {
@@ -25,6 +27,14 @@ constexpr std::size_t pending_returns_in_all = 1 << 18;
 constexpr std::uint64_t endbr_size = 4;  // with indirect branch tracking, kprobes skip this instruction
 
 constexpr LoadRequest kprobe_hook{.form = abi::Form::registers, .program_type = BPF_PROG_TYPE_KPROBE};
+
+// Without them, a trampoline that may skip hits, and counts those, is better than no probe. Debian keeps perf
+// events from all but administrators when the setting is above 2.
+bool may_use_kprobes() {
+  if (has_capability(CAP_SYS_ADMIN)) return true;
+  return has_capability(CAP_SYSLOG) &&
+         std::strtol(read_file_or_empty("/proc/sys/kernel/perf_event_paranoid").c_str(), nullptr, 10) <= 2;
+}
 
 struct Place {
   SiteId site = 0;
@@ -74,7 +84,7 @@ class KernelCode {
   std::vector<SiteId> attach_trampolines(std::vector<SiteId> sites) {
     const auto suits = [this](SiteId site) { return suits_trampoline(site); };
     const std::size_t count = std::count_if(sites.begin(), sites.end(), suits);
-    if (count == 0 || count > most_trampolines || is_fully_preemptible()) return sites;
+    if (count == 0 || count > most_trampolines || (is_fully_preemptible() && may_use_kprobes())) return sites;
     std::erase_if(sites, [&](SiteId site) {
       const KernelCodeEvent& code = event(site);
       return suits(site) &&

@@ -22,6 +22,12 @@ int check_bpf(int result, const std::string& action);
 
 enum class SystemCallSide : std::uint8_t { entry, exit };
 
+// A cgroup, and how far below the top of the kernel's hierarchy it lies. Level 0 holds every task.
+struct CgroupFilter {
+  std::uint64_t id = 0;
+  int level = 0;
+};
+
 struct LoadRequest {
   std::uint32_t handler = 0;
   abi::Form form = abi::Form::triggered;
@@ -42,6 +48,7 @@ struct LoadRequest {
   // of these in turn to an address, at first the task's, and loading a word.
   std::optional<std::array<std::uint32_t, 4>> path_to_uprobe_offset;
   int counters = -1;  // the array of perf events behind Op::read_counter
+  CgroupFilter cgroup;
 };
 
 // Descriptors of the maps that every program may use. `segments` is -1 when the script has no heap.

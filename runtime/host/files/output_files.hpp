@@ -34,6 +34,7 @@ class OutputFiles {
   [[nodiscard]] static bool must_switch();
   int switch_file() { return pattern_.empty() ? 0 : open_next(); }
 
+  [[nodiscard]] bool is_standard_output() const { return pattern_.empty(); }
   [[nodiscard]] const std::string& name() const { return name_; }
 
  private:

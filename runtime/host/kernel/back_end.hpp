@@ -5,11 +5,13 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "platform/bundle/module.h"
+#include "platform/system/cgroups.hpp"
 #include "runtime/host/kernel/arena.hpp"
 
 namespace spile::host {
@@ -32,7 +34,8 @@ class BackEnd : public MemorySource {
 
   // `target` is the process of -x or -c, or 0. That of -c must exist already, waiting to exec: probes in
   // user space follow it and its descendants.
-  virtual std::unique_ptr<Attachments> attach(int target) = 0;
+  // With a `cgroup`, the probes that fire in a task do so only in its tasks.
+  virtual std::unique_ptr<Attachments> attach(int target, const std::optional<Cgroup>& cgroup) = 0;
   virtual void before_enabling_handlers() {}
 
   // These two give whether they succeeded. A request is a spile_request, an address and a size.

@@ -32,7 +32,8 @@ class ModuleBackEnd final : public BackEnd {
   [[nodiscard]] int ring_descriptor() const override { return module_->fd(); }
   std::size_t drain_ring(const Receive& receive) override { return module_->drain_ring(receive); }
 
-  std::unique_ptr<Attachments> attach(int target) override {
+  std::unique_ptr<Attachments> attach(int target, const std::optional<Cgroup>& cgroup) override {
+    if (cgroup) module_->ask(SPILE_NARROW, &cgroup->id, "cannot keep the module to a cgroup");
     return attach_to_module(bundle_, *module_, target);
   }
 

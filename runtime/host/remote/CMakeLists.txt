@@ -1,2 +1,2 @@
 find_package(Threads REQUIRED)
-spile_library(far_side spile_files Threads::Threads)
+spile_library(far_side spile_files spile_system Threads::Threads)

@@ -39,7 +39,7 @@ std::vector<std::string> split_command(const std::string& line) {
 
 }  // namespace
 
-TargetCommand::TargetCommand(const std::string& line) {
+TargetCommand::TargetCommand(const std::string& line, bool writes_to_errors) {
   std::vector<std::string> words = split_command(line);
   program_ = words[0];
   std::array<int, 2> ends{};
@@ -49,6 +49,7 @@ TargetCommand::TargetCommand(const std::string& line) {
   pid_ = check(fork(), "cannot start the command of -c");
   if (pid_ != 0) return;
   gate_.reset();
+  if (writes_to_errors) dup2(STDERR_FILENO, STDOUT_FILENO);
   exec_when_released(inner.get(), words);
 }
 
@@ -69,7 +70,10 @@ std::vector<std::string> ShellCommands::tend() {
   std::vector<std::string> failures;
   for (const std::string& line : std::exchange(waiting_, {})) {
     try {
-      running_.push_back(Process({.command = {shell, "-c", line}, .is_isolated = false}).release());
+      running_.push_back(Process({.command = {shell, "-c", line},
+                                  .output = writes_to_errors_ ? STDERR_FILENO : -1,
+                                  .is_isolated = false})
+                             .release());
     } catch (const std::runtime_error& error) {
       failures.push_back(fmt::format("cannot run '{}': {}", line, error.what()));
     }

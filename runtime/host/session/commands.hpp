@@ -1,4 +1,4 @@
-// The processes that staprun starts.
+// The processes that staprun starts. With `writes_to_errors`, their standard output is our standard error.
 #pragma once
 
 #include <sys/types.h>
@@ -17,7 +17,7 @@ class TargetCommand {
  public:
   // The line is split and expanded as a shell would. It goes to a real shell only if it needs one, so that
   // the target is normally the program itself.
-  explicit TargetCommand(const std::string& line);
+  TargetCommand(const std::string& line, bool writes_to_errors);
 
   [[nodiscard]] pid_t pid() const { return pid_; }
   void release();
@@ -35,12 +35,15 @@ class TargetCommand {
 // The commands of system(), which run in the background.
 class ShellCommands {
  public:
+  explicit ShellCommands(bool writes_to_errors) : writes_to_errors_(writes_to_errors) {}
+
   void add(std::string line) { waiting_.push_back(std::move(line)); }
   // Starts those that were added and reaps those that have ended. Gives a message for each failure to start.
   std::vector<std::string> tend();
   [[nodiscard]] bool any_running() const { return !running_.empty(); }
 
  private:
+  bool writes_to_errors_;
   std::vector<std::string> waiting_;
   std::vector<pid_t> running_;
 };

@@ -28,22 +28,34 @@ std::string_view without_newline(std::string_view text) {
 
 }  // namespace
 
-Console::Console(const abi::Bundle& bundle, OutputFiles files, bool shows_warnings, Palette palette)
+Console::Console(const abi::Bundle& bundle, const SessionOptions& options)
     : bundle_(bundle),
-      output_(std::move(files)),
-      shows_warnings_(shows_warnings),
-      palette_(std::move(palette)) {}
+      output_(OutputFiles(options.output_path, options.rotation), options.sends_totals()),
+      commands_(options.owns_standard_output()),
+      shows_warnings_(options.shows_warnings),
+      palette_(options.color) {
+  if (options.json) json_.emplace(options.host_name);
+}
+
+void Console::show(ir::Stream stream, const ir::Format& format, std::span<const Value> values) {
+  if (drops_output_) {
+    has_dropped_output_ = true;
+  } else if (json_) {
+    output_.buffer() += json_->print(stream, format, values);
+  } else if (stream == ir::Stream::output) {
+    const std::size_t start = output_.buffer().size();
+    format_values(format, values, output_.buffer());
+    if (monitor_) monitor_->add_text(std::string_view(output_.buffer()).substr(start));
+  } else if (stream == ir::Stream::data && monitor_) {
+    monitor_->add_datum(values);
+  }
+  output_.flush_if_full();
+}
 
 void Console::print(ir::Stream stream, const ir::Format& format, std::span<const Value> values) {
-  if (stream == ir::Stream::output) {
-    if (drops_output_) {
-      has_dropped_output_ = true;
-      return;
-    }
-    format_values(format, values, output_.buffer());
-    return output_.flush_if_full();
-  }
-  if (stream == ir::Stream::origin || stream == ir::Stream::data) return;
+  if (stream == ir::Stream::output || stream == ir::Stream::origin || stream == ir::Stream::data)
+    return show(stream, format, values);
+  if (drops_the_rest_) return;
   if (stream == ir::Stream::file) return format_values(format, values, file_text_);
   if (stream == ir::Stream::next_output) return output_.switch_file();
   std::string text;
@@ -72,7 +84,25 @@ void Console::fault(std::uint32_t handler, ir::Fault kind, ir::PositionId positi
 void Console::warning(const std::string& text) {
   if (!shows_warnings_ || warned_.contains(text)) return;
   if (warned_.size() < most_remembered_warnings) warned_.insert(text);
-  say("WARNING: ", text);
+  if (!json_) return say("WARNING: ", text);
+  output_.buffer() += json_->message("warning", without_newline(text));
+}
+
+// An error also goes where a person sees it, whatever becomes of the records.
+void Console::error(std::string_view text) {
+  if (json_) output_.buffer() += json_->message("error", without_newline(text));
+  say("ERROR: ", text);
+}
+
+void Console::loss(const Loss& loss, const std::string& text, bool is_error) {
+  if (json_) output_.buffer() += json_->loss(loss, text);
+  if (is_error || (shows_warnings_ && !json_)) say(is_error ? "ERROR: " : "WARNING: ", text);
+}
+
+void Console::run_for_output_alone(const std::function<void()>& handler) {
+  drops_the_rest_ = true;
+  handler();
+  drops_the_rest_ = false;
 }
 
 bool Console::run_without_output(const std::function<void()>& handler) {
@@ -80,6 +110,16 @@ bool Console::run_without_output(const std::function<void()>& handler) {
   handler();
   drops_output_ = false;
   return std::exchange(has_dropped_output_, false);
+}
+
+void Console::start_monitor() {
+  monitor_.emplace();
+  output_.hold_back_from_terminal();
+}
+
+void Console::end_monitor() {
+  monitor_.reset();
+  output_.release_to_terminal();
 }
 
 void Console::flush() {
@@ -102,6 +142,7 @@ std::string Console::describe(std::uint32_t handler) const {
 }
 
 void Console::say(std::string_view prefix, std::string_view text) {
+  if (monitor_) monitor_->add_text(fmt::format("{}{}\n", prefix, without_newline(text)));
   output_.say(palette_.paint(fmt::format("{}{}\n", prefix, without_newline(text))));
 }
 

@@ -14,10 +14,39 @@ void Output::flush_if_full() {
 
 void Output::flush() {
   if (buffer_.empty() && !OutputFiles::must_switch()) return;
-  submit({buffer_.size(), [this, text = buffer_] {
-            if (failure_ == 0) failure_ = files_.write(text);
-          }});
+  write(is_framed_ ? remote::frame(remote::Frame::text, buffer_) : buffer_);
   buffer_.clear();
+}
+
+void Output::send_frame(remote::Frame kind, std::string_view bytes) {
+  flush();
+  write(remote::frame(kind, bytes));
+}
+
+void Output::hold_back_from_terminal() {
+  flush();
+  const TemporaryFolder folder;
+  held_.reset(check(open((folder.path() + "/output").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600),
+                    "cannot hold the output"));
+  holds_output_ = files_.is_standard_output() && isatty(STDOUT_FILENO) != 0;
+}
+
+void Output::release_to_terminal() {
+  if (!held_) return;
+  flush();
+  const Descriptor held = std::move(held_);
+  const std::optional<Bytes> text = Bytes::of_file(path_of(held));
+  if (text) write_fully(holds_output_ ? STDOUT_FILENO : STDERR_FILENO, text->view());
+}
+
+void Output::write(std::string bytes) {
+  if (held_ && holds_output_) {
+    if (failure_ == 0) failure_ = write_fully(held_.get(), bytes);
+    return;
+  }
+  submit({bytes.size(), [this, bytes = std::move(bytes)] {
+            if (failure_ == 0) failure_ = files_.write(bytes);
+          }});
 }
 
 void Output::switch_file() {
@@ -29,6 +58,10 @@ void Output::switch_file() {
 
 void Output::say(std::string line) {
   flush();
+  if (held_ && isatty(STDERR_FILENO) != 0) {
+    write_fully(held_.get(), line);
+    return;
+  }
   submit({line.size(), [line = std::move(line)] { write_fully(STDERR_FILENO, line); }});
 }
 

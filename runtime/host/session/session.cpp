@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/wait.h>
 
+#include <sys/eventfd.h>
 #include <algorithm>
 #include <cstring>
 
@@ -14,10 +15,12 @@
 #include "runtime/host/kernel/arena.hpp"
 #include "runtime/host/module/module_back_end.hpp"
 #include "runtime/host/pid_namespace/global_pid.hpp"
+#include "runtime/host/session/fleet.hpp"
 #include "runtime/host/session/signals.hpp"
 #include "runtime/host/session/tally.hpp"
 #include "runtime/host/session/this_machine.hpp"
 #include "runtime/host/session/timers.hpp"
+#include "runtime/host/session/totals.hpp"
 #include "runtime/host/session/triggers.hpp"
 
 namespace spile::host {
@@ -29,6 +32,7 @@ using Phase = abi::LifecycleEvent::Kind;
 constexpr Clock::duration tending_interval = 100ms;
 // While records flow, staprun naps instead of waiting on the ring, so one wake-up serves many of them.
 constexpr Clock::duration nap = 5ms;
+constexpr Clock::duration patience_for_hosts = 2s;
 constexpr std::size_t flood = 2000;  // so many records at once leave no time for a nap
 // While the reader is this far behind, records stay in the ring buffer, where the kernel counts those that do
 // not fit.
@@ -75,20 +79,25 @@ class Session {
         limits_(bundle.program.limits),
         options_(options),
         back_end_(choose_back_end(bundle)),
-        console_(bundle, OutputFiles(options.output_path, options.rotation), options.shows_warnings,
-                 Palette(options.color)),
+        console_(bundle, options),
         globals_(bundle.program),
         tally_(bundle.handlers.size()) {}
 
   int run() {
     try {
       set_up_or_name_the_lack();
-      run_phase(Phase::begin, [this] { return !must_end(); });
+      if (options_.monitor_interval) console_.start_monitor();
+      begin();
       if (!must_end()) observe();
+      console_.end_monitor();
+      if (options_.sends_totals() && !has_sent_last_totals_) send_last_totals();
+      if (options_.fleet != nullptr) hosts_failed_ = !options_.fleet->finish(console_, globals_);
+      if (options_.fleet != nullptr) report_overflows();
       run_phase(Phase::end, [this] { return !has_failed(); });
       run_phase(Phase::error, [this] { return has_failed(); });
       return conclude();
     } catch (...) {
+      console_.end_monitor();
       console_.flush();
       throw;
     }
@@ -112,7 +121,7 @@ class Session {
         console_.warning(fmt::format("ignoring {}={}: the script uses no such scalar global", name, value));
 
     // Forked first, so that it inherits neither the signal handlers nor anything of BPF.
-    if (options_.command) command_.emplace(*options_.command);
+    if (options_.command) command_.emplace(*options_.command, options_.owns_standard_output());
     catch_signals();
     const int local_target = command_ ? command_->pid() : options_.target_pid;
 
@@ -128,7 +137,7 @@ class Session {
       kernel_->set_target(target);
       if (options_.namespaces_pid != 0)
         globals_.assign("__namespaces_pid", std::to_string(global_pid(*kernel_, options_.namespaces_pid)));
-      attachments_ = back_end_->attach(local_target);
+      attachments_ = back_end_->attach(local_target, options_.cgroup);
       show_attachment_warnings();
       if (options_.verbose)
         for (const std::string& note : attachments_->notes()) console_.note(note);
@@ -140,6 +149,44 @@ class Session {
 
   void show_attachment_warnings() {
     for (const std::string& warning : attachments_->warnings()) console_.warning(warning);
+  }
+
+  // With --merge, a total starts with what the reporting machine's `begin` has put there. What `begin` only
+  // adds is counted on each host instead.
+  void begin() {
+    const abi::MergePlan& plan = bundle_.merging;
+    const bool is_merged = options_.sends_totals() || options_.fleet != nullptr;
+    std::map<ir::GlobalId, std::vector<Element>> first_values;
+    if (is_merged)
+      for (const ir::GlobalId global : plan.added_at_begin) first_values[global] = globals_.take(global);
+    run_phase(Phase::begin, [this] { return !must_end(); });
+    if (!is_merged) return;
+    move_shared_globals(false);
+    for (const ir::GlobalId global : plan.totals) {
+      if (first_values.contains(global) == options_.sends_totals()) continue;
+      globals_.clear(global);
+      if (options_.sends_totals()) continue;
+      for (Element& element : first_values[global]) globals_.merge(global, std::move(element));
+    }
+  }
+
+  void answer_requests_for_totals() {
+    eventfd_t requests = 0;
+    if (!options_.sends_totals() || eventfd_read(options_.totals_requests, &requests) != 0) return;
+    // A total that only `end` reads stays in the kernel until then.
+    std::uint64_t banks = 0;
+    for (const std::uint32_t handler : bundle_.merging.central_handlers)
+      banks |= bundle_.handlers[handler].banks;
+    if (banks != 0) kernel_->collect(banks, stacks_->globals());
+    report_overflows();
+    console_.output().send_frame(remote::Frame::totals, take_totals(bundle_, globals_));
+    for (; requests > 0; --requests) console_.output().send_frame(remote::Frame::answer, "");
+  }
+
+  void send_last_totals() {
+    move_shared_globals(false);
+    console_.output().send_frame(remote::Frame::last_totals, take_totals(bundle_, globals_));
+    has_sent_last_totals_ = true;
   }
 
   template <typename Condition>
@@ -181,6 +228,7 @@ class Session {
     if (kernel_) kernel_->enable();
     if (command_) command_->release();
     if (options_.on_live) options_.on_live();
+    if (options_.sends_totals()) console_.output().send_frame(remote::Frame::answer, "");
     serve_events();
     files_.reset();
     if (kernel_) stop_kernel_handlers();
@@ -190,6 +238,7 @@ class Session {
   void stop_kernel_handlers() {
     kernel_->disable();
     drain(SIZE_MAX);
+    if (options_.sends_totals()) send_last_totals();
     console_.flush();  // detaching may take long
     read_kernel_counts();
     for (const MissedEvents& missed : attachments_->detach())
@@ -206,6 +255,11 @@ class Session {
     for (;;) {
       const std::size_t records = drain(backlog_for_events);
       if (must_end() || (command_ && command_->status())) return;
+      if (options_.fleet != nullptr && !is_behind_by(backlog_for_events) &&
+          !options_.fleet->serve(console_, globals_))
+        return;
+      answer_requests_for_totals();
+      if (console_.monitor() != nullptr && !console_.monitor()->tend()) return;
       const Clock::time_point now = Clock::now();
       serve_files();
       if (attachments_) attachments_->changes.deliver();
@@ -240,6 +294,9 @@ class Session {
     std::vector<int> descriptors = files_->poll_fds();
     if (kernel_ && !ring_is_busy) descriptors.push_back(kernel_->poll_fd());
     if (attachments_) descriptors.push_back(attachments_->changes.descriptor());
+    if (console_.monitor() != nullptr) descriptors.push_back(console_.monitor()->descriptor());
+    if (options_.sends_totals()) descriptors.push_back(options_.totals_requests);
+    if (options_.fleet != nullptr && !ring_is_busy) descriptors.push_back(options_.fleet->descriptor());
     const Clock::duration time = until - Clock::now();
     sleep_at_most(ring_is_busy ? std::min(time, nap) : time, descriptors);
   }
@@ -286,6 +343,9 @@ class Session {
   void interpret_handler(std::uint32_t site) {
     if (uploaded_ && handler_of(site).banks != 0)
       kernel_->collect(handler_of(site).banks, stacks_->globals());
+    const auto* phase = std::get_if<abi::LifecycleEvent>(&bundle_.sites[site].event);
+    if (options_.fleet != nullptr && phase == nullptr)
+      options_.fleet->gather(console_, globals_, patience_for_hosts);
     report_overflows();
     drain(backlog_for_reports / 2);  // what was printed before this handler must appear before it
     HandlerTally& tally = tally_[bundle_.sites[site].handler];
@@ -293,7 +353,14 @@ class Session {
     const auto run = [&] {
       exit_called_ |= interpret(bundle_, bundle_.sites[site], globals_, *machine_, console_) == Wish::exit;
     };
-    if (is_behind_by(backlog_for_reports)) {
+    const bool is_repeated =
+        phase != nullptr && phase->kind == Phase::begin &&
+        std::ranges::count(bundle_.merging.central_handlers, bundle_.sites[site].handler) != 0;
+    if (is_repeated && options_.sends_totals()) {
+      console_.run_without_output(run);
+    } else if (is_repeated && options_.fleet != nullptr) {
+      console_.run_for_output_alone(run);
+    } else if (is_behind_by(backlog_for_reports)) {
       tally.dropped_outputs += console_.run_without_output(run) ? 1 : 0;
     } else {
       run();
@@ -369,7 +436,8 @@ class Session {
     if (options_.verbose) report_runs(bundle_, back_end_ ? back_end_->name() : "", tally_, console_);
     // As in SystemTap, the command runs even if a begin probe ended the script, and may outlive it.
     if (command_ && !interrupted()) command_->release();
-    return output_failed || command_failed || has_failed() || error_count() != 0 ? 1 : 0;
+    console_.flush();
+    return output_failed || command_failed || hosts_failed_ || has_failed() || error_count() != 0 ? 1 : 0;
   }
 
   const abi::Bundle& bundle_;
@@ -391,6 +459,7 @@ class Session {
   bool uploaded_ = false;
   bool exit_called_ = false;
   bool skipped_too_many_ = false;
+  bool has_sent_last_totals_ = false, hosts_failed_ = false;
   std::uint64_t counted_faults_ = 0;
 };
 

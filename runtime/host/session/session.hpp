@@ -9,9 +9,12 @@
 #include <vector>
 
 #include "platform/bundle/bundle.hpp"
+#include "platform/system/cgroups.hpp"
 #include "runtime/host/files/output_files.hpp"
 
 namespace spile::host {
+
+class Fleet;
 
 struct SessionOptions {
   bool verbose = false;
@@ -26,6 +29,19 @@ struct SessionOptions {
   std::optional<std::chrono::nanoseconds> time_limit;
   std::size_t ring_bytes = 0;                                    // 0 for the default
   std::vector<std::pair<std::string, std::string>> assignments;  // to globals
+  bool json = false;
+  std::string host_name;  // for --json; empty for this machine's own
+  std::optional<Cgroup> cgroup;
+  std::optional<std::chrono::seconds> monitor_interval;
+
+  // With --merge, a host has the first, which is an eventfd that counts the requests for its totals. The
+  // machine that reports has the second.
+  int totals_requests = -1;
+  Fleet* fleet = nullptr;
+
+  [[nodiscard]] bool sends_totals() const { return totals_requests >= 0; }
+  // Whether a program reads standard output, which other text would confuse.
+  [[nodiscard]] bool owns_standard_output() const { return sends_totals() || (json && output_path.empty()); }
 };
 
 // Gives the exit status: 1 after an error in the script, its output or the command of -c, and otherwise 0.

@@ -25,8 +25,10 @@ void report_missed(const MissedEvents& missed, Console& console) {
   std::string probes;
   for (const std::uint32_t handler : missed.handlers)
     probes += (probes.empty() ? "" : " or ") + console.describe(handler);
-  console.warning(fmt::format("skipped {}{} hits of {}: the kernel could not deliver the event",
-                              missed.may_be_unprobed ? "up to " : "", missed.count, probes));
+  const char* cause = "the kernel could not deliver the event";
+  console.loss({"hits", missed.count, probes, cause},
+               fmt::format("skipped {}{} hits of {}: {}", missed.may_be_unprobed ? "up to " : "",
+                           missed.count, probes, cause));
 }
 
 }  // namespace
@@ -48,17 +50,17 @@ std::uint64_t total_skipped(const Tally& tally) {
 
 void report_losses(const Tally& tally, Console& console) {
   for (std::uint32_t handler = 0; handler < tally.size(); handler++) {
-    for (const auto& [count, cause] : skips(tally[handler]))
-      if (count != 0)
-        console.warning(fmt::format("skipped {} hits of {}: {}", count, console.describe(handler), cause));
+    const auto report = [&](const char* what, const char* verb, std::uint64_t count, const char* cause) {
+      if (count == 0) return;
+      const std::string probe = console.describe(handler);
+      console.loss({what, count, probe, cause},
+                   fmt::format("{} {} hits of {}: {}", verb, count, probe, cause));
+    };
+    for (const auto& [count, cause] : skips(tally[handler])) report("hits", "skipped", count, cause);
     for (const MissedEvents& missed : tally[handler].missed) report_missed(missed, console);
-    if (const std::uint64_t dropped = tally[handler].dropped_outputs)
-      console.warning(fmt::format("lost the output of {} hits of {}: its reader was too far behind", dropped,
-                                  console.describe(handler)));
-    if (const std::uint64_t lost = tally[handler].kernel.lost_outputs)
-      console.warning(
-          fmt::format("lost the output of {} hits of {}: the buffer was full (stap -s enlarges it)", lost,
-                      console.describe(handler)));
+    report("output", "lost the output of", tally[handler].dropped_outputs, "its reader was too far behind");
+    report("output", "lost the output of", tally[handler].kernel.lost_outputs,
+           "the buffer was full (stap -s enlarges it)");
   }
   if (total_faults(tally) != 0 || total_skipped(tally) != 0)
     console.warning(

@@ -6,6 +6,7 @@
 
 #include "platform/base/files.hpp"
 #include "platform/system/processes.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::host {
 namespace {
@@ -30,6 +31,7 @@ class Search {
     for (const std::string& root : roots_of_other_mount_namespaces()) {
       if (try_root(root)) return std::move(found_);
     }
+    if (try_own_mounts()) return std::move(found_);
     return std::make_unique<ProgramFile>(paths_.empty() ? "unknown" : paths_[0], Descriptor(), "");
   }
 
@@ -46,6 +48,18 @@ class Search {
     for (const std::string& path : paths_) {
       for (std::size_t start = 0; start != std::string::npos; start = path.find('/', start + 1)) {
         if (try_file(root + path.substr(start), path.substr(start), root)) return true;
+      }
+    }
+    return false;
+  }
+
+  // When a mount namespace ends with its last process, its mounts come apart, and a path stops at the top of its own.
+  bool try_own_mounts() {
+    const std::string mounts = read_file_or_empty("/proc/self/mounts");
+    for (const std::string_view line : split(mounts, "\n")) {
+      for (const std::string& path : paths_) {
+        const std::string whole = std::string(split(line, " ").at(1)) + path;
+        if (try_file(whole, whole, "")) return true;
       }
     }
     return false;

@@ -105,10 +105,12 @@ void for_each_go_line(const ElfFile& file, const SourceLines::Visit& visit) {
   for_each_entry(file, [&](const Table& table, const Entry& entry, const Function& function) {
     if (function.lines == 0 || function.files == 0) return;
     Steps lines(table, function.lines), files(table, function.files);
-    for (std::uint64_t start = 0; (start < lines.end() || lines.advance()) && (start < files.end() || files.advance());) {
+    for (std::uint64_t start = 0;
+         (start < lines.end() || lines.advance()) && (start < files.end() || files.advance());) {
       const std::uint64_t end = std::min(lines.end(), files.end());
       const auto name = object_at<std::uint32_t>(
-          table.bytes, table.header.units + std::uint64_t{function.unit + files.value()} * sizeof(std::uint32_t));
+          table.bytes,
+          table.header.units + std::uint64_t{function.unit + files.value()} * sizeof(std::uint32_t));
       if (name != UINT32_MAX) {
         visit(table.header.text + entry.start + start, end - start, static_cast<int>(lines.value()),
               up_to_nul(table.bytes.substr(table.header.files + name)));

@@ -23,7 +23,8 @@ class Description {
       members_[fmt::format("{}::{}", text_at(entry), text_at(entry + member_name))] = entry;
     store_constants(image, members, entry);
     entry = image.word_at(image.symbol("gHotSpotVMTypes"));
-    for (; !text_at(entry).empty(); entry += type_bytes) sizes_[text_at(entry)] = image.word_at(entry + type_size);
+    for (; !text_at(entry).empty(); entry += type_bytes)
+      sizes_[text_at(entry)] = image.word_at(entry + type_size);
     version_ = static_cast<int>(image.word_at(address("Abstract_VM_Version::_vm_major_version")));
   }
 
@@ -49,7 +50,8 @@ class Description {
   }
 
   void require(bool condition) const {
-    if (!condition) throw UnknownRuntime{version_ != 0 ? fmt::format("HotSpot {}", version_) : "this HotSpot"};
+    if (!condition)
+      throw UnknownRuntime{version_ != 0 ? fmt::format("HotSpot {}", version_) : "this HotSpot"};
   }
 
  private:
@@ -142,7 +144,8 @@ spile_hotspot_layout describe_hotspot(LoadedImage& image) {
   add_compiled_methods(jvm, layout);
   add_methods(jvm, layout);
   // Another compiler may have stored the offsets in another way. Handlers copy the start of a blob.
-  jvm.require(layout.blob_frame_size != 0 && layout.symbol_text != 0 && layout.constant_bytes <= SPILE_WINDOW &&
+  jvm.require(layout.blob_frame_size != 0 && layout.symbol_text != 0 &&
+              layout.constant_bytes <= SPILE_WINDOW &&
               std::max({layout.blob_frame_size, layout.compiled_method}) < SPILE_WINDOW / 2);
   return layout;
 }

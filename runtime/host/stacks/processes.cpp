@@ -190,13 +190,15 @@ std::vector<std::string> Processes::language_warnings() const {
   std::vector<std::string> warnings;
   if (!needs_.languages) return warnings;
   for (const std::string& name : unknown_runtimes_)
-    warnings.push_back(fmt::format("the stacks of {} have only native frames: its structures are not known", name));
+    warnings.push_back(
+        fmt::format("the stacks of {} have only native frames: its structures are not known", name));
   std::uint64_t early = 0;
   for (const std::uint64_t process : processes_with_frames_) early += tables_->unsure_stacks(process);
   if (early != 0) {
-    warnings.push_back(fmt::format(
-        "{} stacks may lack Python or Java frames: they came before the runtime's file was loaded; name it with -d",
-        early));
+    warnings.push_back(
+        fmt::format("{} stacks may lack Python or Java frames: they came before the runtime's file was "
+                    "loaded; name it with -d",
+                    early));
   }
   if (const std::uint64_t count = tables_->languages().incomplete_stacks)
     warnings.push_back(fmt::format("{} stacks of Python or Java are marked [incomplete]", count));
@@ -217,12 +219,14 @@ std::optional<Label> Processes::jit_symbol(std::uint64_t process, std::uint64_t 
   return code.symbols.find(address);
 }
 
-Place Processes::place_of(std::uint64_t process, std::uint64_t address, bool after_call, spile_stack_style style) {
+Place Processes::place_of(std::uint64_t process, std::uint64_t address, bool after_call,
+                          spile_stack_style style) {
   Place place{.address = address};
   if (!spile_is_native(address) && !spile_style_is_of_one_address(style)) {
     if (tables_ != nullptr) place.symbol = tables_->function_of(address);
     if (place.symbol)
-      place.line = {.text = std::to_string(static_cast<std::uint32_t>(address)), .owner = place.symbol->owner};
+      place.line = {.text = std::to_string(static_cast<std::uint32_t>(address)),
+                    .owner = place.symbol->owner};
     return place;
   }
   const spile_mapping* mapping = mappings_.find(process, address);

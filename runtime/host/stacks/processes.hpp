@@ -72,8 +72,8 @@ class Processes {
   StackNeeds::OfSpace needs_;
   std::uint64_t target_;
   Mappings mappings_;
-  std::unordered_map<std::uint64_t, File> files_;                           // by identity
-  std::unordered_map<std::uint64_t, JitCode> jit_code_;                     // by process
+  std::unordered_map<std::uint64_t, File> files_;              // by identity
+  std::unordered_map<std::uint64_t, JitCode> jit_code_;        // by process
   std::unordered_map<std::uint64_t, DeferredStack> deferred_;  // by ticket
   std::set<std::uint64_t> processes_with_frames_;
   std::set<std::string> unknown_runtimes_;  // that handlers have met

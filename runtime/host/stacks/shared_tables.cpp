@@ -30,7 +30,8 @@ spile_word random_marker() {
 }  // namespace
 
 SharedTables::SharedTables(Arena& arena, std::uint32_t most_frames)
-    : arena_(arena), state_(arena.at<spile_stacks>(arena.header().stacks = arena.allocate(2UL * SPILE_WINDOW))) {
+    : arena_(arena),
+      state_(arena.at<spile_stacks>(arena.header().stacks = arena.allocate(2UL * SPILE_WINDOW))) {
   static_assert(sizeof(spile_runtime) <= SPILE_WINDOW && sizeof(spile_language_work) <= SPILE_WINDOW);
   static_assert(sizeof(spile_stacks) <= SPILE_WINDOW && sizeof(spile_stack_work) <= SPILE_WINDOW);
   state_.marker = random_marker();
@@ -60,7 +61,9 @@ std::optional<Label> SharedTables::function_of(spile_word frame) const {
   if (languages().names == 0 || spile_tag_of(frame) > SPILE_JAVA_FRAME) return std::nullopt;
   const auto link = arena_.at<spile_link>(languages().names + spile_name_slot(frame) * word_size);
   if (link == 0) return std::nullopt;
-  const auto text_of = [&](spile_link label) { return arena_.string_at(label * word_size + sizeof(spile_label)); };
+  const auto text_of = [&](spile_link label) {
+    return arena_.string_at(label * word_size + sizeof(spile_label));
+  };
   return Label{.text = text_of(link), .owner = text_of(arena_.at<spile_label>(link * word_size).owner)};
 }
 
@@ -131,7 +134,8 @@ spile_word SharedTables::add_labels(const Symbols& symbols) {
   return add_ranges(std::move(ranges));
 }
 
-spile_word SharedTables::add_file(spile_file_tables file, std::string_view path, const std::optional<spile_runtime>& runtime) {
+spile_word SharedTables::add_file(spile_file_tables file, std::string_view path,
+                                  const std::optional<spile_runtime>& runtime) {
   file.label = add_owner(path);
   const spile_word ref = allocate(sizeof file + word_size);
   arena_.at<spile_file_tables>(ref) = file;

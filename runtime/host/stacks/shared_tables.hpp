@@ -30,7 +30,8 @@ class SharedTables {
   [[nodiscard]] spile_word look_up(spile_word table, spile_word key) const;
 
   // Gives its ref.
-  spile_word add_file(spile_file_tables file, std::string_view path, const std::optional<spile_runtime>& runtime = {});
+  spile_word add_file(spile_file_tables file, std::string_view path,
+                      const std::optional<spile_runtime>& runtime = {});
   // Handlers then find it, unless there are too many files.
   void publish(spile_word identity, spile_word file);
 

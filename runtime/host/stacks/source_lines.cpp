@@ -58,7 +58,8 @@ void for_each_start(Dwarf_Die& die, const Visit& visit) {
 std::vector<Dwarf_Die> children_of(Dwarf_Die& parent) {
   std::vector<Dwarf_Die> children;
   Dwarf_Die child;
-  for (int last = LIBDW(dwarf_child)(&parent, &child); last == 0; last = LIBDW(dwarf_siblingof)(&child, &child))
+  for (int last = LIBDW(dwarf_child)(&parent, &child); last == 0;
+       last = LIBDW(dwarf_siblingof)(&child, &child))
     children.push_back(child);
   return children;
 }
@@ -71,7 +72,8 @@ std::map<Dwarf_Addr, Dwarf_Die> functions_of(const Dwarf_Die& unit) {
     waiting.pop_back();
     for (Dwarf_Die& child : children_of(parent)) {
       const int tag = LIBDW(dwarf_tag)(&child);
-      if (tag == DW_TAG_subprogram) for_each_start(child, [&](Dwarf_Addr start) { functions[start] = child; });
+      if (tag == DW_TAG_subprogram)
+        for_each_start(child, [&](Dwarf_Addr start) { functions[start] = child; });
       if (tag == DW_TAG_namespace || tag == DW_TAG_structure_type) waiting.push_back(child);
     }
   }
@@ -95,7 +97,7 @@ std::string name_of(Dwarf_Die& function) {
 struct SourceLines::Units {
   std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf;
   std::vector<Dwarf_Die> all;
-  std::map<Dwarf_Addr, std::size_t> by_start;  // clang writes no .debug_aranges
+  std::map<Dwarf_Addr, std::size_t> by_start;                        // clang writes no .debug_aranges
   std::map<std::size_t, std::map<Dwarf_Addr, Dwarf_Die>> functions;  // of the units that were asked about
 };
 

@@ -53,13 +53,16 @@ std::string language_frame(const Place& place, bool is_folded) {
   const bool is_python = spile_tag_of(place.address) == SPILE_PYTHON_FRAME;
   const std::string& name = place.symbol->text;
   const std::string line = place.line->text == "0" ? "" : ':' + place.line->text;
-  if (!is_folded) return fmt::format("{} at {}{} [{}]", name, place.line->owner, line, is_python ? "python" : "java");
-  return as_one_frame(fmt::format("{} ({}{})_[{}]", name, last_part(place.line->owner), line, is_python ? 'p' : 'j'));
+  if (!is_folded)
+    return fmt::format("{} at {}{} [{}]", name, place.line->owner, line, is_python ? "python" : "java");
+  return as_one_frame(
+      fmt::format("{} ({}{})_[{}]", name, last_part(place.line->owner), line, is_python ? 'p' : 'j'));
 }
 
 std::string write_place(spile_stack_style style, const Place& place) {
   std::string address = hex(place.address);
-  if (!spile_is_native(place.address) && spile_style_has_names(style) && !spile_style_is_of_one_address(style)) {
+  if (!spile_is_native(place.address) && spile_style_has_names(style) &&
+      !spile_style_is_of_one_address(style)) {
     if (style == SPILE_STYLE_FOLDED) return language_frame(place, true) + ';';
     const bool is_short = style == SPILE_STYLE_SIMPLE || style == SPILE_STYLE_BRIEF;
     return (is_short ? "" : ' ' + address + " : ") + language_frame(place, false) + '\n';

@@ -20,7 +20,8 @@ constexpr std::uint64_t page_size = 4096;
 
 // Rust's older mangling is also valid as that of C++, so Rust is tried first.
 std::string readable_name(const char* symbol) {
-  if (!std::string_view(symbol).starts_with("_Z") && !std::string_view(symbol).starts_with("_R")) return symbol;
+  if (!std::string_view(symbol).starts_with("_Z") && !std::string_view(symbol).starts_with("_R"))
+    return symbol;
   std::unique_ptr<char, decltype(&std::free)> plain(rust_demangle(symbol, 0), std::free);
   if (!plain) plain.reset(__cxxabiv1::__cxa_demangle(symbol, nullptr, nullptr, nullptr));
   return plain ? plain.get() : symbol;

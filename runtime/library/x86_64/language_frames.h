@@ -13,7 +13,9 @@ enum { INTERPRETED_CALLERS_SP = -1, INTERPRETED_METHOD = -3, INTERPRETED_BYTECOD
 // How much of its frame a piece of generated code has built.
 enum frame_state { ONLY_RETURN_ADDRESS, FRAME_POINTER_PUSHED, FRAME_POINTER_NOT_SAVED, WHOLE_FRAME };
 
-INLINE word frame_pointer(struct spile_cursor* cursor) { return spile_kept_value(&cursor->bp, read_stack, 0); }
+INLINE word frame_pointer(struct spile_cursor* cursor) {
+  return spile_kept_value(&cursor->bp, read_stack, 0);
+}
 
 // By the instruction that comes next, and the byte before it. A prologue touches the stack, pushes rbp and
 // lowers rsp, or else lowers rsp and stores rbp. An epilogue pops rbp, polls for a safepoint and returns.

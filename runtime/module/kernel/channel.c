@@ -112,6 +112,7 @@ static long obey(struct file* file, unsigned command, unsigned long address) {
     case SPILE_TRIGGER:
     case SPILE_OWE: return trigger_or_owe(command, argument);
     case SPILE_FORGIVE: clear_debts(false); return 0;
+    case SPILE_NARROW: return copy_from_user(&spile_cgroup, argument, sizeof spile_cgroup) ? -EFAULT : 0;
     case SPILE_SERVE: return serve(argument);
     case SPILE_COUNT_MISSES:
       return copy_to_user(argument, spile_misses, spile_script.handler_count * sizeof *spile_misses) ? -EFAULT

@@ -13,10 +13,12 @@ struct spile_probe {
   struct list_head link;
   const struct spile_handler* handler;
   unsigned site;
+  spile_word cgroup;                          // in whose tasks alone it fires, or 0
   void (*detach)(struct spile_probe* probe);  // its handler may still be running afterwards
 };
 
 // probes.c
+extern spile_word spile_cgroup;
 // Zeroed, and freed with all the others. Set `detach` once there is something to undo.
 void* spile_new_probe(size_t size, const struct spile_attachment* request);
 int spile_attach(const struct spile_attachment* request);

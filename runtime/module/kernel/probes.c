@@ -5,6 +5,7 @@
 #include "runtime/module/kernel/parts.h"
 
 static LIST_HEAD(probes);  // the latest first
+spile_word spile_cgroup;
 
 void* spile_new_probe(size_t size, const struct spile_attachment* request) {
   struct spile_probe* probe = kzalloc(size, GFP_KERNEL);
@@ -12,6 +13,7 @@ void* spile_new_probe(size_t size, const struct spile_attachment* request) {
   if (request) {
     probe->handler = &spile_script.handlers[request->handler];
     probe->site = request->site;
+    probe->cgroup = request->kind == SPILE_TIMER || request->kind == SPILE_PACKET ? 0 : spile_cgroup;
   }
   list_add(&probe->link, &probes);
   return probe;

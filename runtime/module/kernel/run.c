@@ -1,4 +1,5 @@
 // What surrounds a handler's own code: its slot, its lock, its output and its limits.
+#include <linux/cgroup.h>
 #include <linux/cred.h>
 #include <linux/percpu.h>
 #include <linux/random.h>
@@ -148,8 +149,23 @@ static __always_inline void describe_run(struct spile_run* run, const struct spi
   run->may_sleep = false;
 }
 
+static noinline bool is_in_cgroup(spile_word id) {
+  bool is_inside = false;
+#ifdef CONFIG_CGROUPS
+  rcu_read_lock();
+  for (struct cgroup* group = task_dfl_cgroup(current); group && !is_inside; group = cgroup_parent(group))
+    is_inside = cgroup_id(group) == id;
+  rcu_read_unlock();
+#endif
+  return is_inside;
+}
+
+static __always_inline bool is_wanted(const struct spile_probe* probe) {
+  return READ_ONCE(spile_arena.enabled) && (likely(probe->cgroup == 0) || is_in_cgroup(probe->cgroup));
+}
+
 void spile_fire(const struct spile_probe* probe, struct pt_regs* registers, const long* arguments) {
-  if (!READ_ONCE(spile_arena.enabled)) return;
+  if (!is_wanted(probe)) return;
   struct spile_run run;
   describe_run(&run, probe->handler, probe->site, registers);
   run.arguments = arguments;
@@ -184,7 +200,7 @@ static void end_sleepable(struct sleepable_run* sleepable) {
 }
 
 void spile_fire_sleepable(const struct spile_probe* probe, struct pt_regs* registers) {
-  if (!READ_ONCE(spile_arena.enabled)) return;
+  if (!is_wanted(probe)) return;
   struct sleepable_run sleepable;
   describe_run(&sleepable.run, probe->handler, probe->site, registers);
   begin_sleepable(&sleepable);

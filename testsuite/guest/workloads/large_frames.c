@@ -3,11 +3,11 @@
 
 __attribute__((noipa)) void leaf(char* bytes) { bytes[0] = 1; }
 
-#define WITH_FRAME(name, size)             \
-  __attribute__((noipa)) int name(void) {  \
-    char bytes[size];                      \
-    leaf(bytes + sizeof bytes - 1);        \
-    return bytes[sizeof bytes - 1];        \
+#define WITH_FRAME(name, size)            \
+  __attribute__((noipa)) int name(void) { \
+    char bytes[size];                     \
+    leaf(bytes + sizeof bytes - 1);       \
+    return bytes[sizeof bytes - 1];       \
   }
 
 WITH_FRAME(large, 1 << 20)
