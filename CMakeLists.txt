@@ -1,8 +1,11 @@
 cmake_minimum_required(VERSION 3.25)
 
-if(NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
-  set(CMAKE_C_COMPILER clang-19)
-  set(CMAKE_CXX_COMPILER clang++-19)
+# Debian 12 and 13 both have this version. Where it is missing, the machine's own compiler and LLVM are used.
+set(llvm_version 19)
+find_program(PREFERRED_COMPILER clang++-${llvm_version})
+if(PREFERRED_COMPILER AND NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+  set(CMAKE_C_COMPILER clang-${llvm_version})
+  set(CMAKE_CXX_COMPILER clang++-${llvm_version})
 endif()
 project(Spile VERSION 0.1.0 LANGUAGES C CXX)
 
@@ -17,8 +20,9 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME compiler)
 
-add_compile_options(-Wall -Wextra -Werror -Wno-missing-field-initializers)
-find_program(LLD ld.lld-19)
+# A newer compiler has new warnings, which must not stop a user's build. tools/test makes them errors.
+add_compile_options(-Wall -Wextra -Werror=switch -Wno-missing-field-initializers)
+find_program(LLD ld.lld-${llvm_version})
 if(LLD AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
   add_link_options(--ld-path=${LLD})
 endif()
@@ -30,9 +34,7 @@ if(SPILE_SANITIZE)
   add_link_options("$<$<LINK_LANGUAGE:CXX>:${sanitizers}>")
 endif()
 
-find_package(PkgConfig REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json 3.9 REQUIRED)
+include(cmake/Libraries.cmake)
 include(cmake/Spile.cmake)
 
 spile_add_subdirectories(platform)

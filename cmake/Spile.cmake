@@ -1,7 +1,7 @@
 # Clang reuses a precompiled header only at the optimisation level that it was made with.
 foreach(kind product tests)
   add_library(spile_precompiled_${kind} OBJECT cmake/precompiled.cpp)
-  target_link_libraries(spile_precompiled_${kind} PRIVATE fmt::fmt)
+  target_link_libraries(spile_precompiled_${kind} PRIVATE spile_fmt)
   target_precompile_headers(spile_precompiled_${kind} PRIVATE cmake/precompiled.hpp)
 endforeach()
 target_compile_options(spile_precompiled_tests PRIVATE -O0)
@@ -21,7 +21,7 @@ function(spile_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(spile_${name} STATIC ${sources})
   target_include_directories(spile_${name} PUBLIC ${PROJECT_SOURCE_DIR})
-  target_link_libraries(spile_${name} PUBLIC fmt::fmt ${ARGN})
+  target_link_libraries(spile_${name} PUBLIC spile_fmt ${ARGN})
   if(NOT name STREQUAL base)
     target_link_libraries(spile_${name} PUBLIC spile_base)
   endif()
@@ -49,7 +49,7 @@ endfunction()
 # In the library spile_NAME, a `default` does not excuse a switch from naming every enumerator. That is for the code
 # which must be told of each new IR operation.
 function(spile_require_whole_switches name)
-  target_compile_options(spile_${name} PRIVATE -Wswitch-enum)
+  target_compile_options(spile_${name} PRIVATE -Werror=switch-enum)
 endfunction()
 
 # Makes the Catch2 program unit_NAME from the C++ files in the current folder.

@@ -1,4 +1,5 @@
-# What an installation holds beside the programs, and the two Debian packages.
+# What an installation holds beside the programs, and the packages, whose programs are static.
+add_subdirectory(static)
 
 # Makes and installs the manual page NAME.SECTION from a file in docs/.
 find_program(LOWDOWN lowdown REQUIRED)
@@ -46,18 +47,27 @@ file(CONFIGURE OUTPUT copyright CONTENT "${licence}" @ONLY)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/copyright DESTINATION share/doc/spile)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/copyright DESTINATION share/doc/spile-runtime COMPONENT runtime)
 
-set(CPACK_GENERATOR DEB)
+set(CPACK_GENERATOR TGZ DEB RPM)
+set(CPACK_PACKAGE_NAME spile)
+set(CPACK_PACKAGE_FILE_NAME spile-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR})
+set(CPACK_SPILE_STATIC ${PROJECT_BINARY_DIR}/static)
 set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
 set(CPACK_PACKAGE_CONTACT "The Spile project")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "SystemTap scripts on BPF")
-set(CPACK_STRIP_FILES ON)
 set(CPACK_VERBATIM_VARIABLES ON)
-set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/compress_manual.cmake)
+set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_SOURCE_DIR}/finish_staging.cmake)
 set(CPACK_COMPONENTS_ALL compiler runtime)
 set(CPACK_DEB_COMPONENT_INSTALL ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_COMPRESSION_TYPE zstd)
-set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+
+set(CPACK_RPM_PACKAGE_LICENSE "MIT OR GPL-2.0-only")
+set(CPACK_RPM_PACKAGE_DESCRIPTION "stap and staprun, with the tapset, the examples and the manual.")
+set(CPACK_RPM_PACKAGE_AUTOREQPROV OFF)
+set(CPACK_RPM_PACKAGE_CONFLICTS "systemtap-client, systemtap-devel, systemtap-runtime")
+set(CPACK_RPM_SPEC_MORE_DEFINE "%define __os_install_post %{nil}\n%define _build_id_links none")
+set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION /usr/share/man /usr/share/man/man1 /usr/share/man/man3 /usr/share/man/man7
+    /usr/share/man/man8 /usr/lib/systemd /usr/lib/systemd/system /usr/share/bash-completion /usr/share/bash-completion/completions)
 
 # SystemTap's packages hold commands and manual pages of the same names.
 set(CPACK_DEBIAN_RUNTIME_PACKAGE_NAME spile-runtime)
@@ -68,7 +78,7 @@ set(CPACK_DEBIAN_RUNTIME_PACKAGE_CONFLICTS systemtap-runtime)
 set(CPACK_DEBIAN_COMPILER_PACKAGE_NAME spile)
 set(CPACK_DEBIAN_COMPILER_DESCRIPTION "The compiler stap, with its tapset, examples and manual.")
 set(CPACK_DEBIAN_COMPILER_PACKAGE_DEPENDS "spile-runtime (= ${PROJECT_VERSION})")
-set(CPACK_DEBIAN_COMPILER_PACKAGE_RECOMMENDS "libdebuginfod1, clang-19, gcc, make, openssh-client, python3")
-set(CPACK_DEBIAN_COMPILER_PACKAGE_SUGGESTS "qemu-system-x86, kmod, patchelf")
+set(CPACK_DEBIAN_COMPILER_PACKAGE_RECOMMENDS "curl, clang-19, gcc, make, openssh-client, python3")
+set(CPACK_DEBIAN_COMPILER_PACKAGE_SUGGESTS "qemu-system-x86, virtiofsd, kmod, patchelf")
 set(CPACK_DEBIAN_COMPILER_PACKAGE_CONFLICTS "systemtap, systemtap-doc")
 include(CPack)

@@ -1,3 +1,2 @@
-find_package(Boost 1.81 CONFIG REQUIRED)
 spile_library(syntax spile_source)
 target_link_libraries(spile_syntax PRIVATE Boost::headers)

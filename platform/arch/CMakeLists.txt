@@ -1,4 +1,4 @@
-find_library(ZYDIS_LIBRARY Zydis REQUIRED)
-# Only the compiler decodes instructions, so staprun must not come to depend on the library.
-spile_library(arch spile_ir -Wl,--push-state,--as-needed,${ZYDIS_LIBRARY},--pop-state)
+spile_library(arch spile_ir)
+# Only the compiler decodes instructions, so the linker takes nothing of LLVM for staprun.
+include(x86_64/disassembler.cmake)
 target_compile_definitions(spile_arch PRIVATE SPILE_MACHINE="${CMAKE_SYSTEM_PROCESSOR}")

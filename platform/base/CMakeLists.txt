@@ -4,8 +4,7 @@ foreach(name archive lzma zstd lz4)
   find_library(${name}_LIBRARY NAMES lib${name}.a REQUIRED)
   list(APPEND decompressors ${${name}_LIBRARY})
 endforeach()
-find_package(ZLIB REQUIRED)
-spile_library(base ${decompressors} ZLIB::ZLIB)
+spile_library(base ${decompressors} z)
 
 # These go over whole symbol tables and cache entries, which is too slow without optimization.
 set_source_files_properties(hash.cpp text.cpp PROPERTIES COMPILE_OPTIONS -O2 SKIP_PRECOMPILE_HEADERS ON)

@@ -1,3 +1,2 @@
-find_package(ZLIB REQUIRED)
-spile_library(bundle spile_ir ZLIB::ZLIB)
+spile_library(bundle spile_ir z)
 spile_require_whole_switches(bundle)

@@ -1,5 +1,4 @@
 # The library is compiled to BPF machine code here, and embedded in the compiler.
-find_program(BPF_CLANG clang-19 REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.c ../library/*.c)
 foreach(source ${sources})
   get_filename_component(name ${source} NAME_WE)

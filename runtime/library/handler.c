@@ -3,6 +3,7 @@
 
 enum {
   LOCK_RETRIES = MOST_TURNS,  // a holder on a virtual CPU can be paused for a tenth of a second
+  PATIENT_ROUNDS = 32,
   OVERLOAD_PERIOD_NS = 1000000000,
 };
 
@@ -36,6 +37,17 @@ static long try_lock(word turn, const struct loop_constants* attempt) {
                  __sync_bool_compare_and_swap(lock, 0, attempt->second));
 }
 
+static long try_lock_for_a_round(word round, const struct loop_constants* attempt) {
+  return stop_if(round < PATIENT_ROUNDS - 1 &&
+                 REPEAT(LOCK_RETRIES, try_lock, attempt->first, attempt->second) < LOCK_RETRIES);
+}
+
+// A lock's mark is its holder's CPU plus 1.
+INLINE word has_interrupted_a_handler(word mark) {
+  return *near_word(
+      aligned(spile_arena.slots + ((mark - 1) * SPILE_SLOTS_PER_CPU + 1) * spile_arena.slot_size, 8));
+}
+
 // A holder on this CPU runs again only if the scheduler can take the CPU from us, and even then not if our
 // thread has a real-time priority. So once a wait has been in vain, others on this CPU are spared it.
 word spile_wait_for_lock(ref lock_ref, word mark) {
@@ -45,6 +57,10 @@ word spile_wait_for_lock(ref lock_ref, word mark) {
   if ((holder & SPILE_LOCK_MARK) == mark && gives_up) return 0;
   if (REPEAT(LOCK_RETRIES, try_lock, lock_ref, mark) < LOCK_RETRIES) return 1;
   const word last_holder = *(volatile word*)lock;
+  // Virtual CPUs that share a real one may each run only while another is paused with the lock. Waiting
+  // longer is safe unless this run has interrupted one whose lock the holder may be waiting for in turn.
+  if ((last_holder & SPILE_LOCK_MARK) != mark && !has_interrupted_a_handler(mark))
+    return REPEAT(PATIENT_ROUNDS, try_lock_for_a_round, lock_ref, mark) < PATIENT_ROUNDS;
   if ((last_holder & SPILE_LOCK_MARK) == mark)
     __sync_bool_compare_and_swap(lock, last_holder, last_holder | SPILE_LOCK_WAITED_IN_VAIN);
   return 0;

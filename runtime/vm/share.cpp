@@ -22,10 +22,23 @@ namespace {
 // Where the server's namespace holds the guest's view: any folder that the server has no use for.
 const char* const view = "/sys";
 
-std::string server_program() {
-  const char* path = "/usr/lib/qemu/virtiofsd";
-  check(access(path, X_OK), std::string("cannot run ") + path + " (package qemu-system-common)");
-  return path;
+// QEMU 8 dropped its own virtiofsd for a program of that name with other options.
+std::vector<std::string> server_command() {
+  const char* const separate = "/usr/libexec/virtiofsd";
+  if (access(separate, X_OK) == 0) {
+    return {separate,
+            "--shared-dir",
+            view,
+            "--sandbox=chroot",
+            "--cache=always",
+            "--no-readdirplus",
+            "--log-level=error",
+            "--modcaps=-mknod"};
+  }
+  const char* const qemus = "/usr/lib/qemu/virtiofsd";
+  check(access(qemus, X_OK), "cannot run virtiofsd (package virtiofsd, or on Debian 12 qemu-system-common)");
+  return {qemus, "-o", std::string("source=") + view, "-o",
+          "sandbox=chroot,cache=always,no_readdirplus,log_level=err,modcaps=-mknod"};
 }
 
 // virtiofsd gives up unless it can drop its supplementary groups, which a user namespace forbids.
@@ -93,10 +106,11 @@ Share::Share(const std::vector<std::string>& writable, int log) {
   // The server holds a descriptor for every file that the guest has seen.
   rlimit files{};
   check(getrlimit(RLIMIT_NOFILE, &files), "getrlimit");
+  std::vector<std::string> command = server_command();
+  command.insert(command.end(), {"--fd=" + std::to_string(listener.get()),
+                                 "--rlimit-nofile=" + std::to_string(files.rlim_max)});
   server_.emplace(Launch{
-      .command = {server_program(), "--fd=" + std::to_string(listener.get()),
-                  "--rlimit-nofile=" + std::to_string(files.rlim_max), "-o", std::string("source=") + view,
-                  "-o", "sandbox=chroot,cache=always,no_readdirplus,log_level=err,modcaps=-mknod"},
+      .command = command,
       .output = log,
       .inherited = {listener.get()},
       .prepare =

@@ -26,7 +26,8 @@ class Monitor(LongRun):
     def test_it_shows_probes_arrays_and_output_and_obeys_keys(self):
         (self.folder / "script.stp").write_text(SCRIPT)
         self.environment["SHELL"] = "/bin/sh"
-        self.tmux("new-session", "-d", "-x", "100", "-y", "30", 'stap --monitor script.stp; echo "status $?"; read _')
+        command = 'stap --monitor --no-global-var-display script.stp; echo "status $?"; read _'
+        self.tmux("new-session", "-d", "-x", "100", "-y", "30", command)
         self.addCleanup(self.tmux, "kill-server")
         self.await_screen(r"timer.ms\(20\) +script.stp:7:11 +\d+ .*ticks=\d+.*pear +30 *\nfig\\x1b\[2J +7 *\napple +2"
                           r".*Output *\nfirst words")

@@ -1,8 +1,17 @@
-// Tells what each instruction does to the flow of control, with Zydis.
-#include <Zydis/Zydis.h>
+// Tells what each instruction does to the flow of control, with LLVM's disassembler.
+#include <llvm/MC/MCAsmInfo.h>
+#include <llvm/MC/MCContext.h>
+#include <llvm/MC/MCDisassembler/MCDisassembler.h>
+#include <llvm/MC/MCInst.h>
+#include <llvm/MC/MCInstrInfo.h>
+#include <llvm/MC/MCRegisterInfo.h>
+#include <llvm/MC/MCSubtargetInfo.h>
+#include <llvm/MC/MCTargetOptions.h>
+#include <llvm/MC/TargetRegistry.h>
+#include <llvm/Support/TargetSelect.h>
 
 #include <algorithm>
-#include <bitset>
+#include <set>
 
 #include "platform/arch/x86_64/x86_64.hpp"
 
@@ -11,21 +20,90 @@ namespace {
 
 using Flow = MachineInstruction::Flow;
 
-struct Decoded {
-  ZydisDecodedInstruction instruction;
-  std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> all_operands;
+constexpr std::string_view lock_and_segments = "\xf0\x26\x2e\x36\x3e";
+constexpr std::string_view legacy_prefixes = "\xf0\x26\x2e\x36\x3e\x64\x65\x66\x67\xf2\xf3";
+constexpr char no_track_prefix = '\x3e';
+// The parts of an operand in memory, in LLVM's order.
+enum : std::uint8_t { base_part = 0, index_part = 2, displacement_part = 3, segment_part = 4 };
 
-  [[nodiscard]] std::span<const ZydisDecodedOperand> operands() const {
-    return {all_operands.data(), instruction.operand_count};
-  }
-  [[nodiscard]] bool has_vector_encoding() const {
-    return instruction.encoding == ZYDIS_INSTRUCTION_ENCODING_VEX ||
-           instruction.encoding == ZYDIS_INSTRUCTION_ENCODING_EVEX;
-  }
+struct Decoded {
+  llvm::MCInst instruction;
+  const llvm::MCInstrDesc* description = nullptr;
+  std::string_view name;  // LLVM's own, such as ADD64rr
+  std::string_view prefixes, rest;
+  std::vector<unsigned> written;  // registers
 };
 
-bool is_written(const ZydisDecodedOperand& operand) {
-  return (operand.actions & ZYDIS_OPERAND_ACTION_MASK_WRITE) != 0;
+class Disassembler {
+ public:
+  explicit Disassembler(const char* triple) {
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86Disassembler();
+    std::string error;
+    const llvm::Target& target = *llvm::TargetRegistry::lookupTarget(triple, error);
+    registers.reset(target.createMCRegInfo(triple));
+    syntax_.reset(target.createMCAsmInfo(*registers, triple, {}));
+    processor_.reset(target.createMCSubtargetInfo(triple, "", ""));
+    instructions_.reset(target.createMCInstrInfo());
+    context_.emplace(llvm::Triple(triple), syntax_.get(), registers.get(), processor_.get());
+    disassembler_.reset(target.createMCDisassembler(*processor_, *context_));
+  }
+
+  // LLVM gives some prefixes as instructions of their own, which this joins to the next.
+  bool decode(std::string_view code, Decoded& decoded) const {
+    std::size_t length = 0;
+    do {
+      std::uint64_t size = 0;
+      const llvm::ArrayRef bytes(reinterpret_cast<const std::uint8_t*>(code.data()) + length,
+                                 code.size() - length);
+      decoded.instruction = {};
+      if (disassembler_->getInstruction(decoded.instruction, size, bytes, 0, llvm::nulls()) !=
+          llvm::MCDisassembler::Success)
+        return false;
+      decoded.name = instructions_->getName(decoded.instruction.getOpcode());
+      length += size;
+    } while (decoded.name.ends_with("_PREFIX"));
+    decoded.prefixes = code.substr(0, std::min(length, code.find_first_not_of(legacy_prefixes)));
+    decoded.rest = code.substr(decoded.prefixes.size(), length - decoded.prefixes.size());
+    decoded.description = &instructions_->get(decoded.instruction.getOpcode());
+    decoded.written.assign(decoded.description->implicit_defs().begin(),
+                           decoded.description->implicit_defs().end());
+    for (unsigned index = 0; index < decoded.description->getNumDefs(); ++index)
+      decoded.written.push_back(decoded.instruction.getOperand(index).getReg());
+    return true;
+  }
+
+  std::unique_ptr<llvm::MCRegisterInfo> registers;
+
+ private:
+  std::unique_ptr<llvm::MCAsmInfo> syntax_;
+  std::unique_ptr<llvm::MCSubtargetInfo> processor_;
+  std::unique_ptr<llvm::MCInstrInfo> instructions_;
+  std::optional<llvm::MCContext> context_;
+  std::unique_ptr<llvm::MCDisassembler> disassembler_;
+};
+
+const Disassembler& disassembler_for(bool is_64_bit) {
+  if (is_64_bit) {
+    static const Disassembler wide("x86_64-linux-gnu");
+    return wide;
+  }
+  static const Disassembler narrow("i386-linux-gnu");
+  return narrow;
+}
+
+// The opcode that follows a VEX or EVEX prefix. In 32-bit code those bytes also start three older
+// instructions.
+std::optional<std::uint8_t> vector_opcode(const Decoded& decoded) {
+  const std::size_t prefix = decoded.rest.starts_with('\xc5')   ? 2
+                             : decoded.rest.starts_with('\xc4') ? 3
+                             : decoded.rest.starts_with('\x62') ? 4
+                                                                : 0;
+  if (prefix == 0 || decoded.name.starts_with("LDS") || decoded.name.starts_with("LES") ||
+      decoded.name.starts_with("BOUND"))
+    return std::nullopt;
+  return decoded.rest[prefix];
 }
 
 // The kernel's arch/x86/kernel/uprobes.c judges a vector instruction by its opcode as if that had no prefix.
@@ -40,24 +118,16 @@ bool is_mistaken_by_kernel(std::uint8_t opcode) {
 }
 
 const char* why_unprobeable(const Decoded& decoded) {
-  constexpr std::string_view lock_and_segments = "\xf0\x26\x2e\x36\x3e";
-  for (const auto& prefix :
-       std::span(decoded.instruction.raw.prefixes, decoded.instruction.raw.prefix_count)) {
-    if (lock_and_segments.find(static_cast<char>(prefix.value)) != std::string_view::npos)
-      return "has a lock or segment prefix";
-  }
-  return decoded.has_vector_encoding() && is_mistaken_by_kernel(decoded.instruction.opcode)
-             ? "is an AVX instruction"
-             : nullptr;
+  if (decoded.prefixes.find_first_of(lock_and_segments) != std::string_view::npos)
+    return "has a lock or segment prefix";
+  const std::optional<std::uint8_t> opcode = vector_opcode(decoded);
+  return opcode && is_mistaken_by_kernel(*opcode) ? "is an AVX instruction" : nullptr;
 }
 
-bool changes_only_vectors(const Decoded& decoded) {
-  return decoded.has_vector_encoding() &&
-         std::ranges::all_of(decoded.operands(), [](const ZydisDecodedOperand& operand) {
-           if (!is_written(operand) || operand.type != ZYDIS_OPERAND_TYPE_REGISTER) return true;
-           const ZydisRegisterClass kind = ZydisRegisterGetClass(operand.reg.value);
-           return kind == ZYDIS_REGCLASS_XMM || kind == ZYDIS_REGCLASS_YMM || kind == ZYDIS_REGCLASS_ZMM ||
-                  kind == ZYDIS_REGCLASS_MASK;
+bool changes_only_vectors(const Decoded& decoded, const llvm::MCRegisterInfo& registers) {
+  return vector_opcode(decoded) && std::ranges::all_of(decoded.written, [&](unsigned number) {
+           const std::string_view name = registers.getName(number);
+           return name.starts_with('K') || name.substr(1, 2) == "MM";
          });
 }
 
@@ -65,75 +135,75 @@ bool changes_only_vectors(const Decoded& decoded) {
 // function that way, so this keeps track of which registers hold such a sum.
 class Sums {
  public:
+  explicit Sums(const llvm::MCRegisterInfo& registers) : registers_(registers) {}
+
   void note(const Decoded& decoded) {
-    const bool adds = decoded.instruction.mnemonic == ZYDIS_MNEMONIC_ADD &&
-                      decoded.all_operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE;
-    for (const ZydisDecodedOperand& operand : decoded.operands()) {
-      if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER && is_written(operand))
-        sums_[whole(operand.reg.value)] = adds;
+    const bool adds = decoded.name.starts_with("ADD") &&
+                      (decoded.name.substr(5).starts_with("rr") || decoded.name.ends_with("rm"));
+    for (const unsigned number : decoded.written) {
+      std::erase_if(sums_, [&](unsigned sum) { return registers_.regsOverlap(sum, number); });
+      if (adds) sums_.insert(number);
     }
-    const ZydisInstructionCategory category = decoded.instruction.meta.category;
-    if (category == ZYDIS_CATEGORY_CALL || category == ZYDIS_CATEGORY_RET ||
-        category == ZYDIS_CATEGORY_UNCOND_BR)
-      sums_.reset();
+    const llvm::MCInstrDesc& kind = *decoded.description;
+    if (kind.isCall() || kind.isReturn() || (kind.isBranch() && !kind.isConditionalBranch())) sums_.clear();
   }
-  [[nodiscard]] bool holds_sum(ZydisRegister name) const { return sums_[whole(name)]; }
+  [[nodiscard]] bool holds_sum(unsigned number) const {
+    return std::ranges::any_of(sums_, [&](unsigned sum) { return registers_.regsOverlap(sum, number); });
+  }
 
  private:
-  static ZydisRegister whole(ZydisRegister name) {
-    return ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, name);
-  }
-
-  std::bitset<ZYDIS_REGISTER_MAX_VALUE + 1> sums_;
+  const llvm::MCRegisterInfo& registers_;
+  std::set<unsigned> sums_;
 };
 
-Flow flow_of_jump(const Decoded& decoded, const Sums& sums, MachineInstruction& jump) {
-  const ZydisDecodedOperand& operand = decoded.all_operands[0];
-  if (ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(&decoded.instruction, &operand, jump.address, &jump.target))) {
-    if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY) return Flow::jumps_through;
-    return decoded.instruction.meta.category == ZYDIS_CATEGORY_COND_BR ? Flow::may_jump : Flow::jumps;
+Flow flow_of_jump(const Decoded& decoded, const Sums& sums, bool is_64_bit, MachineInstruction& jump) {
+  const llvm::MCInst& instruction = decoded.instruction;
+  const std::uint64_t next = jump.address + jump.size, address_bits = is_64_bit ? UINT64_MAX : UINT32_MAX;
+  if (instruction.getNumOperands() == 0 || decoded.name.starts_with("FAR")) return Flow::jumps_anywhere;
+  if (instruction.getOperand(0).isImm()) {
+    jump.target = (next + instruction.getOperand(0).getImm()) & address_bits;
+    return decoded.name.starts_with("JMP") ? Flow::jumps : Flow::may_jump;
   }
-  if ((decoded.instruction.attributes & ZYDIS_ATTRIB_HAS_NOTRACK) != 0) return Flow::jumps_within;
-  if (operand.type == ZYDIS_OPERAND_TYPE_REGISTER)
-    return sums.holds_sum(operand.reg.value) ? Flow::jumps_within : Flow::jumps_anywhere;
-  if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || operand.mem.base != ZYDIS_REGISTER_NONE)
-    return Flow::jumps_anywhere;
-  jump.target = operand.mem.disp.value;
-  return Flow::jumps_by_table;
+  const bool is_in_memory = instruction.getNumOperands() > segment_part;
+  const unsigned base = instruction.getOperand(base_part).getReg();
+  const bool is_relative =
+      base != 0 && std::string_view(disassembler_for(is_64_bit).registers->getName(base)) == "RIP";
+  if (is_in_memory && (base == 0 || is_relative)) {
+    jump.target =
+        ((is_relative ? next : 0) + instruction.getOperand(displacement_part).getImm()) & address_bits;
+    if (instruction.getOperand(index_part).getReg() == 0) return Flow::jumps_through;
+  }
+  if (decoded.prefixes.find(no_track_prefix) != std::string_view::npos) return Flow::jumps_within;
+  if (!is_in_memory) return sums.holds_sum(base) ? Flow::jumps_within : Flow::jumps_anywhere;
+  return base == 0 ? Flow::jumps_by_table : Flow::jumps_anywhere;
 }
 
-Flow flow_of(const Decoded& decoded, const Sums& sums, MachineInstruction& described) {
-  const ZydisMnemonic name = decoded.instruction.mnemonic;
-  const ZydisInstructionCategory category = decoded.instruction.meta.category;
-  if (name == ZYDIS_MNEMONIC_RET) return Flow::returns;
-  if (name == ZYDIS_MNEMONIC_CALL) return Flow::calls;
-  if (name == ZYDIS_MNEMONIC_UD2 || name == ZYDIS_MNEMONIC_UD1 || name == ZYDIS_MNEMONIC_INT3 ||
-      name == ZYDIS_MNEMONIC_HLT)
-    return Flow::stops;
-  const bool branches =
-      name == ZYDIS_MNEMONIC_JMP || (category == ZYDIS_CATEGORY_COND_BR && name != ZYDIS_MNEMONIC_XEND);
-  return branches ? flow_of_jump(decoded, sums, described) : Flow::goes_on;
+Flow flow_of(const Decoded& decoded, const Sums& sums, bool is_64_bit, MachineInstruction& described) {
+  const std::string_view name = decoded.name;
+  if (name.starts_with("RET")) return Flow::returns;
+  if (name.starts_with("CALL") || name.starts_with("FARCALL")) return Flow::calls;
+  if (name == "TRAP" || name.starts_with("UD1") || name == "INT3" || name == "HLT") return Flow::stops;
+  const bool branches = name.starts_with('J') || name.starts_with("FARJMP") || name.starts_with("LOOP") ||
+                        name.starts_with("XBEGIN");
+  return branches ? flow_of_jump(decoded, sums, is_64_bit, described) : Flow::goes_on;
 }
 
 }  // namespace
 
 std::vector<MachineInstruction> decode(std::string_view code, std::uint64_t address, bool is_64_bit) {
-  ZydisDecoder decoder;
-  ZydisDecoderInit(&decoder, is_64_bit ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LONG_COMPAT_32,
-                   is_64_bit ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
+  const Disassembler& disassembler = disassembler_for(is_64_bit);
   std::vector<MachineInstruction> all;
-  Sums sums;
-  Decoded decoded;
-  while (ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, code.data(), code.size(), &decoded.instruction,
-                                             decoded.all_operands.data()))) {
-    MachineInstruction described{.address = address,
-                                 .size = decoded.instruction.length,
-                                 .why_unprobeable = why_unprobeable(decoded),
-                                 .changes_only_vectors = changes_only_vectors(decoded)};
-    described.flow = flow_of(decoded, sums, described);
+  Sums sums(*disassembler.registers);
+  for (Decoded decoded; !code.empty() && disassembler.decode(code, decoded);) {
+    MachineInstruction described{
+        .address = address,
+        .size = static_cast<std::uint8_t>(decoded.prefixes.size() + decoded.rest.size()),
+        .why_unprobeable = why_unprobeable(decoded),
+        .changes_only_vectors = changes_only_vectors(decoded, *disassembler.registers)};
+    described.flow = flow_of(decoded, sums, is_64_bit, described);
     sums.note(decoded);
     // Padding leads nowhere, and would make a function seem to run on past its end.
-    const bool is_padding = decoded.instruction.mnemonic == ZYDIS_MNEMONIC_NOP && !all.empty() &&
+    const bool is_padding = (decoded.name.starts_with("NOOP") || decoded.rest == "\x90") && !all.empty() &&
                             (!all.back().may_go_on() || all.back().flow == Flow::calls);
     if (is_padding) described.flow = Flow::stops;
     all.push_back(described);

@@ -58,10 +58,15 @@ Connector::Connector(const abi::Bundle& bundle, Programs& programs, int target)
 }
 
 void Connector::attach_all() {
+  const auto start = std::chrono::steady_clock::now() - loader_.time_loading;
   trace_events.remove_leftovers();
   open_readable_counters(*this);
   attach_every_kind([this](const auto& sites) { attach_sites(*this, sites); });
   if (blocks_samples) count_lost_samples();
+  const std::chrono::duration<double, std::milli> loading = loader_.time_loading,
+                                                  both = std::chrono::steady_clock::now() - start;
+  note(fmt::format("loading took {:.1f} ms, and attaching {:.1f} ms", loading.count(),
+                   (both - loading).count()));
 }
 
 void Connector::count_lost_samples() {

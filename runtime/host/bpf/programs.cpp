@@ -219,11 +219,13 @@ int Programs::load(const LoadRequest& request) {
     throw std::runtime_error("the bundle has no BPF program for one of its sites");
   const bool has_events =
       std::ranges::count(bundle_.handlers, abi::Placement::kernel, &abi::Handler::placement) != 0;
+  const auto start = std::chrono::steady_clock::now();
   Descriptor program;
   if (has_events && !request.sleepable &&
       takes_lock(bundle_.program.functions[bundle_.handlers[request.handler].body]))
     program = load_with_interrupts_off(entry->routine, request);
   if (!program) program = load(entry->routine, request);
+  time_loading += std::chrono::steady_clock::now() - start;
   return loaded_.emplace(request.handler, std::move(program))->second.get();
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <memory>
@@ -63,6 +64,7 @@ class Programs {
   Programs(const abi::Bundle& bundle, const Arena& arena, SharedMaps maps);
 
   KernelTypes kernel_types;
+  std::chrono::nanoseconds time_loading{};  // nearly all of it is the verifier's
 
   // These give a descriptor that stays this object's own.
   int load(const LoadRequest& request);

@@ -1,2 +1,1 @@
-find_package(Threads REQUIRED)
 spile_library(far_side spile_files spile_system Threads::Threads)

@@ -1,6 +1,6 @@
 #include "runtime/host/stacks/source_lines.hpp"
+#include "runtime/host/stacks/libdw.hpp"
 
-#include <dlfcn.h>
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
@@ -12,17 +12,6 @@
 
 namespace spile::host {
 namespace {
-
-void* libdw() {
-  static void* const library = dlopen("libdw.so.1", RTLD_LAZY);
-  return library;
-}
-
-void* find_in_libdw(const char* name) {
-  void* function = libdw() != nullptr ? dlsym(libdw(), name) : nullptr;
-  if (function == nullptr) throw std::runtime_error("source lines need libdw.so.1, of the package libdw1");
-  return function;
-}
 
 #define LIBDW(name)                                                                         \
   ([] {                                                                                     \
@@ -122,7 +111,7 @@ std::optional<Label> SourceLines::find(std::uint64_t address) const {
   return Label{address, 1, std::to_string(number_of(line)), file_of(line)};
 }
 
-bool SourceLines::are_available() { return libdw() != nullptr; }
+bool SourceLines::are_available() { return has_libdw(); }
 
 std::vector<std::string> SourceLines::inlined_at(std::uint64_t address) const {
   const auto after = units_->by_start.upper_bound(address);

@@ -160,12 +160,12 @@ static noinline bool is_in_cgroup(spile_word id) {
   return is_inside;
 }
 
-static __always_inline bool is_wanted(const struct spile_probe* probe) {
+static __always_inline bool may_fire(const struct spile_probe* probe) {
   return READ_ONCE(spile_arena.enabled) && (likely(probe->cgroup == 0) || is_in_cgroup(probe->cgroup));
 }
 
 void spile_fire(const struct spile_probe* probe, struct pt_regs* registers, const long* arguments) {
-  if (!is_wanted(probe)) return;
+  if (!may_fire(probe)) return;
   struct spile_run run;
   describe_run(&run, probe->handler, probe->site, registers);
   run.arguments = arguments;
@@ -200,7 +200,7 @@ static void end_sleepable(struct sleepable_run* sleepable) {
 }
 
 void spile_fire_sleepable(const struct spile_probe* probe, struct pt_regs* registers) {
-  if (!is_wanted(probe)) return;
+  if (!may_fire(probe)) return;
   struct sleepable_run sleepable;
   describe_run(&sleepable.run, probe->handler, probe->site, registers);
   begin_sleepable(&sleepable);

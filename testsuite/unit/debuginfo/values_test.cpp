@@ -167,7 +167,7 @@ TEST_CASE("errors name the cause and the nearest candidates") {
   CHECK(error("$r->gird").candidates.at(0) == "grid");
   CHECK(error("$index->x").message == "invalid access '->x' vs. 'int'");
   CHECK(error("$return").message == "$return is only valid in .return probes");
-  CHECK_THAT(error("&$index").message, Catch::Contains("register"));
+  CHECK_THAT(error("&$index").message, Catch::Matchers::ContainsSubstring("register"));
 }
 
 TEST_CASE("sites have equal signatures when they read alike") {

@@ -92,7 +92,7 @@ TEST_CASE("a point that does not resolve says why") {
       {{{"python3"}, {"module", "m"}, {"function", "f"}}, "python3 probes are not supported"},
   };
   for (const auto& [point, message] : cases)
-    CHECK_THAT(resolve(point).failure.value().message, Catch::Contains(message));
+    CHECK_THAT(resolve(point).failure.value().message, Catch::Matchers::ContainsSubstring(message));
 
   const Failure misspelt = resolve({{"timer"}, {"mss", 5}}).failure.value();
   CHECK(misspelt.mismatch == 1U);

@@ -7,7 +7,7 @@
 #include "testsuite/unit/syntax/parsed.hpp"
 
 using namespace spile::syntax;
-using Catch::Contains;
+using Catch::Matchers::ContainsSubstring;
 using namespace std::string_literals;
 
 namespace {
@@ -222,7 +222,7 @@ TEST_CASE("parsing goes on after a mistake") {
       "probe a { x = } probe kernel.function(1) {} function f( {} probe b { if (x) { y }\nglobal g");
   CHECK(parsed.ids() == "unexpected-token unexpected-token unexpected-token");
   CHECK(to_text(parsed.script) == "global g\nprobe kernel.function(1) {}\n");
-  CHECK_THAT(parsed.messages(), Contains("this '{' is still open"));
+  CHECK_THAT(parsed.messages(), ContainsSubstring("this '{' is still open"));
 }
 
 TEST_CASE("messages name the cause") {
@@ -236,7 +236,7 @@ TEST_CASE("messages name the cause") {
        R"(conditional chose that branch, as it is true: kernel_v is "6.1.10")"},
       {"@define m %( 1 + ; %) probe a { @m }", "in the expansion of '@m'"},
   };
-  for (const auto& [text, message] : pairs) CHECK_THAT(Parsed(text).messages(), Contains(message));
+  for (const auto& [text, message] : pairs) CHECK_THAT(Parsed(text).messages(), ContainsSubstring(message));
 }
 
 TEST_CASE("huge input is refused cleanly, and large input is not") {

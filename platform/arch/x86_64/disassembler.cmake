@@ -1,0 +1,1 @@
+spile_use_llvm(arch x86disassembler x86desc x86info)
