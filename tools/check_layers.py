@@ -42,6 +42,7 @@ X86 = re.compile("|".join([
 ]))
 # These words are no knowledge of the processor.
 EXCEPTIONS = {
+    "tools/stap-critical-path/trace.cpp": '"bp',  # an arrow's binding point, in the trace event format
     "platform/bundle/migration.cpp": ARCH,  # the machine of all bundles that name none
     "compiler/driver/files.cpp": "i386",  # one of the folders that libraries keep for other machines
 }

@@ -192,7 +192,7 @@ std::optional<ir::Address> Binary::relocatable(Address address) {
     if (!place) return {};
     return ir::Address{name(), place->section, static_cast<std::int64_t>(place->offset)};
   }
-  // Per-CPU variables are linked at 0, far below the kernel's half of the address space.
+  // Before Linux 6.15, per-CPU variables are linked at 0, far below the kernel's half of the address space.
   if (kind() == Kind::user || static_cast<std::int64_t>(address) >= 0) return {};
   if (!parts_->text_start) {
     const std::vector<Symbol> found = find_symbols("_stext");

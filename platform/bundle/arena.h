@@ -96,7 +96,8 @@ struct spile_postponing {
   spile_word waiting, batches;  // the runs that the holder has taken from the lock, and how often it has
 };
 
-// The start of a scratch slot, which a handler claims for one run. Its locals follow.
+// The start of a scratch slot, which a handler claims for one run. Its locals follow. staprun may
+// use only the first two fields, since the others lie elsewhere in the bundles of other releases.
 struct spile_slot {
   spile_word busy;
   spile_word self;      // this slot's ref

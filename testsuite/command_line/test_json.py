@@ -41,7 +41,8 @@ class Records(StapTest):
         self.assertEqual([(each["low"], each["high"]) for each in linear["buckets"][1:-1]], [(0, 9), (20, 29)])
 
     def test_globals_that_nothing_reads_are_data(self):
-        records = self.records("global n, a, s, none " + once('n++; a["x", 3] = "y"; s <<< 2; s <<< 6; if (!n) none <<< 1'))
+        body = 'n++; a["x", 3] = "y"; s <<< 2; s <<< 6; if (!n) none <<< 1'
+        records = self.records("global n, a, s, none " + once(body))
         self.assertEqual([(each["type"], each["name"], each["keys"], each["value"]) for each in records], [
             ("global", "a", ["x", 3], "y"), ("global", "s", [], {"count": 2, "min": 2, "max": 6, "sum": 8, "avg": 4}),
             ("global", "none", [], {"count": 0})])

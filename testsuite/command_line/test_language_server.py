@@ -103,7 +103,8 @@ class Neovim(StapTest):
         self.write("ask.lua", """
             vim.wait(120000, function() return #vim.diagnostic.get(0) > 0 end)
             vim.api.nvim_win_set_cursor(0, {1, 29})
-            local answers = vim.lsp.buf_request_sync(0, "textDocument/completion", vim.lsp.util.make_position_params(), 120000)
+            local place = vim.lsp.util.make_position_params()
+            local answers = vim.lsp.buf_request_sync(0, "textDocument/completion", place, 120000)
             io.write(vim.fn.synIDattr(vim.fn.synID(1, 1, 1), "name"), " ", answers[1].result.items[1].label, " ")
             io.write(vim.diagnostic.get(0)[1].message)""")
         result = self.stap("--headless", "--cmd", f"set runtimepath^={ROOT}/packaging/editors/vim", "script.stp",

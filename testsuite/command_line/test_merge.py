@@ -54,7 +54,8 @@ class Merge(LongRun):
         stap = self.start_counting(3)
         os.kill(self.far_side(2), signal.SIGKILL)
         stap.send_signal(signal.SIGINT)
-        self.assertEqual(self.finish(stap, 1), (last_line(2), "ERROR: lost direct://; the totals hold nothing from it\n"))
+        self.assertEqual(self.finish(stap, 1),
+                         (last_line(2), "ERROR: lost direct://; the totals hold nothing from it\n"))
 
     def test_a_slow_host_is_named_and_counted_once(self):
         stap = self.start_counting(3, "-E", REPORTING)

@@ -14,7 +14,7 @@ from whole_machine import BOOT_TIMEOUT, Machine, make_disk
 SUITE = "bookworm"
 PACKAGES = (
     "systemd,systemd-sysv,udev,kmod,e2fsprogs,zstd,initramfs-tools,dracut-core,openssh-server,procps,"
-    "libbpf1,libfmt9,libdw1"
+    "libbpf1,libncursesw6,libdw1"
 )
 NETWORK = "[Match]\nType=ether\n[Network]\nAddress=10.0.2.15/24\n"  # as QEMU's user network expects
 

@@ -36,7 +36,8 @@ class WholeBoot(Test):
         system = Debian(release())
         system.inside(make_image)
         plain = system.image.read_bytes()
-        for name, script, options in (("waits", WAITS, []), ("execs", EXECS, []), ("module", MODULE, ["-g", "--runtime=kernel"])):
+        for name, script, options in (("waits", WAITS, []), ("execs", EXECS, []),
+                                      ("module", MODULE, ["-g", "--runtime=kernel"])):
             shutil.copy(bundle(script, *options), system.root / f"{name}.ko")
         shutil.copy(bundle('probe begin { error("fell") }'), system.root / "failure.ko")
         for name, program in (("planted", "sleep"), ("goal", "true")):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from debian import Debian
 from harness import BIN, STAP, STAP_VM, TIMEOUT, Test, guest, new_folder, on_host, shell_code
+from unpacked import unpacked
 
 READS = """global reads
 probe kernel.function("vfs_read") { if ($count == 4242) reads[execname()]++ }
@@ -97,9 +98,6 @@ class TwoHosts(Test):
 class Prometheus(Test):
     def test_a_query_gives_the_count(self):
         folder = new_folder()
-        # Unpacked rather than installed, which would start a server on this machine.
-        on_host(["apt-get", "download", "prometheus"], cwd=folder)
-        on_host(["dpkg-deb", "-x", *folder.glob("*.deb"), folder / "package"])
         (folder / "scripts").mkdir()
         metrics = 'probe prometheus { @prometheus_dump_array1(reads, "reads_total", "program") }'
         (folder / "scripts/reads.stp").write_text(READS + metrics)
@@ -122,7 +120,7 @@ class Prometheus(Test):
             exporter=$!
             python3 {folder}/await http://127.0.0.1:9900/reads '' >&2
             {reading(777)}
-            {folder}/package/usr/bin/prometheus --config.file={folder}/config \\
+            {unpacked("prometheus")}/usr/bin/prometheus --config.file={folder}/config \\
               --storage.tsdb.path=/dev/shm/data --web.listen-address=127.0.0.1:9090 --log.level=warn &
             python3 {folder}/await '{query}' reads_total
             kill $exporter $!

@@ -1,5 +1,6 @@
-"""Spile runs an example when it is installed from its packages, or from a clone. Both compile in the guest."""
+"""Spile runs an example when it is installed from its packages, or from a clone. Each compiles in the guest."""
 
+import functools
 import os
 import re
 import shutil
@@ -7,6 +8,18 @@ import shutil
 from harness import BIN, ROOT, Test, Guest, new_folder, on_host, release, shell_code, workload
 
 HOUR = 3600
+
+
+@functools.cache
+def packages():
+    folder = new_folder()
+    on_host(["ninja", "-C", BIN.parent, "static"], timeout=HOUR)
+    on_host(["cpack", "--config", BIN.parent / "CPackConfig.cmake", "-B", folder], timeout=HOUR)
+    return folder
+
+
+def connections_in(output):
+    return sum(map(int, re.findall(r"(?m)^\[\d+\] slow_server.* count=(\d+)", output)))
 
 
 class Installation(Test):
@@ -21,14 +34,29 @@ class Installation(Test):
         run = shell_code([stap, "--example", "acceptdelay.stp", "-c", server])
         self.guest.run(f"set -e; {preparation}; {'; '.join(hide)}", timeout=HOUR)
         self.assertIn(f"Linux {release()}\n", self.guest.run([stap, "--check"], timeout=HOUR).stdout)
-        reports = re.findall(r"^\[\d+\] slow_server.* count=(\d+)", self.guest.run(run, timeout=HOUR).stdout, re.M)
-        self.assertEqual(sum(map(int, reports)), 10)
+        self.assertEqual(connections_in(self.guest.run(run, timeout=HOUR).stdout), 10)
 
-    def test_from_the_packages(self):
-        folder = new_folder()
-        on_host(["cpack", "--config", BIN.parent / "CPackConfig.cmake", "-B", folder], timeout=HOUR)
-        (runtime,), (compiler,) = folder.glob("spile-runtime_*.deb"), folder.glob("spile_*.deb")
-        self.assertNotRegex(on_host(["dpkg-deb", "--field", runtime, "Depends"]).stdout, "llvm|clang|libdw")
+    def check_in_empty_root(self, unpack, stap):
+        """The root holds only busybox, the workload and what `unpack` puts there."""
+        server = workload(ROOT / "examples/network/slow_server.c", "-static")
+        root = new_folder()
+        on_host(["sh", "-c", unpack], cwd=root, timeout=HOUR)
+        output = self.guest.run(f"""set -e; cd {root}; mkdir -p bin proc sys dev tmp; cp /bin/busybox {server} bin
+            ln -s busybox bin/sh; for folder in proc sys dev; do mount --rbind /$folder $folder; done
+            env -i PATH=/bin /usr/sbin/chroot . {stap} --example acceptdelay.stp -c /bin/{server.name}""",
+                                timeout=HOUR).stdout
+        self.assertEqual(connections_in(output), 10)
+
+    def test_from_the_archive(self):
+        self.check_in_empty_root(f"mkdir here; tar -xf {packages()}/*.tar.gz -C here --strip-components=1",
+                                 "/here/bin/stap")
+
+    def test_from_the_rpm(self):
+        self.check_in_empty_root(f'rpm --root "$PWD" --install {packages()}/*.rpm', "/usr/bin/stap")
+
+    def test_from_the_debian_packages(self):
+        (runtime,), (compiler,) = packages().glob("spile-runtime_*.deb"), packages().glob("spile_*.deb")
+        self.assertEqual(on_host(["dpkg-deb", "--field", runtime, "Depends"]).stdout.strip(), "")
         self.assertIn("./usr/share/man/man8/staprun.8.gz", on_host(["dpkg-deb", "--contents", runtime]).stdout)
         # The guest's changes to this machine's files vanish with it.
         dpkg = "dpkg --no-triggers --force-unsafe-io"

@@ -14,7 +14,9 @@ class Returns(Test):
                 self.assertEqual(trace(program, """
                     global calls, paired
                     probe P.function("main.work").call { calls++ }
-                    probe P.function("main.work").return { paired += @entry($n) == $return && @entry(long_arg(1)) == $return }
+                    probe P.function("main.work").return {
+                      paired += @entry($n) == $return && @entry(long_arg(1)) == $return
+                    }
                     probe end { println(calls, " ", paired) }"""), [f"{calls} {calls}"])
 
     def test_panics(self):

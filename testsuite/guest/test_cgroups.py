@@ -27,7 +27,9 @@ class Narrowing(Test):
             probe kernel.function("do_exit") {{ if (execname() == "crowd" && pid() == tid()) seen["kernel"]++ }}
             probe process("{crowd}").function("step") {{ seen["function"]++ }}
             probe timer.ms(1) {{ ticked += pid() >= 0 }}
-            probe end {{ printdln(" ", seen["call"], seen["tracepoint"], seen["function"], seen["kernel"], !!ticked) }}""")
+            probe end {{
+              printdln(" ", seen["call"], seen["tracepoint"], seen["function"], seen["kernel"], !!ticked)
+            }}""")
         work = "; ".join(f"sh in {group} {crowd} {kind} 1 {times}" for kind in ("calls", "functions")
                          for group, times in [(CONTAINER, 10), (CONTAINER + "/below", 5), ("/neighbour", 100)])
         runs = [[STAPRUN, *choice, "-c", work, script] for choice in (["--cgroup", POD], ["--container", ID[:12]])]

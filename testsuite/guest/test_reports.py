@@ -19,7 +19,8 @@ class Reports(Test):
             probe syscall.exit_group { if (pid() == target()) print(@hist_log(sizes)) }
             """, "--json", staprun=["--json"], command=[workload("crowd.c"), "calls", 1, 4])
         *prints, histogram = map(json.loads, result.stdout.splitlines())
-        self.assertEqual([(each["probe"], each["values"]) for each in prints], [("syscall.lseek", [n]) for n in range(4)])
+        self.assertEqual([(each["probe"], each["values"]) for each in prints],
+                         [("syscall.lseek", [n]) for n in range(4)])
         self.assertEqual([tuple(each.values()) for each in histogram["buckets"]], [(0, 0, 1), (1, 1, 1), (2, 3, 2)])
 
     def test_merged_reports_count_every_event_once(self):
@@ -32,7 +33,8 @@ class Reports(Test):
             }
             probe end(1) { printdln(" ", all, reported) }"""
         command = shell_code([workload("crowd.c"), "calls", 1, 3000])
-        result = guest.run([STAP, *RUNTIME_OPTIONS, "--merge", *["--remote=direct://"] * 2, "-c", command, "-e", script])
+        hosts = ["--remote=direct://"] * 2
+        result = guest.run([STAP, *RUNTIME_OPTIONS, "--merge", *hosts, "-c", command, "-e", script])
         self.assertEqual(result.stdout.splitlines()[-1], f"6000 {2 * sum(range(3000))}")
 
     def test_fields_have_the_values_that_the_kernels_own_trace_shows(self):

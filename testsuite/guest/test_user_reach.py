@@ -33,7 +33,8 @@ class Firing(Test):
             __attribute__((section(".probes"))) volatile unsigned short t_hit_semaphore;
             int main(void) { for (long i = 1; i <= 3; i++) if (t_hit_semaphore) STAP_PROBE1(t, hit, i); }"""
         for flags in (["-pie"], ["-no-pie"]):
-            program = from_source(source.replace("\n            #", "\n#"), "-fuse-ld=lld", "-B/usr/lib/llvm-19/bin", *flags)
+            program = from_source(source.replace("\n            #", "\n#"), "-fuse-ld=lld",
+                                  "-B/usr/lib/llvm-19/bin", *flags)
             result = guest.stap(f'probe process("{program}").mark("hit") {{ print($arg1) }}',
                                 command=["sh", "-c", f"{program}; {program}"])
             if ON_MODULES:
@@ -90,7 +91,8 @@ class Firing(Test):
             probe P.statement({second}) {{ println("within") }}
             probe P.function({first}).return {{ println("return ", returnval()) }}"""),
                          ["call 1", "within", "return 1", "call 2", "within", "return 2"])
-        inside = on_host([STAP, "-r", release(), "-p2", "-e", f'probe process("{stripped}").statement({second + 1}) {{}}'], status=1)
+        script = f'probe process("{stripped}").statement({second + 1}) {{}}'
+        inside = on_host([STAP, "-r", release(), "-p2", "-e", script], status=1)
         self.assertIn("no instruction is known to start there", inside.stderr)
 
     def test_a_bind_mount_matches_its_own_paths_alone(self):

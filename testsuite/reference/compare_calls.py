@@ -25,3 +25,39 @@ def record(bits: int, results: Path) -> None:
     assert module, "SystemTap cannot build calls.stp"
     program = workload(HERE / "every_call.c", f"-m{bits}", *FREESTANDING)
     systemtap.watch(guest, {"systemtap": module, "spile": bundle(HERE / "calls.stp")}, [program], results, before=30)
+
+
+def calls_in(output: Path) -> dict[int, str]:
+    return {int(mark): call for mark, call in re.findall(r"(?m)^(\d+) (.*)$", output.read_text(errors="replace"))}
+
+
+def differences(results: Path) -> tuple[int, dict[str, list[tuple[str, str]]]]:
+    """How many system calls SystemTap saw, and for each that differs, the two tools' lines."""
+    theirs, ours = calls_in(results / "systemtap.out"), calls_in(results / "spile.out")
+    # A call that SystemTap does not know leaves its mark to gettid.
+    known = {mark: call for mark, call in theirs.items() if not call.startswith("gettid(")}
+    found = defaultdict(list)
+    for mark, call in known.items():
+        if call != ours.get(mark):
+            found[call.partition("(")[0]].append((call, ours.get(mark, "nothing")))
+    return len({mark // 1000 for mark in known}), found
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keep the outputs there, and reuse those it has")
+    folder = parser.parse_args().keep or new_folder()
+    status = 0
+    for bits in 64, 32:
+        if not (folder / str(bits)).exists():
+            record(bits, folder / str(bits))
+        seen, found = differences(folder / str(bits))
+        for name, pairs in sorted(found.items()):
+            print(f"{name}: {len(pairs)} differ\n    SystemTap {pairs[0][0]}\n    Spile     {pairs[0][1]}")
+        print(f"{bits}-bit: {seen - len(found)} of {seen} system calls read the same under every pattern")
+        status |= bool(found) or not seen
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -16,6 +16,8 @@ from typing import Any, Iterator
 ROOT = Path(__file__).resolve().parents[2]
 SHARED_WITH_KERNEL = ("arena.h", "module.h", "moments.h", "stacks.h", "unwind.h")
 STORED = ("bundle.hpp", "stack_query.hpp")
+# Of these structures staprun knows only the first fields. A bundle's own code alone reads the others.
+KNOWN_FIELDS = {"spile_slot": 2}
 NEVER_STORED = ("SiteKind",)  # a pass answers every question about it
 
 Node = dict[str, Any]
@@ -118,8 +120,9 @@ def shared_layouts(root: Path) -> Iterator[str]:
     source = includes(root, SHARED_WITH_KERNEL)
     dump = clang(root, source, "-xc", "-fsyntax-only", "-Xclang", "-fdump-record-layouts-complete")
     for name, body, size in re.findall(r"(?ms)^ +0 \| struct (spile_\w+)$(.*?)sizeof=(\d+)", dump):
-        yield f"struct {name} has {size} bytes"
-        for offset, kind, field in re.findall(r"(?m)^ +(\d+) \|   (\S.*) (\w+)$", body):
+        if name not in KNOWN_FIELDS:
+            yield f"struct {name} has {size} bytes"
+        for offset, kind, field in re.findall(r"(?m)^ +(\d+) \|   (\S.*) (\w+)$", body)[:KNOWN_FIELDS.get(name)]:
             yield f"offset {name}.{field} = {offset}, {kind}"
     for macro in sorted(re.findall(r"(?m)^#define (SPILE_\w+ [0\"].*)", clang(root, source, "-xc", "-dM", "-E"))):
         yield f"constant {macro.replace(' ', ' = ', 1)}"

@@ -246,7 +246,8 @@ def varint(number: int) -> bytes:
 def message(*fields: tuple[int, Union[int, bytes]]) -> bytes:
     """Protocol Buffers' encoding of numbered fields, each a number or bytes."""
     return b"".join(
-        varint(tag << 3) + varint(value) if isinstance(value, int) else varint(tag << 3 | 2) + varint(len(value)) + value
+        varint(tag << 3) + varint(value) if isinstance(value, int)
+        else varint(tag << 3 | 2) + varint(len(value)) + value
         for tag, value in fields
     )
 
@@ -298,7 +299,8 @@ def main() -> None:
     before = read_all([arguments.diff], arguments.output or "") if arguments.diff else None
     if before:
         note_shares_before(root, before)
-    made = pprof(root, arguments.unit) if arguments.pprof else draw(root, arguments.title, arguments.unit, before).encode()
+    made = (pprof(root, arguments.unit) if arguments.pprof
+            else draw(root, arguments.title, arguments.unit, before).encode())
     with open(arguments.output or sys.stdout.fileno(), "wb") as output:
         output.write(made)
 

@@ -31,24 +31,25 @@ def digest(contents: bytes) -> str:
     return "sha256:" + hashlib.sha256(contents).hexdigest()
 
 
-def root_files(staprun: Path) -> dict[str, bytes]:
+def root_files(program: Path, called: str) -> dict[str, bytes]:
     """For a static program, ldd lists nothing."""
-    listing = subprocess.run(["ldd", staprun], capture_output=True, text=True, check=False).stdout
+    listing = subprocess.run(["ldd", program], capture_output=True, text=True, check=False).stdout
     libraries = {path[1:]: Path(path).read_bytes() for path in re.findall(r"(/\S+) \(0x", listing)}
-    return {"staprun": staprun.read_bytes(), **libraries}
+    return {called: program.read_bytes(), **libraries}
 
 
-def image(staprun: Path, name: str) -> bytes:
+def image(program: Path, name: str, called: str = "staprun") -> bytes:
     blobs: dict[str, bytes] = {}
 
     def add(kind: str, contents: bytes) -> dict[str, object]:
         blobs["blobs/" + digest(contents).replace(":", "/")] = contents
         return {"mediaType": MEDIA_TYPE + kind, "digest": digest(contents), "size": len(contents)}
 
-    files = root_files(staprun)
+    files = root_files(program, called)
     layer = archive(files, 0o755)
-    platform = {"os": "linux", "architecture": ARCHITECTURES[int.from_bytes(files["staprun"][18:20], "little")]}
-    config = {**platform, "config": {"Entrypoint": ["/staprun"]}, "rootfs": {"type": "layers", "diff_ids": [digest(layer)]}}
+    platform = {"os": "linux", "architecture": ARCHITECTURES[int.from_bytes(files[called][18:20], "little")]}
+    config = {**platform, "config": {"Entrypoint": ["/" + called]},
+              "rootfs": {"type": "layers", "diff_ids": [digest(layer)]}}
     manifest = {
         "schemaVersion": 2,
         "mediaType": MEDIA_TYPE + "manifest.v1+json",

@@ -115,4 +115,5 @@ else:
     Shape(call)
     # Each of these is freed before the next takes its address.
     for number in range(20):
-        exec(compile("\n" * number + f"def f{number}(): call()\nf{number}()", f"<text 𝄞{number % 3}>", "exec"), {"call": call})
+        source = "\n" * number + f"def f{number}(): call()\nf{number}()"
+        exec(compile(source, f"<text 𝄞{number % 3}>", "exec"), {"call": call})

@@ -138,7 +138,7 @@ TEST_CASE("a lone read may look past the holder of a lock that changes its value
       {"a[1] = a[1] * 3", "hits++; print(1 in a)", false},
   }));
   CAPTURE(writer, reader);
-  const Compiled script("global a, hits probe event {" + writer + "} probe event {" + reader +
+  const Compiled script("global a, hits = 0 probe event {" + writer + "} probe event {" + reader +
                         "} probe end { print(hits) }");
   const auto lenient_locks = [&](std::size_t probe) {
     int count = 0;
