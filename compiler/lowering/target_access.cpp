@@ -116,7 +116,10 @@ Operand ProcedureLowering::access(const Expression& node, Operand assigned) {
   target::Context context = site_.values.context(place());
   context.entry_values = &site_.entry_registers;
   const auto emit = [&] {
-    const target::Result result = target::emit(context, access, builder_);
+    target::Result result = target::emit(context, access, builder_);
+    if (!result.error && result.type != semantics::access_type(node))
+      result.error = {
+          "this is a string at some of the probe's sites and not at others; add '$' to make it text"};
     if (!result.error) return result.value;
     const std::optional<std::size_t> step = result.error->step;
     return unresolved(node, step && *step < path.steps.size() ? path.steps[*step]->location : root.location,

@@ -13,6 +13,7 @@
 #include "compiler/semantics/passes/types.hpp"
 #include "compiler/semantics/sites/folding.hpp"
 #include "compiler/semantics/sites/former_names.hpp"
+#include "compiler/semantics/sites/language_strings.hpp"
 
 namespace spile::semantics {
 namespace {
@@ -68,6 +69,8 @@ Program analyze(const std::vector<syntax::Script>& scripts, const Inputs& inputs
   elide(program, inputs, Elision::quiet);
   for_each_unknown_call(program, diagnostics,
                         [&](const Expression& call) { linker.report_unknown_function(call); });
+
+  if (is_sound()) mark_language_strings(program, inputs);
 
   // As in SystemTap, code under `if (0)` still has a say in types.
   infer_types(program, diagnostics, Typing::partial);

@@ -7,6 +7,7 @@
 #include <stdexcept>
 
 #include "compiler/target/entry_values.hpp"
+#include "compiler/target/sequences.hpp"
 #include "compiler/target/walker.hpp"
 #include "platform/base/text.hpp"
 
@@ -198,6 +199,8 @@ Result finish(const Object& reached, Access::Want want, Walker& walker) {
       declared.kind == CType::Kind::reference && declared.target->stripped().is_record();
   const Object object = walker.without_reference(reached);
   const CType& type = object.type->stripped();
+  if (want == Access::Want::value && !is_record_reference && sequence_kind(type) == SequenceKind::text)
+    return {.type = ir::Type::string, .value = emit_text(walker, emit_sequence(walker, object))};
   const bool gives_address =
       want == Access::Want::address || is_record_reference || type.kind == CType::Kind::array;
   result.value = gives_address ? walker.address(object) : walker.value(object);
@@ -205,6 +208,22 @@ Result finish(const Object& reached, Access::Want want, Walker& walker) {
   if (pointee != nullptr && pointee->stripped().kind != CType::Kind::nothing)
     result.pointee = {pointee, object.space};
   return result;
+}
+
+// What `->length` and `->text` give for a string, slice or vector, which may be behind a pointer.
+std::optional<Result> property_of(const Object& object, const std::string& name, Walker& walker) {
+  const CType& type = object.type->stripped();
+  const SequenceKind kind = sequence_kind(type.is_pointer() ? *type.target : type);
+  const bool is_text = kind == SequenceKind::text && name == "text";
+  if (!is_text && (kind == SequenceKind::none || name != "length")) return {};
+  const Sequence sequence = emit_sequence(walker, type.is_pointer() ? walker.dereference(object) : object);
+  if (is_text) return Result{.type = ir::Type::string, .value = emit_text(walker, sequence)};
+  return Result{.value = sequence.length};
+}
+
+Object indexed(const Object& object, Operand index, Walker& walker) {
+  if (sequence_kind(*object.type) == SequenceKind::none) return walker.element(object, index);
+  return emit_element(walker, emit_sequence(walker, object), index);
 }
 
 Result walk(const Context& context, const Access& access, Walker& walker) {
@@ -224,10 +243,14 @@ Result walk(const Context& context, const Access& access, Walker& walker) {
     const bool indexes_root = i == 0 && object.address && object.type->stripped().kind != CType::Kind::array;
     try {
       if (!step.member.empty()) {
+        if (i + 1 == access.steps.size() && access.want == Access::Want::value &&
+            access.assigned == Operand{}) {
+          if (std::optional<Result> property = property_of(object, step.member, walker)) return *property;
+        }
         object = walker.member(object, step.member);
       } else {
         object = indexes_root ? walker.neighbour(object, step.index)
-                              : walker.element(walker.without_reference(object), step.index);
+                              : indexed(walker.without_reference(object), step.index, walker);
       }
     } catch (Error& error) {
       error.step = i;

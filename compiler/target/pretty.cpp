@@ -1,6 +1,7 @@
 // The text of `$x$`, `$x$$` and `$$vars`.
 #include <utility>
 
+#include "compiler/target/sequences.hpp"
 #include "compiler/target/walker.hpp"
 
 namespace spile::target {
@@ -79,16 +80,22 @@ Operand quoted(ir::Builder& builder, Operand raw) {
 
 class Printer {
  public:
-  Printer(Walker& walker, bool is_deep)
-      : walker_(walker), builder_(walker.builder()), text_(builder_), is_deep_(is_deep) {}
+  Printer(Walker& walker, bool is_deep, int lists_around = 0)
+      : walker_(walker),
+        builder_(walker.builder()),
+        text_(builder_),
+        is_deep_(is_deep),
+        lists_around_(lists_around) {}
 
   Operand print(const Object& object) {
-    add(object, true);
+    add(object, lists_around_ == 0);
     return text_.finish();
   }
 
  private:
   static constexpr std::size_t most_values = 32;  // after which SystemTap writes "..."
+  static constexpr std::int64_t most_elements = 16;
+  static constexpr int most_nested_lists = 2;  // A record may hold a list of its own type.
 
   void add(const Object& object, bool is_outermost) {
     try {
@@ -97,6 +104,13 @@ class Printer {
       const bool is_open = is_outermost || is_deep_;
       if (type.kind == CType::Kind::array) return is_open ? add_array(object) : text_.add("[...]");
       if (!type.is_record()) return add_scalar(object);
+      switch (sequence_kind(type)) {
+        case SequenceKind::text:
+          return text_.add('s', quoted(builder_, emit_text(walker_, emit_sequence(walker_, object))));
+        case SequenceKind::list:
+          return is_open && lists_around_ < most_nested_lists ? add_list(object) : text_.add("[...]");
+        case SequenceKind::none: break;
+      }
       if (!is_open || !type.body().is_defined) return text_.add("{...}");
       bool is_first = true;
       text_.add("{");
@@ -141,6 +155,33 @@ class Printer {
     text_.add("[");
     add(object, false);
     text_.add(", ...]");
+  }
+
+  void add_list(const Object& object) {
+    const Sequence list = emit_sequence(walker_, object);
+    const ir::LocalId shown = builder_.add_local(ir::Type::string);
+    const ir::LocalId counter = builder_.add_local(ir::Type::integer);
+    const Operand index = Operand::local(counter);
+    const auto append = [&](Operand more) {
+      builder_.assign(shown,
+                      builder_.value(Op::concatenate, ir::Type::string, {Operand::local(shown), more}));
+    };
+    const auto has_more = [&] { return builder_.binary(Op::less, index, list.length); };
+    const auto has_more_to_show = [&] {
+      return builder_.binary(Op::bit_and, has_more(),
+                             builder_.binary(Op::less, index, Operand::integer(most_elements)));
+    };
+    builder_.assign(shown, builder_.tables().string(""));
+    builder_.assign(counter, Operand::integer(0));
+    emit_while(builder_, has_more_to_show, [&] {
+      emit_if(builder_, index, [&] { append(builder_.tables().string(", ")); });
+      append(Printer(walker_, is_deep_, lists_around_ + 1).print(walker_.neighbour(list.first, index)));
+      builder_.assign(counter, builder_.binary(Op::add, index, Operand::integer(1)));
+    });
+    emit_if(builder_, has_more(), [&] { append(builder_.tables().string(", ...")); });
+    text_.add("[");
+    text_.add('s', Operand::local(shown));
+    text_.add("]");
   }
 
   // The kernel's `char*` often points to user memory. One that cannot be read shows as its address.
@@ -191,6 +232,7 @@ class Printer {
   ir::Builder& builder_;
   Text text_;
   bool is_deep_;
+  int lists_around_;
 };
 
 bool cannot_fault(const debuginfo::ValuePlace& location) {
@@ -210,6 +252,7 @@ void add_plain(Walker& walker, const Object& variable, Text& text) {
   const CType& type = variable.type->stripped();
   try {
     if (!variable.location.is_available()) return text.add("?");
+    if (sequence_kind(type) != SequenceKind::none) return text.add('s', emit_pretty(walker, variable, false));
     if (type.is_record()) return text.add("{...}");
     if (type.kind == CType::Kind::array) return text.add("[...]");
     if (cannot_fault(variable.location)) return text.add('x', walker.value(variable), true);

@@ -185,6 +185,12 @@ Operand Walker::address(const Object& object) {
   return with(Op::add, evaluate(piece->expression, object), static_cast<std::int64_t>(offset / 8));
 }
 
+Operand Walker::string_at(const Object& first, Operand most_bytes) {
+  has_read_memory_ = true;
+  return builder_.value(Op::load_string, ir::Type::string, {address(first), most_bytes},
+                        static_cast<std::uint32_t>(first.space));
+}
+
 // Zero-extended.
 Operand Walker::bits(const Object& object, std::uint32_t count) {
   if (object.address) return memory_bits(*object.address, object.space, object.bit_offset, count);

@@ -36,6 +36,7 @@ class Walker {
 
   ir::Operand value(const Object& object);  // a floating-point number gives the bits of a double
   ir::Operand address(const Object& object);
+  ir::Operand string_at(const Object& first, ir::Operand most_bytes);
   void assign(const Object& object, ir::Operand value);
 
  private:

@@ -21,6 +21,8 @@ SCRIPT = """
       count("timer")
       wrong += $hrtimer->function != expiry || tid() != interrupted || gettimeofday_ns() < before
     }
+    # From Linux 7, a timer that is already due when it is set gets this event, and no callback.
+    probe kernel.trace("hrtimer_start_expired")? { if ($hrtimer->function == expiry) count("timer") }
     probe end { printdln(" ", seen["task"], seen["softirq"], seen["timer"], wrong) }"""
 
 # Sets the script's `expiry` to the address of the kernel's callback for a timerfd.

@@ -1,6 +1,7 @@
-"""Return probes in Go and Rust."""
+"""Return probes, strings and lists in Go and Rust."""
 
 from harness import WORKLOADS, Test, new_folder, on_host
+from test_sequences import check_sequences
 from test_user_returns import trace
 
 
@@ -33,3 +34,15 @@ class Returns(Test):
                 if level == "0":
                     self.assertEqual(trace(program, 'probe P.function("inner@*panics.rs") { println($$parms) }'),
                                      [f"n={n:#x}" for n in range(6)])
+
+
+class Sequences(Test):
+    def test_those_of_go(self):
+        program = new_folder() / "sequences"
+        on_host(["go", "build", "-o", program, WORKLOADS / "sequences.go"])
+        check_sequences(self, program, "main.take")
+
+    def test_those_of_rust(self):
+        program = new_folder() / "sequences"
+        on_host(["rustc", "-g", "-o", program, WORKLOADS / "sequences.rs"])
+        check_sequences(self, program, "take@*sequences.rs")

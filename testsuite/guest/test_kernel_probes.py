@@ -153,9 +153,9 @@ class Counters(Test):
         self.assertGreater(seen["cpu0"], 2 * seen["timer"])
 
     def test_a_write_to_a_kernel_variable(self):
-        setting = "/proc/sys/kernel/pid_max"
+        setting = "/proc/sys/fs/nr_open"
         before = guest.run(["cat", setting]).stdout.strip()
-        result = guest.stap('probe kernel.data("pid_max").write { println(@var("pid_max", "kernel")) }',
+        result = guest.stap('probe kernel.data("sysctl_nr_open").write { println(@var("sysctl_nr_open", "kernel")) }',
                             command=["sh", "-c", f"echo 40000 >{setting}; cat {setting} >&2; echo {before} >{setting}"])
         self.assertEqual(result.stdout.split(), ["40000", before])
 

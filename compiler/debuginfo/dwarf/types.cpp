@@ -174,6 +174,8 @@ CType::Body Types::read_record(const Die& die, const CType& type) {
   for (const Die& child : die.children()) {
     const bool is_stored = child.tag() == DW_TAG_member || child.tag() == DW_TAG_inheritance;
     if (is_stored && !child.has_own(DW_AT_declaration)) body.members.push_back(read_member(child));
+    if (child.tag() == DW_TAG_template_type_parameter && body.first_parameter == nullptr)
+      body.first_parameter = &of(child);
   }
   body.is_passed_by_reference = is_nontrivial_for_calls(die);
   return body;

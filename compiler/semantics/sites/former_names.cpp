@@ -45,6 +45,8 @@ constexpr Renaming functions[] = {
     {"kfree_skb", "kfree_skb_reason"},
     {"kfree_skb_reason", "sk_skb_reason_drop"},
     {"kmem_cache_alloc", "kmem_cache_alloc_noprof"},
+    {"pipe_read", "anon_pipe_read"},
+    {"pipe_write", "anon_pipe_write"},
     {"scheduler_tick", "sched_tick"},
     {"send_signal", "send_signal_locked"},
     {"skb_copy_datagram_iovec", "skb_copy_datagram_iter"},
@@ -195,16 +197,9 @@ std::optional<probes::Point> successor_of(const probes::Point& point) {
 }
 
 void rename_former_members(Program& program, const Inputs& inputs) {
-  for (Procedure& procedure : program.procedures) {
-    if (!procedure.is_live || procedure.origin == Origin::tapset) continue;
-    TargetValues values = procedure.probe ? TargetValues(program, inputs, *procedure.probe,
-                                                         program.probes[*procedure.probe].matches[0])
-                                          : TargetValues(program, inputs);
-    syntax::walk(procedure.body, [&](Statement& statement) {
-      syntax::for_each_expression(
-          statement, [&](Expression& part) { rename_in(part, {procedure}, values, inputs.diagnostics); });
-    });
-  }
+  for_each_script_expression(program, inputs, [&](Expression& expression, Place place, TargetValues& values) {
+    rename_in(expression, place, values, inputs.diagnostics);
+  });
 }
 
 }  // namespace spile::semantics

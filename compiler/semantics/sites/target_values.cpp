@@ -66,9 +66,9 @@ ir::Type access_type(const Expression& access) {
 AccessPath path_of(const Expression& access) {
   AccessPath path{&access};
   if (access.kind == ExpressionKind::address_of) path.want = Want::address;
-  if (access.kind == ExpressionKind::pretty_print)
-    path.want = access.number > 1 ? Want::pretty_deep : Want::pretty;
-  if (path.want != Want::value) path.root = access.operands.data();
+  const bool is_text = access.kind == ExpressionKind::pretty_print;
+  if (is_text && access.number > 0) path.want = access.number > 1 ? Want::pretty_deep : Want::pretty;
+  if (is_text || path.want != Want::value) path.root = access.operands.data();
   while (path.root->kind == ExpressionKind::member || path.root->kind == ExpressionKind::subscript) {
     path.steps.push_back(path.root);
     path.root = path.root->operands.data();
@@ -299,6 +299,19 @@ target::Pointee TargetValues::pointee_of_variable(const Expression& variable, Pl
   const target::Pointee pointee = agreement.result();
   if (!pointee) pointees_.erase(key);
   return pointee;
+}
+
+void for_each_script_expression(Program& program, const Inputs& inputs,
+                                const std::function<void(Expression&, Place, TargetValues&)>& visit) {
+  for (Procedure& procedure : program.procedures) {
+    if (!procedure.is_live || procedure.origin == Origin::tapset) continue;
+    TargetValues values = procedure.probe ? TargetValues(program, inputs, *procedure.probe,
+                                                         program.probes[*procedure.probe].matches[0])
+                                          : TargetValues(program, inputs);
+    syntax::walk(procedure.body, [&](Statement& statement) {
+      syntax::for_each_expression(statement, [&](Expression& part) { visit(part, {procedure}, values); });
+    });
+  }
 }
 
 }  // namespace spile::semantics

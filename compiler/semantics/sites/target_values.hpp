@@ -1,6 +1,7 @@
 // What the expressions that read the probed program mean at one site, in the terms of compiler/target.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <variant>
@@ -75,5 +76,9 @@ class TargetValues {
   std::vector<const void*> in_progress_;
   target::EntryValues entry_registers_;  // so that a check allows what lowering can read through its own
 };
+
+// Visits each statement's expressions outside the tapset, with the values of their probe's first site.
+void for_each_script_expression(Program& program, const Inputs& inputs,
+                                const std::function<void(Expression&, Place, TargetValues&)>& visit);
 
 }  // namespace spile::semantics
