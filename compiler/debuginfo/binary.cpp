@@ -192,8 +192,13 @@ std::optional<ir::Address> Binary::relocatable(Address address) {
     if (!place) return {};
     return ir::Address{name(), place->section, static_cast<std::int64_t>(place->offset)};
   }
-  // Before Linux 6.15, per-CPU variables are linked at 0, far below the kernel's half of the address space.
-  if (kind() == Kind::user || static_cast<std::int64_t>(address) >= 0) return {};
+  if (kind() == Kind::user) return {};
+  // A small address is an offset among the per-CPU variables. Only a kernel that has this structure at their
+  // start links them at 0, as Linux did until 6.15.
+  if (const auto offset = static_cast<std::int64_t>(address); offset >= 0) {
+    if (!has_btf() || parts_->btf()->find_type(TypeQuery("fixed_percpu_data"))) return {};
+    return ir::Address{name(), "__per_cpu_start", offset};
+  }
   if (!parts_->text_start) {
     const std::vector<Symbol> found = find_symbols("_stext");
     if (found.empty()) throw std::runtime_error("the kernel's symbols lack _stext");

@@ -31,7 +31,7 @@ struct Builtin : Piece {
 
  private:
   [[nodiscard]] bool is(std::string_view family) const {
-    return name.starts_with(family) && name.substr(family.size()).starts_with('.');
+    return name == family || name.starts_with(std::string(family) + '.');
   }
   [[nodiscard]] Number plain(unsigned index) const { return operand(call, index); }
   [[nodiscard]] Number with_sign(unsigned index) const { return signed_operand(call, index); }

@@ -99,9 +99,11 @@ std::string search_path(const Options& options, const std::string& name) {
     for (const auto& [known_as, path] : files_of(options, options.target_pid)) {
       if (is_library_named(known_as, name)) return path;
     }
-    const std::string library =
-        find_library(name, variable_on_target(options, "LD_LIBRARY_PATH"), options.sysroot);
-    if (!library.empty()) return file_at(library);
+    // As with a path, this machine's file stands in for one that the sysroot lacks.
+    for (const std::string& root : {options.sysroot, std::string()}) {
+      const std::string library = find_library(name, variable_on_target(options, "LD_LIBRARY_PATH"), root);
+      if (!library.empty()) return file_at(library);
+    }
   }
   fail(fmt::format("cannot find executable \"{}\"", name));
 }

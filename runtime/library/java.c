@@ -146,7 +146,7 @@ word spile_first_generated_rule(ref state_ref, word frame_words, word is_compile
 }
 
 // Notes the methods of the blob's frame, if it has any, and moves to the caller.
-word spile_leave_blob(ref state_ref) {
+INLINE word leave_blob(ref state_ref) {
   struct spile_language_work* state = near(state_ref);
   const struct spile_hotspot_layout* layout = hotspot_of(state_ref);
   const struct spile_cursor* cursor = &((const struct spile_stack_work*)near(state->work))->cursor;
@@ -286,7 +286,7 @@ static long next_java_frame(word index, const struct loop_constants* constants) 
   if (is_generated(state, cursor->ip)) {
     const word is_interpreted = cursor->ip - state->interpreter < state->interpreter_end - state->interpreter;
     if (is_interpreted ? !spile_leave_interpreter(state_ref)
-                       : !find_blob(state_ref, cursor->ip) || !spile_leave_blob(state_ref))
+                       : !find_blob(state_ref, cursor->ip) || !leave_blob(state_ref))
       cursor->ip = 0;
     return 0;
   }

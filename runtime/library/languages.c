@@ -126,6 +126,12 @@ static long probe_name(word index, const struct loop_constants* constants) {
   return stop_if(entry == 0 || entry >> 32 == constants->second >> 32);
 }
 
+// spile_copy_words would take a call more, and a handler with a loop leaves a routine five of BPF's eight.
+static long copy_name_word(word index, const struct loop_constants* refs) {
+  spile_write_word(refs->first + index * 8, *near_word(refs->second + SPILE_LANGUAGE_NAME + index * 8));
+  return 0;
+}
+
 // Gives the slot of the name that has been gathered, or 0. `file` is the slot of a function's file, or 0.
 word spile_keep_name(ref state_ref, word file) {
   const struct spile_language_work* state = near(state_ref);
@@ -138,8 +144,7 @@ word spile_keep_name(ref state_ref, word file) {
     spile_write_word(block, state->last_part);
     spile_write_word(block + __builtin_offsetof(struct spile_label, length), state->length | *name_slot(file)
                                                                                                  << 32);
-    spile_copy_words(block + sizeof(struct spile_label), state_ref + SPILE_LANGUAGE_NAME,
-                     state->length / 8 + 1);
+    REPEAT(state->length / 8 + 1, copy_name_word, block + sizeof(struct spile_label), state_ref);
     __sync_bool_compare_and_swap(name_slot(state->number), 0, hash >> 32 << 32 | link_to(block));
   }
   return *name_slot(state->number) >> 32 == hash >> 32 ? state->number : 0;

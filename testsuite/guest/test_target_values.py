@@ -39,7 +39,7 @@ class Programs(Test):
 
 
 class Kernel(Test):
-    def test_globals_are_relocated_and_per_cpu_offsets_are_not(self):
+    def test_globals_and_per_cpu_variables_are_where_this_boot_put_them(self):
         result = guest.stap("""
             probe kernel.function("vfs_read") {
               if (pid() != target()) next

@@ -26,7 +26,7 @@ struct Assembly : Piece {
     if (instructions.empty() && (!contains(text, "altinstr") || contains(text, "fence")))
       return unchanged_operands();
     if (is({"mfence", "lfence", "sfence", "pause", "rep;nop", "rep nop", "nop", "lock;addl $$0,-4(%rsp)",
-            "lock addl $$0,-4(%rsp)"}))
+            "lock addl$$0,-4(%rsp)"}))
       return unchanged_operands();
     if (instructions.starts_with("lock") || instructions.starts_with("xchg"))
       refuse("changes memory atomically");

@@ -43,6 +43,15 @@ SPILE_REPLACEMENT unsigned long _find_first_bit(const unsigned long* words, unsi
   return _find_next_bit(words, size, 0);
 }
 
+SPILE_REPLACEMENT unsigned int __bitmap_weight(const unsigned long* words, unsigned int size) {
+  unsigned int ones = 0;
+  for (unsigned int index = 0; index < BITS_TO_LONGS(size); ++index) {
+    const bool is_last = index + 1 == BITS_TO_LONGS(size);
+    ones += __builtin_popcountl(words[index] & (is_last ? BITMAP_LAST_WORD_MASK(size) : ~0UL));
+  }
+  return ones;
+}
+
 SPILE_REPLACEMENT pid_t pid_nr_ns(struct pid* pid, struct pid_namespace* space) {
   const bool is_visible =
       pid && space && space->level <= pid->level && pid->numbers[space->level].ns == space;
