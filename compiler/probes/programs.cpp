@@ -209,8 +209,10 @@ std::vector<std::string> find_programs(const Request& request) {
   if (uses_chosen_files(request.options)) {
     paths = find_chosen_files(*request.options.chosen, *name);
   } else {
-    for (const std::string& path :
-         expand_glob((name->starts_with('/') ? request.options.sysroot : "") + *name))
+    std::vector<std::string> found =
+        expand_glob((name->starts_with('/') ? request.options.sysroot : "") + *name);
+    if (found.empty()) found = expand_glob(*name);
+    for (const std::string& path : found)
       if (is_elf(path)) paths.insert(lasting_path(path));
   }
   if (paths.empty()) fail(fmt::format("no program matches \"{}\"", *name));

@@ -39,6 +39,16 @@ static __maybe_unused void do_gettimeofday(struct timeval* now) {
   *now = (struct timeval){(long)(microseconds / USEC_PER_SEC), (long)(microseconds % USEC_PER_SEC)};
 }
 
+// Linux 7 dropped this.
+static __maybe_unused char* spile_strncpy(char* to, const char* from, size_t size) {
+  const size_t length = strnlen(from, size);
+  memcpy(to, from, length);
+  memset(to + length, 0, size - length);
+  return to;
+}
+#undef strncpy
+#define strncpy spile_strncpy
+
 #define NIPQUAD_FMT "%u.%u.%u.%u"
 #define NIPQUAD(address)                                                              \
   ((const u8*)&(address))[0], ((const u8*)&(address))[1], ((const u8*)&(address))[2], \

@@ -208,7 +208,7 @@ class Guest:
             )
 
 
-guest = Guest()
+guest = Guest("--append", os.environ.get("SPILE_APPEND", ""))
 parallel_guest = Guest("--parallel")
 
 

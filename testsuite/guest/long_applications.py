@@ -31,7 +31,9 @@ class Applications(Test):
         file = new_folder() / "trace.json"
         report = on_host([BIN / "stap-critical-path", "--slow", "--trace", file, "-"], stdin=log.encode()).stdout
         self.assertEqual(report.count("finished handle"), 1, report)
-        self.assertRegex(report, r"what\n +9\d\d.* helper\(\d+\) waited for a timer.*\n +holding up service.* in futex")
+        # The helper leaves its CPU a moment after it has set its timer for 900 ms.
+        self.assertRegex(report,
+                         r"what\n +(89|9\d)\d.* helper\(\d+\) waited for a timer.*\n +holding up service.* in futex")
         self.assertIn("traceEvents", json.loads(file.read_text()))
 
     def test_causes(self):
@@ -63,7 +65,7 @@ reader(); toucher(mmap.mmap(-1, 300 << 12)); waiter(_thread.allocate_lock())"""]
         folder = new_folder()
         (folder / "simple").write_text("\\set n random(1, 999)\nselect  :n + 1.5, 'it''s', 2 as n2;")
         (folder / "bound").write_text("\\set n random(1, 999)\nselect pg_sleep(0.1), :n::int;")
-        bench = f"{POSTGRES}/pgbench -h /tmp -U postgres -n"
+        bench = f"PGDATABASE=postgres {POSTGRES}/pgbench -h /tmp -U postgres -n"
         output = trace("postgres_queries", ["sh", "-ec", f"""cd /
             {as_postgres}/pg_ctl -w -D /tmp/queries -o '-k /tmp -h ""' -l /tmp/queries/log start
             {bench} -t 7 -f {folder}/simple

@@ -42,11 +42,12 @@ def main() -> int:
     parser.add_argument("--build", default=HERE.parents[1] / "build", help="the build folder")
     parser.add_argument("--long", action="store_true", help="run long_*.py, which CI has no time for")
     parser.add_argument("--runtime", choices=["bpf", "kernel"], default="bpf", help="kernel: use modules")
+    parser.add_argument("--append", default="", metavar="WORDS", help="for the shared guest's kernel")
     parser.add_argument("-q", "--quiet", action="store_true", help="name only the tests that fail")
     parser.add_argument("names", nargs="*", help="a test's file, or part of its FILE.CLASS.METHOD name")
     arguments = parser.parse_args()
     os.environ.update(SPILE_KERNEL=arguments.kernel, SPILE_BUILD=str(arguments.build))
-    os.environ.update(SPILE_RUNTIME=arguments.runtime)
+    os.environ.update(SPILE_RUNTIME=arguments.runtime, SPILE_APPEND=arguments.append)
 
     loader = unittest.TestLoader()
     patterns = [f"{Path(name).stem}.*" if name.endswith(".py") else f"*{name}*" for name in arguments.names]

@@ -11,7 +11,7 @@ import threading
 import time
 from pathlib import Path
 
-from harness import SERIES, STAP, STAP_VM, TIMEOUT, Test, new_folder, on_host, release
+from harness import KERNELS, SERIES, STAP, STAP_VM, TIMEOUT, Test, new_folder, on_host, release
 
 ODD = "a b,c:d'e\"f$(g)`h`\\i\n-é%s"
 NOBODY = 65534
@@ -77,8 +77,8 @@ class SharingTest(Test):
 
         done = subprocess.run(
             [program, "-k", SERIES, "-w", writable.name, "bash", "-c", VANDAL, "bash", ODD, writable, home],
-            cwd=home, env={"PATH": "/usr/bin:/bin", "ODD": ODD, "TMPDIR": temporary, "HOME": temporary},
-            input=data, capture_output=True, timeout=TIMEOUT, **user)
+            env={"PATH": "/usr/bin:/bin", "ODD": ODD, "TMPDIR": temporary, "HOME": temporary, "SPILE_KERNELS": KERNELS},
+            cwd=home, input=data, capture_output=True, timeout=TIMEOUT, **user)
 
         self.assertEqual((done.stderr.decode(), done.returncode), (f"{ODD}|{home}", 42))
         self.assertTrue(done.stdout == data, "the bytes changed on their way through the guest")

@@ -67,6 +67,7 @@ int spile_write_bytes(const struct spile_run* run, int user, long address, const
   (spile_find_dwarf_register((struct spile_registers*)spile_saved_registers(), number) ?: &(long){0})
 
 SPILE_REPLACEMENT long copy_from_kernel_nofault(void* to, const void* from, size_t size) {
+  if ((long)from >= 0) return -ERANGE;  // That is the user's half of the address space.
   return spile_read_bytes(NULL, 0, to, (long)from, size) ? -EFAULT : 0;
 }
 
