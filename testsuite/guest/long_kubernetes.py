@@ -101,7 +101,7 @@ class Nginx(Test):
         crun = f"LD_LIBRARY_PATH={debian}/usr/lib/x86_64-linux-gnu {debian}/usr/bin/crun"
         fetch = "curl -sf http://127.0.0.1:8080/ >/dev/null"
         self.addCleanup(guest.stop)
-        guest.run(f"""set -e; mount -t tmpfs none /run; mount -t cgroup2 none /sys/fs/cgroup; cp -r {folder} /run/web
+        guest.run(f"""set -e; mount -t tmpfs none /run; cp -r {folder} /run/web
             {crun} run -d -b /run/web --pid-file /run/web.pid web </dev/null &>/run/web.log
             until {fetch}; do kill -0 $(cat /run/web.pid) || {{ cat /run/web.log; exit 1; }}; sleep 1; done""")
         for choice in "-x $(cat /run/web.pid)", "--container web":

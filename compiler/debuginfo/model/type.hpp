@@ -49,7 +49,7 @@ struct CType {
     std::uint64_t size = 0;
     bool is_defined = true;
     const CType* first_parameter = nullptr;  // of a template
-    bool is_passed_by_reference = false;  // a C++ class that calls pass through a hidden pointer
+    bool is_passed_by_reference = false;     // a C++ class that calls pass through a hidden pointer
   };
 
   Kind kind = Kind::nothing;

@@ -13,7 +13,7 @@ namespace spile::host {
 
 class Assembler {
  public:
-  enum Register : std::uint8_t { result, first, second, third, context = 6, saved, frame = 10 };
+  enum Register : std::uint8_t { result, first, second, third, fourth, context = 6, saved, frame = 10 };
 
   void move(Register to, Register from) { add(BPF_ALU64 | BPF_MOV | BPF_X, to, from); }
   void compute(int operation, Register on, std::int32_t with) {

@@ -203,6 +203,7 @@ std::vector<MissedEvents> Connector::detach() {
 
 void Connector::close() {
   chores.clear();
+  anchors.reset();
   close_attachments(std::exchange(held_, {}));
   held_sites_.clear();
   lost_ticks_.reset();

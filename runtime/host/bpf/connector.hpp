@@ -15,6 +15,7 @@
 
 #include "runtime/host/attach/attachments.hpp"
 #include "runtime/host/attach/running_kernel.hpp"
+#include "runtime/host/bpf/anchors.hpp"
 #include "runtime/host/bpf/dispatcher.hpp"
 #include "runtime/host/bpf/lost_ticks.hpp"
 #include "runtime/host/bpf/trace_events.hpp"
@@ -35,6 +36,7 @@ class Connector final : public Attachments {
   KernelTypes& types;
   TraceEvents trace_events;
   CgroupFilter cgroup;
+  std::optional<Anchors> anchors;
   Descriptor counters;  // see LoadRequest::counters
   // Whether some program runs at a kprobe or a trace event. Meanwhile, the kernel drops its CPU's samples.
   bool blocks_samples = false;

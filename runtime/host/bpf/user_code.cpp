@@ -6,13 +6,11 @@
 
 #include <algorithm>
 #include <array>
-#include <csignal>
 #include <optional>
 
 #include "platform/base/files.hpp"
 #include "platform/system/processes.hpp"
 #include "runtime/host/attach/probed_file.hpp"
-#include "runtime/host/attach/running_processes.hpp"
 #include "runtime/host/bpf/assembler.hpp"
 #include "runtime/host/bpf/connector.hpp"
 #include "runtime/host/bpf/semaphores.hpp"
@@ -36,34 +34,6 @@ std::optional<std::array<std::uint32_t, 4>> path_to_uprobe_offset(KernelTypes& t
     return std::nullopt;
   }
 }
-
-// The kernel keeps a process's breakpoints for as long as some event was made for one of its live threads.
-// But to switch tasks faster, it lets those that inherited their events trade them, and a task that exits
-// closes whichever it holds. So each descendant gets one event that is its own, and that no trade can take.
-class Anchors {
- public:
-  Anchors(const perf_event_attr& attributes, int target) : attributes_(attributes), target_(target) {}
-
-  void operator()() const {
-    std::map<int, Descriptor> wanted;
-    for (const int pid : threads_in_tree(target_)) {
-      if (tgkill(pid, pid, 0) != 0) continue;  // It is not the first thread of a process.
-      const auto thread = static_cast<int>(live_thread(pid));
-      try {
-        wanted[thread] = by_thread_->contains(thread) ? std::move(by_thread_->at(thread))
-                                                      : open_perf_event(attributes_, thread, -1);
-      } catch (const std::system_error&) {
-        continue;  // It has ended meanwhile.
-      }
-    }
-    *by_thread_ = std::move(wanted);
-  }
-
- private:
-  perf_event_attr attributes_;
-  int target_;
-  std::shared_ptr<std::map<int, Descriptor>> by_thread_ = std::make_shared<std::map<int, Descriptor>>();
-};
 
 // The sites of one handler in one file, which differ only in their offsets.
 class SiteGroup {
@@ -194,6 +164,14 @@ class SiteGroup {
     }
   }
 
+  Anchors& anchors() {
+    if (!connector_.anchors) {
+      connector_.anchors.emplace(connector_.types, connector_.target);
+      connector_.chores.emplace_back([&anchors = *connector_.anchors] { anchors.tend(); });
+    }
+    return *connector_.anchors;
+  }
+
   void attach_event(const std::vector<SiteId>& sites, int loaded) {
     try {
       const std::string name = connector_.trace_events.new_event();
@@ -206,11 +184,13 @@ class SiteGroup {
       // The program belongs to the trace event, so one link serves all the threads. It must not be on an
       // event that is inherited: since Linux 6.10, the first heir to exit would detach it.
       std::vector<Descriptor> inherited;
+      perf_event_attr heritable = attributes;
+      const bool is_traded = !forbid_trading(heritable, connector_.types);
       if (chosen_process() != 0)
-        inherited = open_in_process_tree(attributes, chosen_process(), follows_target());
+        inherited = open_in_process_tree(heritable, chosen_process(), follows_target());
       connector_.link_perf_event(open_for_processes(attributes), loaded, sites[0]);
       for (Descriptor& opened : inherited) connector_.hold(std::move(opened), sites[0]);
-      if (follows_target()) connector_.chores.emplace_back(Anchors(attributes, chosen_process()));
+      if (follows_target() && is_traded) anchors().add(attributes);
       connector_.attached(mechanism(), sites.size());
     } catch (const std::system_error& error) {
       if (sites.size() == 1) return connector_.failed(sites[0], error);

@@ -5,8 +5,8 @@
 #include <sys/stat.h>
 
 #include "platform/base/files.hpp"
-#include "platform/system/processes.hpp"
 #include "platform/base/text.hpp"
+#include "platform/system/processes.hpp"
 
 namespace spile::host {
 namespace {
@@ -53,7 +53,8 @@ class Search {
     return false;
   }
 
-  // When a mount namespace ends with its last process, its mounts come apart, and a path stops at the top of its own.
+  // When a mount namespace ends with its last process, its mounts come apart, and a path stops at the top of
+  // its own.
   bool try_own_mounts() {
     const std::string mounts = read_file_or_empty("/proc/self/mounts");
     for (const std::string_view line : split(mounts, "\n")) {

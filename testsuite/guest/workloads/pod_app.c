@@ -1,4 +1,5 @@
-// Stands for a service. At each SIGUSR1, it calls serve() as often as its argument says, and each call seeks once.
+// Stands for a service. At each SIGUSR1, it calls serve() as often as its argument says, and each call seeks
+// once.
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>

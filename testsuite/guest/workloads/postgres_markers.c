@@ -1,4 +1,5 @@
-// Has the markers and the variable that postgres_queries.stp needs, so that it can be loaded without a server.
+// Has the markers and the variable that postgres_queries.stp needs, so that it can be loaded without a
+// server.
 #include <sys/sdt.h>
 
 const char* debug_query_string = "select 1";
