@@ -19,6 +19,7 @@ void send(Builder& builder, Datum what, std::vector<Operand> values) {
 void send_row(Builder& builder, GlobalId id, const std::vector<Operand>& cursor) {
   const Global& global = builder.tables().program().globals[id];
   std::vector<Operand> values;
+  values.reserve(global.keys.size());
   for (std::size_t key = 0; key < global.keys.size(); ++key)
     values.push_back(builder.value(Op::key, global.keys[key], cursor, id, key));
   if (global.type != Type::stats) {

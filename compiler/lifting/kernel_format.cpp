@@ -74,7 +74,10 @@ class Parser {
     piece.space = contains(flags, " ");
     piece.alternate = contains(flags, "#");
     piece.width = read_size();
-    if (take(".") && (piece.precision = read_size()) == KernelPiece::unspecified) give_up();
+    if (take(".")) {
+      piece.precision = read_size();
+      if (piece.precision == KernelPiece::unspecified) give_up();
+    }
     piece.bits = read_bits();
     piece.conversion = take("i") ? 'd' : next();
     if (!contains("duoxXcsp", {&piece.conversion, 1})) give_up();

@@ -22,6 +22,7 @@ class Case:
     events: int = 20_000
     exact: bool = True
     example_topic: str = ""
+    options: tuple[str, ...] = ()
 
     @property
     def stap_script(self) -> Path:
@@ -51,6 +52,9 @@ CASES = [
     Case("user_function", r"(\d+)", r"@sum: (\d+)", event="call"),
     # bpftrace needs frame pointers.
     Case("user_stack", r"(\d+) stacks of 20 frames", "", event="deep", events=2_000),
+    Case("python_stack", r"(\d+) deep stacks", "", event="python", events=2_000),
+    Case("mixed_stack", r"(\d+) deep stacks", "", event="python", events=2_000),
+    Case("embedded_c", r"(\d+)", "", options=("-g",)),
     Case("function_counts", r"(\d+) vfs_read", r"@calls\[.*\]: (\d+)", exact=False, example_topic="profiling"),
     Case("syscall_counts", r"(\d+) read +events", r"@calls\[events, 0\]: (\d+)", example_topic="process"),
     Case("syscall_times", r"(\d+) .* read +events", r"@times\[events, 0\]: count (\d+),.*",

@@ -34,7 +34,8 @@ def read_run(result: Result, rows: str = "") -> tuple[float, int]:
 def cost_per_event(tracer: Tracer, case: Case) -> Figures:
     if not tracer.rows(case):
         return {}
-    command = shell_code([events_program(), case.event, case.events])
+    in_python: list[Word] = ["/usr/bin/python3", "-IS", Path(__file__).with_name("python_events.py"), case.events]
+    command = shell_code(in_python if case.event == "python" else [events_program(), case.event, case.events])
     if tracer.name == "systemtap":
         guest.stop()  # even an idle one takes a core, and this build can take minutes
     launch = tracer.build(case, [events_program()] if case.event in ("call", "deep") else [])

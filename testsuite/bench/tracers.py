@@ -20,6 +20,8 @@ class Tracer:
     runner: Word = STAPRUN
 
     def rows(self, case: Case) -> str:
+        if case.event == "python" and self.runner != STAPRUN:
+            return ""
         return case.stap_rows if self.compiler else case.bpftrace_rows
 
     def build(self, case: Case, arguments: Sequence[Word] = ()) -> Launcher:
@@ -28,7 +30,8 @@ class Tracer:
         folder = new_folder()
         # A name of its own keeps SystemTap from taking the module from its cache.
         options: list[Word] = ["-r", release(), "-p4", "-m", f"bench{os.getpid()}_{folder.name}"]
-        built = on_host([*self.compiler, *options, case.stap_script, *arguments], cwd=folder, timeout=1800)
+        built = on_host([*self.compiler, *options, *case.options, case.stap_script, *arguments], cwd=folder,
+                        timeout=1800)
         return lambda command: [self.runner, "-c", command, folder / built.stdout.splitlines()[-1]]
 
 

@@ -110,5 +110,5 @@ class Nginx(Test):
                     until [ -e began ]; do kill -0 $! || exit; sleep 0.5; done
                     for _ in 1 2 3; do {fetch}; done; kill $!; wait $!""", timeout=LONG).stdout
                 self.assertEqual(output.split()[:2], ["3", "3"])
-                names = ["writev", "ngx_writev", "ngx_http_process_request", "ngx_single_process_cycle", "main"]
+                names = ["writev", "ngx_writev", "ngx_http_core_run_phases", "ngx_single_process_cycle", "main"]
                 self.assertEqual([name for name in re.findall(r"(?m)^(\w+)\+0x", output) if name in names], names)

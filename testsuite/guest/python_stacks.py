@@ -2,24 +2,25 @@
 
 import json
 import re
+from typing import Any
 
-from harness import WORKLOADS, guest, new_folder
+from harness import WORKLOADS, Test, Word, guest, new_folder
 
 PROGRAM = WORKLOADS / "python_stacks.py"
 
 
-def stacks_in(output):
+def stacks_in(output: str) -> tuple[list[Any], list[tuple[list[str], int]]]:
     """What Python printed, and each of the script's stacks, which end with a count."""
     expected = [json.loads(line) for line in output.splitlines() if line.startswith('["')]
     rest = "".join(line for line in output.splitlines(keepends=True) if not line.startswith('["'))
     return expected, [(text.splitlines(), int(count)) for text, count in re.findall(r"(?sm)(.*?)^count (\d+)\n", rest)]
 
 
-def python_frames(stack):
+def python_frames(stack: list[str]) -> list[str]:
     return [frame.removesuffix(" [python]") for frame in stack if frame.endswith(" [python]")]
 
 
-def check_system_calls(test, python):
+def check_system_calls(test: Test, python: Word) -> None:
     log = new_folder() / "log"
     result = guest.stap("""
         probe syscall.getppid { if (pid() == target()) printf("%scount 1\\n", sprint_mixed_backtrace()) }""",
@@ -35,14 +36,14 @@ def check_system_calls(test, python):
     test.assertNotIn("_PyEval_EvalFrameDefault", callback)
 
 
-def check_ticks(test, python):
+def check_ticks(test: Test, python: Word) -> None:
     result = guest.stap("""
         global seen
         probe timer.profile { if (pid() == target()) seen[mixed_backtrace()]++ }
         probe end { foreach (n = stack in seen) printf("%scount %d\\n", sprint_ustack(stack), n) }""",
                         command=[python, "-IS", PROGRAM, "ticks"])
     expected, found = stacks_in(re.sub(r"(?m)^ 0x\w+ : ", "", result.stdout))
-    right = dict.fromkeys(map(tuple, expected), 0)
+    right = {tuple(frames): 0 for frames in expected}
     incomplete = wrong = 0
     for stack, count in found:
         frames = python_frames(stack)

@@ -18,7 +18,7 @@ sys.path += [str(HERE.parent / "guest"), str(HERE.parent / "examples")]
 
 import systemtap  # noqa: E402
 from example_rules import RULES, Rule  # noqa: E402
-from harness import Guest, bundle, new_folder, workload  # noqa: E402
+from harness import Guest, Word, bundle, new_folder, workload  # noqa: E402
 from listing import INSTALLED, listed_examples  # noqa: E402
 from nfs_server import start_nfs_server  # noqa: E402
 
@@ -69,7 +69,7 @@ def record(name: str, rule: Rule, results: Path) -> None:
     if module is None:
         return
     scripts = {"systemtap": module, "spile": bundle(Path(script), *words)}
-    command = [subject(), *(["computing"] if rule.computes else [])]
+    command: list[Word] = [subject(), *(["computing"] if rule.computes else [])]
     for together in [{tool: path} for tool, path in scripts.items()] if rule.apart else [scripts]:
         systemtap.watch(guest(rule.two_cpus), together, command, results,
                         before=30 if rule.two_cpus else 2, after=rule.after, file=rule.file)

@@ -57,7 +57,8 @@ def image(program: Path, name: str, called: str = "staprun") -> bytes:
         "layers": [add("layer.v1.tar+gzip", gzip.compress(layer, mtime=0))],
     }
     names = {"io.containerd.image.name": name, "org.opencontainers.image.ref.name": name}
-    entry = {**add("manifest.v1+json", json.dumps(manifest).encode()), "platform": platform, "annotations": names}
+    entry: dict[str, object] = {
+        **add("manifest.v1+json", json.dumps(manifest).encode()), "platform": platform, "annotations": names}
     index = json.dumps({"schemaVersion": 2, "manifests": [entry]}).encode()
     return archive({"oci-layout": b'{"imageLayoutVersion": "1.0.0"}', "index.json": index, **blobs}, 0o644)
 
