@@ -22,7 +22,8 @@ static long argument(int pattern, int position) {
   if (pattern == 0) return -1;
   if (--pattern == 0) return position + 1;
   if (--pattern < SMALL_NUMBERS) return pattern;
-  if ((pattern -= SMALL_NUMBERS) < BITS) return (long)(1UL << pattern);
+  pattern -= SMALL_NUMBERS;
+  if (pattern < BITS) return (long)(1UL << pattern);
   // Last come readable addresses: in all positions, and then with a likely length or choice in one.
   return position == pattern - BITS - 1 ? 16 : DATA;
 }

@@ -1,5 +1,6 @@
 // Gives SystemTap's examples something to see: files, a disk, NFS, memory, processes, signals and packets, in
 // amounts that a fixed seed chooses. Some examples make calls fail on purpose, so it checks no result.
+// NOLINTBEGIN(bugprone-unused-return-value)
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <linux/aio_abi.h>
@@ -25,6 +26,7 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 enum { PAGE = 4096, HUGE_PAGE = 2 << 20, COLLAPSE = 25 };
@@ -234,7 +236,8 @@ static void use_tcp(void) {
   const int unheard = bound_socket(SOCK_STREAM, address_of("127.0.0.3", 7005));
   listen(listener, 0);
   connect(client, (const struct sockaddr*)&server, sizeof server);
-  connect(unheard, (const struct sockaddr*)&server, sizeof server);  // the queue is full, so it asks again
+  connect(unheard, (const struct sockaddr*)&server,
+          sizeof server);  // the queue is full, so it asks again
   nanosleep(&(struct timespec){1, 200000000}, NULL);
   const int accepted = accept(listener, NULL, NULL);
   for (int left = between(2, 4); left > 0; left--) {
@@ -293,3 +296,4 @@ int main(int argc, char** argv) {
   use_tcp();
   kill(getpid(), SIGSTOP);
 }
+// NOLINTEND(bugprone-unused-return-value)
