@@ -1,6 +1,6 @@
 """Tracing must not harm the machine, nor lose the end of a run, however often it starts and stops."""
 
-from harness import STAP, STAPRUN, WORKLOADS, Test, bundle, guest, new_folder, on_host, release
+from harness import STAPRUN, WORKLOADS, Test, bundle, guest, new_folder, on_host, release
 from harness import shell_code, workload
 from leftovers import script_with_every_attachment, shell_functions
 
@@ -39,7 +39,9 @@ class Harm(Test):
         program = new_folder() / "growing_stacks"
         on_host(["go", "build", "-o", program, WORKLOADS / "growing_stacks.go"])
         point = f'process("{program}").function("main.descend*")'
-        refusal = on_host([STAP, "-r", release(), "-p4", "-e", f"probe {point}.return {{ exit() }}"], status=1)
-        self.assertIn("is a Go program, which a return probe would crash", refusal.stderr)
-        result = guest.stap(f"global n probe {point} {{ n++ }} probe end {{ println(n) }}", command=[program])
-        self.assertEqual(result.stdout, "2000 2000 2000\n6003\n")
+        result = guest.stap(f"""
+            global calls, returns
+            probe {point} {{ calls++ }}
+            probe {point}.return {{ returns++ }}
+            probe end {{ printdln(" ", calls, returns) }}""", command=[program])
+        self.assertEqual(result.stdout, "2000 2000 2000\n6003 6003\n")

@@ -35,6 +35,22 @@ class Returns(Test):
                     self.assertEqual(trace(program, 'probe P.function("inner@*panics.rs") { println($$parms) }'),
                                      [f"n={n:#x}" for n in range(6)])
 
+    def test_with_every_function_probed_calls_equal_returns_and_unwound_frames(self):
+        script = """
+            global calls, returns
+            probe P.function("*@*/{0}").call {{ calls += {1} }}
+            probe P.function("*@*/{0}").return {{ returns += {1} }}
+            probe end {{ println(calls, " ", calls - returns) }}"""
+        rust, go = new_folder() / "panics", new_folder() / "goroutines"
+        on_host(["rustc", "-g", "-o", rust, WORKLOADS / "panics.rs"])
+        on_host(["go", "build", "-o", go, WORKLOADS / "goroutines.go"])
+        # Beside main, four functions run six times each. Two panics unwind three of them.
+        self.assertEqual(trace(rust, script.format("panics.rs", 1)), ["25 6"])
+        # The program may end before a goroutine's outermost functions have returned.
+        counted = 'ppfunc() == "main.work" || ppfunc() == "main.main"'
+        self.assertEqual(trace(go, script.format("goroutines.go", f"({counted})")),
+                         [f"{1 + sum(depth + 1 for depth in range(70, 78))} 0"])
+
 
 class Sequences(Test):
     def test_those_of_go(self):
