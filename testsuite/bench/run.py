@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cases import CASES
 
-OVERALL = ["compile", "start", "rate", "growth"]
+OVERALL = ["compile", "start", "rate", "growth", "merge"]
 
 
 def main() -> int:
@@ -28,7 +28,7 @@ def main() -> int:
     from tracers import TRACERS
 
     tables = {case.name: functools.partial(measures.cost_per_event, case=case) for case in CASES}
-    overall = (measures.compile_time, measures.start_and_exit, measures.lossless_rate, scaling.growth)
+    overall = (measures.compile_time, measures.start_and_exit, measures.lossless_rate, scaling.growth, scaling.merging)
     tables |= {name: functools.partial(measure) for name, measure in zip(OVERALL, overall)}
     tracers = {tracer.name: tracer for tracer in TRACERS}
     for asked, known in ((arguments.names, list(tables)), (arguments.tracer or [], list(tracers))):

@@ -5,7 +5,7 @@ import re
 import subprocess
 from typing import Sequence
 
-from harness import STAP, STAPRUN, Word, bundle, new_folder, release, shell_code
+from harness import STAP, STAPRUN, Word, bundle, new_folder, on_host, release, shell_code
 from measures import PATIENCE, Figures, events_program, guest
 from tracers import Tracer
 
@@ -14,6 +14,13 @@ ROWS = """
     global seen, count
     probe kernel.function("vfs_read") { if (execname() == "events") seen[count++] = randint(1000000) }
     probe end { foreach (value = key in seen-) printf("%d %d\\n", key, value) }"""
+FLEET = """
+    global seen
+    probe timer.ms(10) { for (key = 0; key < 1000; key++) seen[key] <<< key; exit() }
+    probe end {
+      foreach (key in seen) total += @count(seen[key])
+      system(sprintf("echo %d; cat /proc/$PPID/schedstat; grep VmHWM /proc/$PPID/status", total))
+    }"""
 
 
 def long_script(lines: int) -> str:
@@ -46,6 +53,18 @@ def staprun_times(built: Word, command: Sequence[Word]) -> tuple[float, float, s
                        "wc -l </tmp/report", timeout=PATIENCE)
     before, started, finished, ended = map(float, re.findall(r"mark ([\d.]+)", result.stderr))
     return (started - before) * 1000, (ended - finished) * 1000, result.stdout
+
+
+def merging(tracer: Tracer) -> Figures:
+    """The far sides run on this machine, where their timers need no kernel. Each adds to 1,000 rows."""
+    figures: Figures = {}
+    for hosts in (25, 50, 100) if tracer.name == "spile" else ():
+        output = on_host([STAP, "--merge", *["--remote=direct://"] * hosts, "-DMAXACTION=9999", "-e", FLEET]).stdout
+        found = re.fullmatch(rf"{hosts * 1000}\n(\d+) .*\nVmHWM:\s+(\d+) kB\n", output)
+        assert found, output
+        figures[f"merge {hosts} hosts, ms of CPU"] = int(found[1]) / 1e6
+        figures[f"merge {hosts} hosts, MB"] = int(found[2]) / 1024
+    return figures
 
 
 def growth(tracer: Tracer) -> Figures:

@@ -1,6 +1,6 @@
 """Tracing must not harm the machine, nor lose the end of a run, however often it starts and stops."""
 
-from harness import STAPRUN, WORKLOADS, Test, bundle, guest, new_folder, on_host, release
+from harness import STAPRUN, WORKLOADS, Test, bundle, guest, new_folder, on_host
 from harness import shell_code, workload
 from leftovers import script_with_every_attachment, shell_functions
 
