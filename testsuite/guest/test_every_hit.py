@@ -39,6 +39,18 @@ class Preemption(Test):
         self.assertEqual(self.run_crowded(script, crowd("calls", 4, 5000)).splitlines(),
                          [f"{kind} crowd 20000" for kind in ("entry", "raw entry", "raw return", "return", "wrapper")])
 
+    def test_the_exits_of_threads(self):
+        script = """
+            global exits, last
+            probe kernel.trace("sched_process_exit") {
+              if (execname() != "crowd" || $p != task_current()) next
+              for (n = 0; n < 300; n++) text = sprint(n, gettimeofday_ns())
+              exits += text != ""; last += @choose_defined($group_dead, pid() == tid())
+            }
+            probe end { printdln(" ", exits, last) }"""
+        # Beside the workers, there are the first thread and the one that preempts.
+        self.assertEqual(self.run_crowded(script, crowd("calls", 30, 1)), "32 1\n")
+
     def test_uprobes_insert_each_key_once(self):
         script = f"""
             global seen[100000]

@@ -14,7 +14,7 @@ constexpr int word = 8;
 // The words that the adapters keep below the routine's own stack. The first two stand in for the context of a
 // raw tracepoint.
 struct Frame {
-  int registers, second_argument, real_context, interrupt_flags;
+  int first_argument, second_argument, real_context, interrupt_flags;
 };
 
 // LLVM reaches the stack by an offset from the frame pointer, or through a copy of it to which it adds.
@@ -30,16 +30,27 @@ Frame frame_below(const std::vector<bpf_insn>& routine) {
   return {start + word, start + 2 * word, start + 3 * word, start};
 }
 
+// The task that exits is always the current one.
+void imitate_process_exit(Assembler& code, const LoadRequest& request, const Frame& places) {
+  code.load(BPF_B, result, context, static_cast<int>(request.group_dead_offset));
+  code.store(BPF_DW, frame, places.second_argument, result);
+  code.call(BPF_FUNC_get_current_task);
+  code.store(BPF_DW, frame, places.first_argument, result);
+  code.point_at_stack(context, places.first_argument);
+}
+
 // A trace event's record holds the call's number and then its arguments or its result, but not the registers.
 void imitate_raw_tracepoint(Assembler& code, const LoadRequest& request, const Frame& places) {
   code.store(BPF_DW, frame, places.real_context, context);
-  code.load(BPF_DW, result, context, request.system_call_event == SystemCallSide::exit ? 2 * word : word);
+  if (request.imitated_event == ImitatedEvent::process_exit)
+    return imitate_process_exit(code, request, places);
+  code.load(BPF_DW, result, context, request.imitated_event == ImitatedEvent::call_exit ? 2 * word : word);
   code.store(BPF_DW, frame, places.second_argument, result);
   code.call(BPF_FUNC_get_current_task_btf);
   code.move(first, result);
   code.call(BPF_FUNC_task_pt_regs);
-  code.store(BPF_DW, frame, places.registers, result);
-  code.point_at_stack(context, places.registers);
+  code.store(BPF_DW, frame, places.first_argument, result);
+  code.point_at_stack(context, places.first_argument);
   if (request.form != abi::Form::arguments) return;
   // A tracepoint's handler computes with its arguments, so the verifier must forget that this one is a
   // pointer.
@@ -95,16 +106,16 @@ std::size_t adapt_entry(std::vector<bpf_insn>& entry, const LoadRequest& request
   Assembler prologue;
   if (request.cgroup.level != 0) leave_outside_cgroup(prologue, request.cgroup);
   if (request.may_be_preempted && !switches_interrupts) keep_stack_with_task(prologue);
-  if (switches_interrupts || request.system_call_event) {
+  if (switches_interrupts || request.imitated_event) {
     prologue.move(context, first);
     if (switches_interrupts) {
       prologue.point_at_stack(first, places.interrupt_flags);
       prologue.call_kernel_function(switches.save);
     }
-    if (request.system_call_event) imitate_raw_tracepoint(prologue, request, places);
+    if (request.imitated_event) imitate_raw_tracepoint(prologue, request, places);
     prologue.move(first, context);
   }
-  if (request.system_call_event) {
+  if (request.imitated_event) {
     Assembler real_context;
     real_context.load(BPF_DW, first, frame, places.real_context);
     divert(

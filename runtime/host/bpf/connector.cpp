@@ -99,7 +99,7 @@ int Connector::program(SiteId site, LoadRequest hook, Naming naming) {
   if (!std::holds_alternative<abi::TimerEvent>(kind) && !std::holds_alternative<abi::PacketEvent>(kind))
     hook.cgroup = cgroup;
   hook.may_be_preempted = hook.is_uprobe && (hook.sleepable || is_fully_preemptible());
-  blocks_samples |= hook.system_call_event || (hook.program_type == BPF_PROG_TYPE_KPROBE && !hook.is_uprobe);
+  blocks_samples |= hook.imitated_event || (hook.program_type == BPF_PROG_TYPE_KPROBE && !hook.is_uprobe);
   const bool site_varies = handler(site).reads_site && site_counts_[hook.handler] > 1;
   if (!site_varies || naming != Naming::cell) {
     hook.site_cell = -1;
@@ -108,7 +108,7 @@ int Connector::program(SiteId site, LoadRequest hook, Naming naming) {
   if (!site_varies || naming == Naming::constant) hook.site = site;
   const std::int64_t own_site = site_varies && naming == Naming::constant ? std::int64_t{site} : -1;
   const std::tuple key{hook.handler,       hook.form,      hook.program_type, hook.attach_type,
-                       hook.attach_btf_id, hook.sleepable, hook.is_uprobe,    hook.system_call_event,
+                       hook.attach_btf_id, hook.sleepable, hook.is_uprobe,    hook.imitated_event,
                        hook.site_cell,     own_site,       hook.cgroup.level};
   const auto known = programs_.find(key);
   return known != programs_.end() ? known->second : programs_[key] = loader_.load(hook);

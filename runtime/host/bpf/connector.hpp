@@ -67,7 +67,7 @@ class Connector final : public Attachments {
   // By the fields of LoadRequest that make a difference to a program, and then by the site if that is built
   // in.
   std::map<std::tuple<std::uint32_t, abi::Form, std::uint32_t, std::uint32_t, std::uint32_t, bool, bool,
-                      std::optional<SystemCallSide>, int, std::int64_t, int>,
+                      std::optional<ImitatedEvent>, int, std::int64_t, int>,
            int>
       programs_;
   std::vector<Descriptor> held_;

@@ -33,7 +33,7 @@ void compute_system_call_key(Assembler& code, const LoadRequest& hook, KernelTyp
   code.load(BPF_W, saved, result,
             types.offset_of("task_struct", "thread_info") + types.offset_of("thread_info", "status"));
   code.compute(BPF_AND, saved, arch().system_calls.in_32_bit_call);
-  if (hook.system_call_event) {
+  if (hook.imitated_event) {
     code.move(first, result);
     code.call(BPF_FUNC_task_pt_regs);
     code.move(first, result);

@@ -17,36 +17,44 @@ constexpr std::size_t most_trampolines = 12;
 
 // From Linux 7.0, a raw tracepoint's program can be preempted, and the kernel then skips every other hit of
 // it on that CPU. A trace event's program still runs with preemption off. It gets no raw arguments, but those
-// of the two system call tracepoints can be made up for. Such kernels guard tracepoints with SRCU of a
-// flavour that is new.
-bool needs_system_call_events(Connector& connector) {
+// of the two system call tracepoints and of sched_process_exit can be made up for. Such kernels guard
+// tracepoints with SRCU of a flavour that is new.
+bool needs_trace_events(Connector& connector) {
   return is_fully_preemptible() && connector.types.variable("tracepoint_srcu_srcu_data") != 0 &&
          connector.types.find_member("srcu_struct", "srcu_reader_flavor") &&
          connector.trace_events.available();
 }
 
-const char* tracepoint_of(SystemCallSide side) {
-  return side == SystemCallSide::exit ? "sys_exit" : "sys_enter";
+const char* tracepoint_of(ImitatedEvent side) {
+  switch (side) {
+    case ImitatedEvent::call_entry: return "sys_enter";
+    case ImitatedEvent::call_exit: return "sys_exit";
+    case ImitatedEvent::process_exit: break;
+  }
+  return "sched_process_exit";
 }
 
-LoadRequest system_call_event_hook(abi::Form form, SystemCallSide side) {
-  return {.form = form, .program_type = BPF_PROG_TYPE_TRACEPOINT, .system_call_event = side};
+LoadRequest trace_event_hook(abi::Form form, ImitatedEvent side) {
+  return {.form = form, .program_type = BPF_PROG_TYPE_TRACEPOINT, .imitated_event = side};
 }
 
-void link_system_call_event(Connector& connector, SystemCallSide side, int program, SiteId site) {
+void link_trace_event(Connector& connector, ImitatedEvent side, int program, SiteId site) {
+  const char* system = side == ImitatedEvent::process_exit ? "sched" : "raw_syscalls";
   const perf_event_attr attributes =
-      trace_event_attributes(connector.trace_events.id(tracepoint_of(side), "raw_syscalls"));
+      trace_event_attributes(connector.trace_events.id(tracepoint_of(side), system));
   connector.link_perf_event(open_perf_event(attributes, -1, online_cpus().front()), program, site);
 }
 
 void attach_tracepoint(Connector& connector, SiteId site) {
   const auto& event = connector.event<abi::TracepointEvent>(site);
-  for (const SystemCallSide side : {SystemCallSide::entry, SystemCallSide::exit}) {
-    if (event.name != tracepoint_of(side) || !needs_system_call_events(connector)) continue;
-    const int program =
-        connector.program(site, system_call_event_hook(abi::Form::arguments, side), Naming::constant);
-    return connector.attempt(site, "trace event",
-                             [&] { link_system_call_event(connector, side, program, site); });
+  for (const ImitatedEvent side :
+       {ImitatedEvent::call_entry, ImitatedEvent::call_exit, ImitatedEvent::process_exit}) {
+    if (event.name != tracepoint_of(side) || !needs_trace_events(connector)) continue;
+    LoadRequest hook = trace_event_hook(abi::Form::arguments, side);
+    if (side == ImitatedEvent::process_exit)
+      hook.group_dead_offset = connector.types.offset_of("trace_event_raw_sched_process_exit", "group_dead");
+    const int program = connector.program(site, hook, Naming::constant);
+    return connector.attempt(site, "trace event", [&] { link_trace_event(connector, side, program, site); });
   }
   const int program = connector.program(
       site, {.form = abi::Form::arguments, .program_type = BPF_PROG_TYPE_RAW_TRACEPOINT}, Naming::constant);
@@ -93,14 +101,14 @@ std::vector<std::uint64_t> keys_of(Connector& connector, SiteId site) {
 }
 
 void attach_dispatched(Connector& connector, const std::vector<SiteId>& sites, bool on_return) {
-  const SystemCallSide side = on_return ? SystemCallSide::exit : SystemCallSide::entry;
+  const ImitatedEvent side = on_return ? ImitatedEvent::call_exit : ImitatedEvent::call_entry;
   const Dispatcher::Key key = on_return ? Dispatcher::Key::system_call_return : Dispatcher::Key::system_call;
   LoadRequest hook{.form = abi::Form::system_call,
                    .program_type = BPF_PROG_TYPE_TRACING,
                    .attach_type = BPF_TRACE_RAW_TP,
                    .attach_btf_id = connector.types.tracepoint(tracepoint_of(side))};
   if (hook.attach_btf_id == 0) throw std::runtime_error("system call probes need a kernel with BTF");
-  if (needs_system_call_events(connector)) hook = system_call_event_hook(hook.form, side);
+  if (needs_trace_events(connector)) hook = trace_event_hook(hook.form, side);
   std::vector<std::vector<std::uint64_t>> keys;
   keys.reserve(sites.size());
   for (const SiteId site : sites) keys.push_back(keys_of(connector, site));
@@ -114,13 +122,13 @@ void attach_dispatched(Connector& connector, const std::vector<SiteId>& sites, b
       const int program = connector.program(sites[index], hook, Naming::cell);
       for (const std::uint64_t each : keys[index]) dispatcher.route(each, sites[index], program);
     }
-    if (hook.system_call_event) {
-      link_system_call_event(connector, side, dispatcher.program(), first);
+    if (hook.imitated_event) {
+      link_trace_event(connector, side, dispatcher.program(), first);
     } else {
       const int link = bpf_raw_tracepoint_open(nullptr, dispatcher.program());
       connector.hold(Descriptor(check(link, "cannot attach to the system call tracepoint")), first);
     }
-    connector.attached(hook.system_call_event ? "system call trace event" : "system call tracepoint",
+    connector.attached(hook.imitated_event ? "system call trace event" : "system call tracepoint",
                        layer.size());
   }
 }
