@@ -72,9 +72,8 @@ class ProbeLowering {
           add_companion(probe, *site, match, std::move(pushing));
         }
       } else if (match.user_return) {
-        unit_.inputs().diagnostics.warning(
-            "unresolved-probe-point", probe.location,
-            fmt::format("{} is left out, since its entry cannot be probed", match.site.point));
+        const std::string reason = match.site.point + " is left out, since its entry cannot be probed";
+        unit_.inputs().diagnostics.warning("unresolved-probe-point", probe.location, reason);
         return std::nullopt;
       }
     }

@@ -57,8 +57,7 @@ def reported_phrases():
         for name, rest in REPORT.findall(source.read_text()):
             literals = re.findall(r'"((?:[^"\\]|\\.)*)"', rest)
             parts = [part for literal in literals for part in re.split(r"\{.*?\}|\\.", literal)]
-            # The empty phrase stands for a message that is composed elsewhere.
-            phrases.setdefault(name, []).extend([part for part in parts if len(part) > 8] if literals else [""])
+            phrases.setdefault(name, []).extend(part for part in parts if len(part) > 8)
     return phrases
 
 
