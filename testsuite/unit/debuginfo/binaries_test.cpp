@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstring>
 #include <random>
 
 #include "compiler/target/access.hpp"
@@ -214,7 +215,7 @@ TEST_CASE("a kernel's DWARF, its symbol map and the BTF in its boot image agree"
   CHECK(btf.find_enumerator("TCP_LISTEN") == 10);
   CHECK(dwarf.relocatable(read.entry)->base == "_stext");
   // Linux 6.15 stopped linking per-CPU variables at 0, so that they now move with the kernel.
-  const bool is_old = release.starts_with("6.1.");
+  const bool is_old = strverscmp(release.c_str(), "6.15") < 0;
   CHECK(dwarf.relocatable(dwarf.find_symbols("runqueues").at(0).address).has_value() == !is_old);
 
   // Each call has a second, nested DWARF entry for the part that GCC split off and inlined again.
@@ -230,5 +231,5 @@ TEST_CASE("a kernel's DWARF, its symbol map and the BTF in its boot image agree"
       fmt::format("objdump -t {}/kernel/fs/binfmt_misc.ko | grep -q '^{:016x} .* "
                   "{}.* load_misc_binary$'",
                   kernel_file(release, "/usr/lib/debug/lib/modules/" + release), place.offset, place.base));
-  CHECK(module.find_type(is_old ? "Node" : "binfmt_misc_entry") != nullptr);
+  CHECK(module.find_type(release.starts_with("6.") ? "Node" : "binfmt_misc_entry") != nullptr);
 }
