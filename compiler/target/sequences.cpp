@@ -1,7 +1,5 @@
 #include "compiler/target/sequences.hpp"
 
-#include <fnmatch.h>
-
 #include <algorithm>
 #include <array>
 
@@ -45,25 +43,15 @@ constexpr std::array shapes{
 
 using Path = std::vector<const Member*>;
 
-// It may be in a base class.
-bool add_member(const CType& record, std::string_view name, Path& path) {
-  if (!record.stripped().is_record()) return false;
-  for (const Member& member : record.stripped().body().members) {
-    path.push_back(&member);
-    if (member.name == name || (member.is_base && add_member(*member.type, name, path))) return true;
-    path.pop_back();
-  }
-  return false;
-}
-
 // Empty if the record has no such scalar. Rust wraps a pointer in records whose member is named `pointer`.
 Path path_to(const CType& record, std::string_view names) {
   Path path;
   for (const std::string_view name : split(names, ".")) {
-    if (!add_member(path.empty() ? record : *path.back()->type, name, path)) return {};
+    const CType& outer = path.empty() ? record : *path.back()->type;
+    if (!outer.stripped().is_record() || !find_member(outer, std::string(name), path)) return {};
   }
   while (path.back()->type->stripped().is_record()) {
-    if (!add_member(*path.back()->type, "pointer", path)) return {};
+    if (!find_member(*path.back()->type, "pointer", path)) return {};
   }
   return path;
 }
@@ -71,11 +59,10 @@ Path path_to(const CType& record, std::string_view names) {
 const Shape* shape_of(const CType& type) {
   if (!type.stripped().is_record()) return nullptr;
   const auto* found = std::ranges::find_if(shapes, [&](const Shape& shape) {
-    if (fnmatch(shape.type_name, type.stripped().name.c_str(), 0) != 0) return false;
+    if (!matches(shape.type_name, type.stripped().name)) return false;
     const Path start = path_to(type, shape.start);
     return !start.empty() && start.back()->type->stripped().is_pointer() &&
-           fnmatch(shape.element_name, start.back()->type->stripped().target->stripped().name.c_str(), 0) ==
-               0 &&
+           matches(shape.element_name, start.back()->type->stripped().target->stripped().name) &&
            !path_to(type, shape.extent).empty();
   });
   return found == shapes.end() ? nullptr : found;

@@ -1,8 +1,6 @@
 // The strings, slices and vectors of C++, Rust and Go, which their libraries build from records.
 #pragma once
 
-#include <optional>
-
 #include "compiler/target/walker.hpp"
 
 namespace spile::target {

@@ -22,24 +22,6 @@ std::int64_t low_bits(std::uint32_t count) {
   return count >= 64 ? -1 : static_cast<std::int64_t>((1ULL << count) - 1);
 }
 
-// A record's own members hide those of its anonymous members and base classes.
-bool find_member(const CType& record, const std::string& name, std::vector<const Member*>& path) {
-  const std::vector<Member>& members = record.stripped().body().members;
-  const auto own =
-      std::find_if(members.begin(), members.end(), [&](const Member& each) { return each.name == name; });
-  if (own != members.end()) {
-    path.push_back(&*own);
-    return true;
-  }
-  for (const Member& member : members) {
-    if (!member.name.empty() || !member.type->stripped().is_record()) continue;
-    path.push_back(&member);
-    if (find_member(*member.type, name, path)) return true;
-    path.pop_back();
-  }
-  return false;
-}
-
 void add_member_names(const CType& record, std::vector<std::string>& names) {
   for (const Member& member : record.stripped().body().members) {
     if (!member.name.empty()) names.push_back(member.name);
@@ -61,6 +43,24 @@ std::pair<const Piece*, std::uint64_t> piece_at(const Object& object, std::uint6
 }
 
 }  // namespace
+
+// A record's own members hide those of its anonymous members and base classes.
+bool find_member(const CType& record, const std::string& name, std::vector<const Member*>& path) {
+  const std::vector<Member>& members = record.stripped().body().members;
+  const auto own =
+      std::find_if(members.begin(), members.end(), [&](const Member& each) { return each.name == name; });
+  if (own != members.end()) {
+    path.push_back(&*own);
+    return true;
+  }
+  for (const Member& member : members) {
+    if (!member.name.empty() || !member.type->stripped().is_record()) continue;
+    path.push_back(&member);
+    if (find_member(*member.type, name, path)) return true;
+    path.pop_back();
+  }
+  return false;
+}
 
 Operand Walker::with(Op op, Operand left, std::int64_t right) {
   const bool changes_nothing = op == Op::bit_and ? right == -1 : op == Op::multiply ? right == 1 : right == 0;

@@ -57,6 +57,10 @@ class Walker {
   bool has_read_memory_ = false;
 };
 
+// Appends the members that lead from a record to the one that has this name, if there is one.
+bool find_member(const debuginfo::CType& record, const std::string& name,
+                 std::vector<const debuginfo::Member*>& path);
+
 // Runs `attempt`, and `recover` in its place if that code faults.
 void emit_try(ir::Builder& builder, const std::function<void()>& attempt,
               const std::function<void()>& recover);

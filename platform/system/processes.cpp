@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 #include <linux/openat2.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include <filesystem>
@@ -116,6 +118,19 @@ std::string path_for_owner(const std::string& path) {
   const std::string root = root_behind(path);
   if (root.empty()) return path;
   return path.starts_with(root + '/') ? path.substr(root.size()) : linked_path(path);
+}
+
+bool is_in_first_pid_namespace() {
+  constexpr ino_t first_namespace = 0xeffffffc;  // PROC_PID_INIT_INO
+  struct stat status{};
+  return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == first_namespace;
+}
+
+void raise_limit_on_open_files() {
+  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    files.rlim_cur = files.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &files);
+  }
 }
 
 }  // namespace spile

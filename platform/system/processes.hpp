@@ -40,4 +40,8 @@ std::string reachable_path(std::int64_t pid, const std::string& path, const std:
 // What a process calls the file that such a path leads to.
 std::string path_for_owner(const std::string& path);
 
+bool is_in_first_pid_namespace();
+// Lets this process open as many files as its hard limit allows.
+void raise_limit_on_open_files();
+
 }  // namespace spile

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
-#include <sys/resource.h>
 #include <cstdio>
 #include <cstdlib>
 #include <filesystem>
@@ -16,6 +15,7 @@
 #include "compiler/source/sources.hpp"
 #include "platform/base/files.hpp"
 #include "platform/bundle/bundle_file.hpp"
+#include "platform/system/processes.hpp"
 #include "tools/stap/kubernetes.hpp"
 #include "tools/stap/launch.hpp"
 #include "tools/stap/merge.hpp"
@@ -46,10 +46,7 @@ std::vector<remote::Destination> find_destinations(const RunOptions& run, remote
 // On a terminal ssh may ask for passwords, so hosts are reached in turn. Otherwise they are all at once.
 std::list<Link> connect(const RunOptions& run, remote::Cluster& cluster) {
   // A link takes four descriptors.
-  if (rlimit files{}; getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
+  raise_limit_on_open_files();
   const std::vector<remote::Destination> destinations = find_destinations(run, cluster);
   std::list<Link> links;
   for (const remote::Destination& destination : destinations) {

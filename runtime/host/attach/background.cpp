@@ -1,8 +1,8 @@
 #include "runtime/host/attach/background.hpp"
+#include "platform/system/processes.hpp"
 
 #include <fcntl.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include <algorithm>
@@ -50,11 +50,7 @@ Descriptor run_when_closed(std::vector<int> kept, const std::function<void()>& w
   return held;
 }
 
-bool may_leave_work_behind() {
-  constexpr ino_t first_pid_namespace = 0xeffffffc;  // PROC_PID_INIT_INO
-  struct stat status{};
-  return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino == first_pid_namespace;
-}
+bool may_leave_work_behind() { return is_in_first_pid_namespace(); }
 
 void close_attachments(std::vector<Descriptor> attachments) {
   try {

@@ -1,7 +1,5 @@
 #include "runtime/host/bpf/anchors.hpp"
 
-#include <sys/stat.h>
-
 #include <csignal>
 
 #include "platform/system/processes.hpp"
@@ -13,13 +11,6 @@ namespace spile::host {
 namespace {
 
 constexpr std::size_t most_processes = 1 << 14;
-
-// Only there do we know processes by the numbers that a BPF program sees.
-bool is_in_first_pid_namespace() {
-  constexpr ino_t first_namespace = 0xEFFFFFFC;  // PROC_PID_INIT_INO
-  struct stat space{};
-  return stat("/proc/self/ns/pid", &space) == 0 && space.st_ino == first_namespace;
-}
 
 // A daemon's parent ends, and /proc then no longer shows where it came from. So a program notes each fork.
 Descriptor follow_forks(const Descriptor& family, KernelTypes& types) {
@@ -55,6 +46,7 @@ bool forbid_trading(perf_event_attr& attributes, KernelTypes& types) {
 
 Anchors::Anchors(KernelTypes& types, int target)
     : target_(target), family_(make_map(BPF_MAP_TYPE_HASH, sizeof(int), sizeof(int), most_processes)) {
+  // Only there do we know processes by the numbers that a BPF program sees.
   if (is_in_first_pid_namespace()) link_ = follow_forks(family_, types);
   living_family();
 }

@@ -3,7 +3,6 @@
 #include <bpf/bpf.h>
 #include <fmt/format.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #include <algorithm>
@@ -13,6 +12,7 @@
 
 #include "platform/base/files.hpp"
 #include "platform/base/text.hpp"
+#include "platform/system/processes.hpp"
 #include "runtime/host/attach/background.hpp"
 #include "runtime/host/attach/running_processes.hpp"
 
@@ -50,11 +50,7 @@ Connector::Connector(const abi::Bundle& bundle, Programs& programs, int target)
       loader_(programs),
       site_counts_(bundle.handlers.size()) {
   for (const abi::Site& site : bundle.sites) ++site_counts_[site.handler];
-  rlimit files{};
-  if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    files.rlim_cur = files.rlim_max;
-    setrlimit(RLIMIT_NOFILE, &files);
-  }
+  raise_limit_on_open_files();
 }
 
 void Connector::attach_all() {
