@@ -3,6 +3,8 @@
 #include <bpf/btf.h>
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <span>
 #include <stdexcept>
 
 #include "platform/base/files.hpp"
@@ -87,6 +89,10 @@ std::uint32_t BtfTable::find(std::string_view name, std::uint32_t kinds) {
 }
 
 // The table takes megabytes, so it is shared, and freed when nobody needs it.
+std::uint32_t BtfTable::size_of(std::uint32_t id) const {
+  return std::max<std::int64_t>(btf__resolve_size(table_.get(), id), 0);
+}
+
 BtfTable* KernelTypes::table() {
   static std::weak_ptr<BtfTable> in_use;
   if (!table_) table_ = in_use.lock();
@@ -130,11 +136,30 @@ std::uint32_t KernelTypes::offset_of(const std::string& structure, std::string_v
 
 std::uint32_t KernelTypes::offset_in_module(const std::string& module, const std::string& structure,
                                             std::string_view member) {
+  std::optional<KernelTypes> own = find(structure, BTF_KIND_STRUCT) == 0 ? of_module(module) : std::nullopt;
+  return (own ? *own : *this).offset_of(structure, member);
+}
+
+std::optional<KernelTypes> KernelTypes::of_module(const std::string& module) {
   const std::string bytes = read_file_or_empty("/sys/kernel/btf/" + module);
-  if (bytes.empty() || find(structure, BTF_KIND_STRUCT) != 0) return offset_of(structure, member);
+  if (bytes.empty()) return std::nullopt;
   KernelTypes own;
   own.table_ = std::make_shared<BtfTable>(bytes, table());
-  return own.offset_of(structure, member);
+  return own;
+}
+
+std::optional<std::vector<std::uint32_t>> KernelTypes::tracepoint_argument_sizes(const std::string& module,
+                                                                                 const std::string& name) {
+  if (std::optional<KernelTypes> own = of_module(module))
+    return own->tracepoint_argument_sizes("kernel", name);
+  const std::uint32_t id = tracepoint(name);
+  if (id == 0) return std::nullopt;
+  // It names a pointer to a function, whose first parameter belongs to the probe.
+  const btf_type& prototype = table_->entry(table_->entry(table_->entry(id).type).type);
+  std::vector<std::uint32_t> sizes;
+  for (const btf_param& parameter : std::span(btf_params(&prototype), btf_vlen(&prototype)).subspan(1))
+    sizes.push_back(table_->size_of(parameter.type));
+  return sizes;
 }
 
 std::uint32_t KernelTypes::size_of(const std::string& structure) {

@@ -30,6 +30,8 @@ class BtfTable {
   // Where a member lies, in bytes. It may be a path such as "a.b". Members without a name are looked into.
   [[nodiscard]] std::optional<std::uint32_t> member_offset(std::uint32_t id, std::string_view member) const;
 
+  [[nodiscard]] std::uint32_t size_of(std::uint32_t id) const;  // through typedefs and qualifiers
+
   // These two leave out the base. The second gives the lowest such id, or 0.
   [[nodiscard]] std::vector<std::uint32_t> ids_of(std::uint32_t kinds) const;
   std::uint32_t find(std::string_view name, std::uint32_t kinds);
@@ -48,6 +50,9 @@ class KernelTypes {
   [[nodiscard]] std::uint32_t function(const std::string& name);
   [[nodiscard]] std::uint32_t variable(const std::string& name);  // of those that each CPU has
   [[nodiscard]] std::uint32_t tracepoint(const std::string& name);
+  // In bytes, for a tracepoint of "kernel" or of a loaded module.
+  [[nodiscard]] std::optional<std::vector<std::uint32_t>> tracepoint_argument_sizes(const std::string& module,
+                                                                                    const std::string& name);
   [[nodiscard]] std::unordered_set<std::string_view> functions_starting(std::string_view prefix);
   // In bytes. Throws std::runtime_error if there is no such member.
   [[nodiscard]] std::uint32_t offset_of(const std::string& structure, std::string_view member);
@@ -60,6 +65,7 @@ class KernelTypes {
 
  private:
   BtfTable* table();
+  std::optional<KernelTypes> of_module(const std::string& module);
   std::uint32_t find(const std::string& name, std::uint32_t kind);
 
   std::shared_ptr<BtfTable> table_;

@@ -51,6 +51,17 @@ class Preemption(Test):
         # Beside the workers, there are the first thread and the one that preempts.
         self.assertEqual(self.run_crowded(script, crowd("calls", 30, 1)), "32 1\n")
 
+    def test_a_tracepoint_that_fires_where_tasks_are_preempted(self):
+        script = """
+            global order, hits, wrong
+            probe kernel.trace("task_rename") { if (kernel_string($comm) == "renamed") order[tid()] = 1 }
+            probe kernel.trace("task_rename") {
+              if (kernel_string($comm) != "renamed") next
+              hits++; wrong += $task != task_current() || !order[tid()]; delete order[tid()]
+            }
+            probe end { printdln(" ", hits, wrong) }"""
+        self.assertEqual(self.run_crowded(script, crowd("renames", 4, 5000)), "20000 0\n")
+
     def test_uprobes_insert_each_key_once(self):
         script = f"""
             global seen[100000]

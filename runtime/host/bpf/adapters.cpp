@@ -1,7 +1,9 @@
 #include "runtime/host/bpf/adapters.hpp"
 
 #include <algorithm>
+#include <utility>
 
+#include "platform/arch/arch.hpp"
 #include "runtime/host/bpf/assembler.hpp"
 
 namespace spile::host {
@@ -11,14 +13,14 @@ using enum Assembler::Register;
 
 constexpr int word = 8;
 
-// The words that the adapters keep below the routine's own stack. The first two stand in for the context of a
+// The words that the adapters keep below the routine's own stack. The arguments stand in for the context of a
 // raw tracepoint.
 struct Frame {
-  int first_argument, second_argument, real_context, interrupt_flags;
+  int interrupt_flags, real_context, arguments;
 };
 
 // LLVM reaches the stack by an offset from the frame pointer, or through a copy of it to which it adds.
-Frame frame_below(const std::vector<bpf_insn>& routine) {
+Frame frame_below(const std::vector<bpf_insn>& routine, int argument_count) {
   int lowest = 0;
   for (std::size_t at = 0; at < routine.size(); ++at) {
     const bpf_insn& instruction = routine[at];
@@ -26,31 +28,34 @@ Frame frame_below(const std::vector<bpf_insn>& routine) {
     const bool is_copy = instruction.code == (BPF_ALU64 | BPF_MOV | BPF_X);
     lowest = std::min<int>(lowest, is_copy ? routine.at(at + 1).imm : instruction.off);
   }
-  const int start = (lowest & -word) - 4 * word;
-  return {start + word, start + 2 * word, start + 3 * word, start};
+  const int start = (lowest & -word) - (2 + argument_count) * word;
+  return {start, start + word, start + 2 * word};
 }
 
-// The task that exits is always the current one.
-void imitate_process_exit(Assembler& code, const LoadRequest& request, const Frame& places) {
-  code.load(BPF_B, result, context, static_cast<int>(request.group_dead_offset));
-  code.store(BPF_DW, frame, places.second_argument, result);
-  code.call(BPF_FUNC_get_current_task);
-  code.store(BPF_DW, frame, places.first_argument, result);
-  code.point_at_stack(context, places.first_argument);
+// A raw tracepoint extends each argument with zeros, whereas the rest of a register may hold anything.
+void take_arguments_from_registers(Assembler& code, const LoadRequest& request, const Frame& places) {
+  int place = places.arguments;
+  const auto* holder = ir::argument_registers.begin();
+  for (const std::uint8_t size : request.argument_sizes) {
+    const int width = size == 1 ? BPF_B : size == 2 ? BPF_H : size == 4 ? BPF_W : BPF_DW;
+    code.load(width, result, context, static_cast<int>(Arch::of_this_machine().saved(*++holder).offset));
+    code.store(BPF_DW, frame, std::exchange(place, place + word), result);
+  }
+  code.point_at_stack(context, places.arguments);
 }
 
 // A trace event's record holds the call's number and then its arguments or its result, but not the registers.
 void imitate_raw_tracepoint(Assembler& code, const LoadRequest& request, const Frame& places) {
   code.store(BPF_DW, frame, places.real_context, context);
-  if (request.imitated_event == ImitatedEvent::process_exit)
-    return imitate_process_exit(code, request, places);
+  if (request.imitated_event == ImitatedEvent::iterator)
+    return take_arguments_from_registers(code, request, places);
   code.load(BPF_DW, result, context, request.imitated_event == ImitatedEvent::call_exit ? 2 * word : word);
-  code.store(BPF_DW, frame, places.second_argument, result);
+  code.store(BPF_DW, frame, places.arguments + word, result);
   code.call(BPF_FUNC_get_current_task_btf);
   code.move(first, result);
   code.call(BPF_FUNC_task_pt_regs);
-  code.store(BPF_DW, frame, places.first_argument, result);
-  code.point_at_stack(context, places.first_argument);
+  code.store(BPF_DW, frame, places.arguments, result);
+  code.point_at_stack(context, places.arguments);
   if (request.form != abi::Form::arguments) return;
   // A tracepoint's handler computes with its arguments, so the verifier must forget that this one is a
   // pointer.
@@ -101,7 +106,9 @@ void divert(std::vector<bpf_insn>& routine, std::size_t count, Choice is_chosen,
 std::size_t adapt_entry(std::vector<bpf_insn>& entry, const LoadRequest& request,
                         InterruptSwitches switches) {
   const std::size_t own_size = entry.size();
-  const Frame places = frame_below(entry);
+  const Frame places = frame_below(entry, request.imitated_event == ImitatedEvent::iterator
+                                              ? static_cast<int>(request.argument_sizes.size())
+                                              : 2);
   const bool switches_interrupts = switches.save != 0;
   Assembler prologue;
   if (request.cgroup.level != 0) leave_outside_cgroup(prologue, request.cgroup);

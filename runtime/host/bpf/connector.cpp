@@ -105,7 +105,7 @@ int Connector::program(SiteId site, LoadRequest hook, Naming naming) {
   const std::int64_t own_site = site_varies && naming == Naming::constant ? std::int64_t{site} : -1;
   const std::tuple key{hook.handler,       hook.form,      hook.program_type, hook.attach_type,
                        hook.attach_btf_id, hook.sleepable, hook.is_uprobe,    hook.imitated_event,
-                       hook.site_cell,     own_site,       hook.cgroup.level};
+                       hook.site_cell,     own_site,       hook.cgroup.level, hook.argument_sizes};
   const auto known = programs_.find(key);
   return known != programs_.end() ? known->second : programs_[key] = loader_.load(hook);
 }
@@ -187,8 +187,7 @@ std::vector<MissedEvents> Connector::detach() {
     const auto is_counted = [&](const auto& entry) {
       return std::find(entry.second.begin(), entry.second.end(), held_sites_[i]) != entry.second.end();
     };
-    const bool is_kprobe = std::holds_alternative<abi::KernelCodeEvent>(bundle.sites[held_sites_[i]].event);
-    if (is_kprobe && std::none_of(trace_sites_.begin(), trace_sites_.end(), is_counted))
+    if (std::none_of(trace_sites_.begin(), trace_sites_.end(), is_counted))
       add(held_sites_[i], missed_by_link(held_[i].get()));
   }
   std::vector<MissedEvents> missed = missed_by_dispatchers();

@@ -66,9 +66,10 @@ class Connector final : public Attachments {
   std::vector<std::size_t> site_counts_;  // by handler
   // By the fields of LoadRequest that make a difference to a program, and then by the site if that is built
   // in.
-  std::map<std::tuple<std::uint32_t, abi::Form, std::uint32_t, std::uint32_t, std::uint32_t, bool, bool,
-                      std::optional<ImitatedEvent>, int, std::int64_t, int>,
-           int>
+  std::map<
+      std::tuple<std::uint32_t, abi::Form, std::uint32_t, std::uint32_t, std::uint32_t, bool, bool,
+                 std::optional<ImitatedEvent>, int, std::int64_t, int, decltype(LoadRequest::argument_sizes)>,
+      int>
       programs_;
   std::vector<Descriptor> held_;
   std::vector<SiteId> held_sites_;

@@ -21,7 +21,7 @@ namespace spile::host {
 // Throws for a failed bpf(2) call, and says what to do when the cause is a lack of privilege.
 int check_bpf(int result, const std::string& action);
 
-enum class ImitatedEvent : std::uint8_t { call_entry, call_exit, process_exit };
+enum class ImitatedEvent : std::uint8_t { call_entry, call_exit, iterator };
 
 // A cgroup, and how far below the top of the kernel's hierarchy it lies. Level 0 holds every task.
 struct CgroupFilter {
@@ -39,9 +39,10 @@ struct LoadRequest {
   bool sleepable = false;
   bool is_uprobe = false;
   bool may_be_preempted = false;  // so that another run of it can start on the same CPU
-  // Set if it runs at a tracepoint's trace event, in place of the raw tracepoint.
+  // Set if it runs in place of a raw tracepoint: at the trace event of system calls, or at a kprobe on the
+  // function that calls a tracepoint's probes.
   std::optional<ImitatedEvent> imitated_event;
-  std::uint32_t group_dead_offset = 0;  // in the record of sched_process_exit
+  std::array<std::uint8_t, ir::argument_registers.size() - 1> argument_sizes{};  // at that function
   // The site's index is this constant, or else element 0 of the per-CPU array of 32-bit numbers
   // `site_cell`, or else the attachment's cookie.
   std::optional<std::uint32_t> site;

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "runtime/host/bpf/connector.hpp"
+#include "runtime/host/bpf/tracepoint_iterators.hpp"
 
 namespace spile::host {
 namespace {
@@ -16,22 +17,20 @@ using Naming = Connector::Naming;
 constexpr std::size_t most_trampolines = 12;
 
 // From Linux 7.0, a raw tracepoint's program can be preempted, and the kernel then skips every other hit of
-// it on that CPU. A trace event's program still runs with preemption off. It gets no raw arguments, but those
-// of the two system call tracepoints and of sched_process_exit can be made up for. Such kernels guard
-// tracepoints with SRCU of a flavour that is new.
-bool needs_trace_events(Connector& connector) {
+// it on that CPU. A trace event's program still runs with preemption off. Such kernels guard tracepoints
+// with SRCU of a flavour that is new.
+bool preempts_tracepoints(Connector& connector) {
   return is_fully_preemptible() && connector.types.variable("tracepoint_srcu_srcu_data") != 0 &&
-         connector.types.find_member("srcu_struct", "srcu_reader_flavor") &&
-         connector.trace_events.available();
+         connector.types.find_member("srcu_struct", "srcu_reader_flavor");
+}
+
+// A trace event gets no raw arguments, but those of the two system call tracepoints can be made up for.
+bool needs_trace_events(Connector& connector) {
+  return preempts_tracepoints(connector) && connector.trace_events.available();
 }
 
 const char* tracepoint_of(ImitatedEvent side) {
-  switch (side) {
-    case ImitatedEvent::call_entry: return "sys_enter";
-    case ImitatedEvent::call_exit: return "sys_exit";
-    case ImitatedEvent::process_exit: break;
-  }
-  return "sched_process_exit";
+  return side == ImitatedEvent::call_entry ? "sys_enter" : "sys_exit";
 }
 
 LoadRequest trace_event_hook(abi::Form form, ImitatedEvent side) {
@@ -39,21 +38,17 @@ LoadRequest trace_event_hook(abi::Form form, ImitatedEvent side) {
 }
 
 void link_trace_event(Connector& connector, ImitatedEvent side, int program, SiteId site) {
-  const char* system = side == ImitatedEvent::process_exit ? "sched" : "raw_syscalls";
   const perf_event_attr attributes =
-      trace_event_attributes(connector.trace_events.id(tracepoint_of(side), system));
+      trace_event_attributes(connector.trace_events.id(tracepoint_of(side), "raw_syscalls"));
   connector.link_perf_event(open_perf_event(attributes, -1, online_cpus().front()), program, site);
 }
 
 void attach_tracepoint(Connector& connector, SiteId site) {
   const auto& event = connector.event<abi::TracepointEvent>(site);
-  for (const ImitatedEvent side :
-       {ImitatedEvent::call_entry, ImitatedEvent::call_exit, ImitatedEvent::process_exit}) {
+  for (const ImitatedEvent side : {ImitatedEvent::call_entry, ImitatedEvent::call_exit}) {
     if (event.name != tracepoint_of(side) || !needs_trace_events(connector)) continue;
-    LoadRequest hook = trace_event_hook(abi::Form::arguments, side);
-    if (side == ImitatedEvent::process_exit)
-      hook.group_dead_offset = connector.types.offset_of("trace_event_raw_sched_process_exit", "group_dead");
-    const int program = connector.program(site, hook, Naming::constant);
+    const int program =
+        connector.program(site, trace_event_hook(abi::Form::arguments, side), Naming::constant);
     return connector.attempt(site, "trace event", [&] { link_trace_event(connector, side, program, site); });
   }
   const int program = connector.program(
@@ -136,7 +131,9 @@ void attach_dispatched(Connector& connector, const std::vector<SiteId>& sites, b
 }  // namespace
 
 void attach_sites(Connector& connector, const Sites<abi::TracepointEvent>& sites) {
-  for (const SiteId site : sites) attach_tracepoint(connector, site);
+  std::vector<SiteId> left = sites;
+  if (!left.empty() && preempts_tracepoints(connector)) left = attach_tracepoint_iterators(connector, left);
+  for (const SiteId site : left) attach_tracepoint(connector, site);
 }
 
 void attach_sites(Connector& connector, const Sites<SystemCallEvent>& all_sites) {

@@ -1,0 +1,116 @@
+#include "runtime/host/bpf/tracepoint_iterators.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include "platform/base/text.hpp"
+#include "runtime/host/bpf/assembler.hpp"
+
+namespace spile::host {
+namespace {
+
+// Each single kprobe makes the kernel wait, both coming and going.
+constexpr std::size_t most_iterators = 48;
+
+// The tracepoints that mostly fire in an interrupt, or with preemption off. A raw tracepoint loses none of
+// those hits, and costs less, whereas a kprobe would miss the ones that interrupt another kprobe.
+bool fires_unpreempted(const std::string& name) {
+  static constexpr std::array exceptions{"sched_process_*", "sched_kthread_*", "sched_prepare_exec",
+                                         "skb_copy_*",      "sock_*_length",   "workqueue_execute_*"};
+  static constexpr std::array patterns{"sys_e*",
+                                       "sched_*",
+                                       "*irq*",
+                                       "*_entry",
+                                       "*_apic_exit",
+                                       "*timer*",
+                                       "*function*",
+                                       "reschedule_*",
+                                       "ipi_*",
+                                       "csd_*",
+                                       "nmi_*",
+                                       "tasklet_*",
+                                       "tick_*",
+                                       "cpu_*",
+                                       "rcu_*",
+                                       "tlb_*",
+                                       "*_msr",
+                                       "x86_*",
+                                       "page_fault_*",
+                                       "signal_*",
+                                       "workqueue_*",
+                                       "contention_*",
+                                       "net*",
+                                       "napi_*",
+                                       "*skb*",
+                                       "tcp_*",
+                                       "udp_*",
+                                       "*sock*",
+                                       "inet_*",
+                                       "qdisc_*",
+                                       "fib*",
+                                       "neigh_*",
+                                       "xdp_*",
+                                       "*_complete*",
+                                       "*_done",
+                                       "block_rq_error",
+                                       "scsi_dispatch_cmd_*",
+                                       "mm_filemap_delete_*",
+                                       "console"};
+  const auto names_it = [&](const char* pattern) { return matches(pattern, name); };
+  return std::ranges::any_of(patterns, names_it) && std::ranges::none_of(exceptions, names_it);
+}
+
+// The kernel calls a tracepoint's only probe directly, and its iterator once it has two.
+void have_iterator_called(Connector& connector, SiteId site) {
+  Assembler nothing;
+  nothing.leave();
+  const Descriptor idle = nothing.load_program("spile_idle", {.program_type = BPF_PROG_TYPE_RAW_TRACEPOINT});
+  const std::string& name = connector.event<abi::TracepointEvent>(site).name;
+  for (int copy = 0; copy < 2; ++copy) {
+    connector.hold(
+        Descriptor(check(bpf_raw_tracepoint_open(name.c_str(), idle.get()), "the kernel refused it")), site);
+  }
+}
+
+// Gives false if an argument lies on the stack, or if the user or the kernel cannot have that kprobe.
+bool try_iterator(Connector& connector, SiteId site, std::set<std::string>& called) {
+  const auto& event = connector.event<abi::TracepointEvent>(site);
+  LoadRequest hook{.form = abi::Form::arguments,
+                   .program_type = BPF_PROG_TYPE_KPROBE,
+                   .imitated_event = ImitatedEvent::iterator};
+  const auto sizes = connector.types.tracepoint_argument_sizes(event.module, event.name);
+  if (!sizes || sizes->size() > hook.argument_sizes.size()) return false;
+  std::ranges::copy(*sizes, hook.argument_sizes.begin());
+  const std::string iterator = "__traceiter_" + event.name;
+  Descriptor kprobe;
+  try {
+    perf_event_attr attributes = probe_attributes("kprobe", false);
+    attributes.kprobe_func = reinterpret_cast<std::uintptr_t>(iterator.c_str());
+    kprobe = open_perf_event(attributes, -1, online_cpus().front());
+  } catch (const std::system_error&) {
+    return false;
+  }
+  const int program = connector.program(site, hook, Connector::Naming::constant);
+  connector.attempt(site, "tracepoint's iterator", [&] {
+    if (called.insert(event.name).second) have_iterator_called(connector, site);
+    connector.link_perf_event(kprobe, program, site);
+  });
+  return true;
+}
+
+}  // namespace
+
+std::vector<SiteId> attach_tracepoint_iterators(Connector& connector, std::vector<SiteId> sites) {
+  const auto gains = [&](SiteId site) {
+    return !fires_unpreempted(connector.event<abi::TracepointEvent>(site).name);
+  };
+  if (static_cast<std::size_t>(std::ranges::count_if(sites, gains)) > most_iterators) return sites;
+  std::set<std::string> called;
+  // At one function, the kernel runs the latest attachment first.
+  std::ranges::reverse(sites);
+  std::erase_if(sites, [&](SiteId site) { return gains(site) && try_iterator(connector, site, called); });
+  std::ranges::reverse(sites);
+  return sites;
+}
+
+}  // namespace spile::host
