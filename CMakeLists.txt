@@ -34,6 +34,9 @@ if(SPILE_SANITIZE)
   add_link_options("$<$<LINK_LANGUAGE:CXX>:${sanitizers}>")
 endif()
 
+set(spile_architectures x86_64 arm64)
+string(REPLACE aarch64 arm64 spile_own_architecture ${CMAKE_SYSTEM_PROCESSOR})
+
 include(cmake/Libraries.cmake)
 include(cmake/Spile.cmake)
 

@@ -20,6 +20,7 @@ function(spile_use_llvm name)
   execute_process(COMMAND ${LLVM_TOOLS_BINARY_DIR}/llvm-config --link-static --libfiles ${ARGN}
                   OUTPUT_VARIABLE archives COMMAND_ERROR_IS_FATAL ANY)
   separate_arguments(archives UNIX_COMMAND "${archives}")
+  list(TRANSFORM archives PREPEND "${CMAKE_SYSROOT}")
   target_include_directories(spile_${name} SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
   target_link_libraries(spile_${name} PRIVATE ${archives} z zstd)
 endfunction()

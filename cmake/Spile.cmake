@@ -16,9 +16,15 @@ function(spile_add_subdirectories parent)
 endfunction()
 
 # Makes the library spile_NAME from the C++ files in and below the current folder.
-# The remaining arguments are the libraries that it uses.
+# The remaining arguments are the libraries that it uses. Under runtime/, it leaves out the folders of other processors.
 function(spile_library name)
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR} *.cpp)
+  foreach(arch ${spile_architectures})
+    if(NOT arch STREQUAL spile_own_architecture)
+      list(FILTER sources EXCLUDE REGEX ^runtime/.*/${arch}/)
+    endif()
+  endforeach()
+  list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/)
   add_library(spile_${name} STATIC ${sources})
   target_include_directories(spile_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(spile_${name} PUBLIC spile_fmt ${ARGN})
@@ -39,9 +45,12 @@ function(spile_embed name)
                        ".balign 8\n2: .incbin \"${given_FOLDER}/${file}\"\n3: .popsection\n")
   endforeach()
   file(CONFIGURE OUTPUT ${name}.s CONTENT "${text}.quad 0, 0, 0\n.section .note.GNU-stack\n")
+  if(CMAKE_C_COMPILER_TARGET)
+    set(target --target=${CMAKE_C_COMPILER_TARGET})
+  endif()
   # A command of its own keeps this from compiler caches, which cannot see an embedded file change.
   add_custom_command(OUTPUT ${name}.o DEPENDS ${paths} ${given_DEPENDS} ${CMAKE_CURRENT_BINARY_DIR}/${name}.s
-                     COMMAND ${given_CHECK} COMMAND ${CMAKE_C_COMPILER} -c ${name}.s -o ${name}.o)
+                     COMMAND ${given_CHECK} COMMAND ${CMAKE_C_COMPILER} ${target} -c ${name}.s -o ${name}.o)
   add_library(${name} STATIC ${name}.o)
   set_target_properties(${name} PROPERTIES LINKER_LANGUAGE C)
 endfunction()

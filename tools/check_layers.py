@@ -28,6 +28,7 @@ RANKS = {layer: rank for rank, layers in enumerate(LAYERS) for layer in layers}
 C_SUFFIXES = {".c", ".h", ".cpp", ".hpp", ".def"}
 
 ARCH = "x86_64"
+ARCHES = (ARCH, "arm64")
 SHORT_REGISTERS = r"(?:[abcd]x|[sd]i|bp|r[89]|r1[0-5])"
 X86 = re.compile("|".join([
     r"(?i:x86|amd64|i386|ia32|__x64)[\w-]*",
@@ -44,6 +45,7 @@ X86 = re.compile("|".join([
 EXCEPTIONS = {
     "tools/stap-critical-path/trace.cpp": '"bp',  # an arrow's binding point, in the trace event format
     "platform/bundle/migration.cpp": ARCH,  # the machine of all bundles that name none
+    "compiler/syscalls/constants.txt": "X86_XSTATE",  # a number that means nothing else on any processor
     "compiler/driver/files.cpp": "i386",  # one of the folders that libraries keep for other machines
 }
 
@@ -54,7 +56,7 @@ def layer_of(path: PurePath) -> Optional[str]:
 
 def folder_of(path: PurePath) -> PurePath:
     """A processor's folder counts as a part of the folder whose interface it implements."""
-    return path.parent.parent if path.parent.name == ARCH else path.parent
+    return path.parent.parent if path.parent.name in ARCHES else path.parent
 
 
 def product_files(root: Path) -> Iterator[PurePath]:
@@ -70,7 +72,7 @@ def misplaced_x86(path: PurePath, line: str) -> Iterator[str]:
     chooses = re.fullmatch(r"arch(_\w+)?\.\w+|CMakeLists\.txt", path.name) is not None
     allowed = ARCH if chooses else EXCEPTIONS.get(str(path))
     for found in X86.findall(line):
-        if found != allowed and ARCH not in path.parts:
+        if found != allowed and not set(ARCHES) & set(path.parts):
             yield f"'{found}' belongs under a folder named {ARCH}"
 
 

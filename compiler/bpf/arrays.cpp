@@ -128,7 +128,7 @@ void Arrays::erase() const {
   if (!global().per_thread || global().type != ir::Type::integer) return give(call_library());
   const auto vacate = [&](Value element) {
     code.store(0, element, abi::cell_offset);
-    code.store(SPILE_VACANT, element, offsetof(spile_element, hash));
+    hand_over(SPILE_VACANT, element, offsetof(spile_element, hash));
     return 0;
   };
   // The element of cursor 0 must stay all zeros.

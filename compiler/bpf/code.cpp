@@ -1,4 +1,6 @@
 #include "compiler/bpf/code.hpp"
+#include "compiler/bpf/objects.hpp"
+#include "compiler/bpf/quick/steps.hpp"
 
 #include <llvm-c/Analysis.h>
 #include <llvm-c/Target.h>
@@ -61,7 +63,26 @@ Code::~Code() {
   LLVMContextDispose(context_);
 }
 
-std::string Code::compile() {
+std::vector<abi::BpfRoutine> Code::compile_quickly() {
+  std::vector<abi::BpfRoutine> routines;
+  try {
+    for (LLVMValueRef each = LLVMGetFirstFunction(module_); each != nullptr;
+         each = LLVMGetNextFunction(each)) {
+      if (LLVMIsDeclaration(each) != 0) continue;
+      std::size_t length = 0;
+      const bool is_global = LLVMGetLinkage(each) != LLVMInternalLinkage;
+      routines.push_back(
+          {LLVMGetValueName2(each, &length), is_global, is_global ? std::uint8_t{1} : std::uint8_t{0}});
+      const quick::Function steps = quick::read_function(each);
+      quick::encode(steps, quick::place_values(steps), routines.back());
+    }
+  } catch (const quick::Unsupported&) {
+    return compile();
+  }
+  return routines;
+}
+
+std::vector<abi::BpfRoutine> Code::compile() {
   std::string errors;
   char* message = nullptr;
   LLVMMemoryBufferRef buffer = nullptr;
@@ -79,7 +100,7 @@ std::string Code::compile() {
     LLVMDisposeMemoryBuffer(buffer);
   }
   if (!errors.empty()) throw std::runtime_error("LLVM could not compile the script to BPF: " + errors);
-  return object;
+  return read_routines(std::move(object));
 }
 
 LLVMTypeRef Code::function_type(unsigned parameters) {
@@ -231,6 +252,12 @@ void Code::store(Word value, Value pointer, std::uint32_t at, unsigned bytes) {
   LLVMValueRef instruction = LLVMBuildStore(builder_, stored, offset(pointer, at).llvm);
   LLVMSetVolatile(instruction, 1);
   LLVMSetAlignment(instruction, bytes);
+}
+
+void Code::exchange(Word value, Value pointer) {
+  LLVMValueRef swap =
+      LLVMBuildAtomicRMW(builder_, LLVMAtomicRMWBinOpXchg, pointer.llvm, llvm(value), ordering, 0);
+  LLVMSetVolatile(swap, 1);
 }
 
 void Code::add_atomically(Word amount, Value pointer) {

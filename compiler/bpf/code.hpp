@@ -12,6 +12,7 @@
 #include <string>
 #include <vector>
 
+#include "platform/bundle/bpf_image.hpp"
 #include "runtime/library/routines.h"
 
 namespace spile::bpf {
@@ -62,8 +63,9 @@ class Code {
   Code& operator=(const Code&) = delete;
   ~Code();
 
-  // Gives an ELF object with a section for each function.
-  std::string compile();
+  std::vector<abi::BpfRoutine> compile();
+  // Its code is a little longer. See quick/steps.hpp.
+  std::vector<abi::BpfRoutine> compile_quickly();
 
   // Starts a function of words, and writes to it from then on.
   Value begin_function(const std::string& name, unsigned parameters, bool global);
@@ -100,6 +102,8 @@ class Code {
   Value as_pointer(Value word);
   Value load(Value pointer, std::uint32_t at = 0, unsigned bytes = 8);
   void store(Word value, Value pointer, std::uint32_t at = 0, unsigned bytes = 8);
+  // Also orders memory, as a full barrier does.
+  void exchange(Word value, Value pointer);
   void add_atomically(Word amount, Value pointer);
   // Swaps `value` in if the word is `free`, and gives what it was.
   Value claim(Value pointer, Word value, Word free = 0);

@@ -4,7 +4,6 @@
 #include <future>
 #include <memory>
 #include <set>
-#include <thread>
 #include <utility>
 
 #include "compiler/bpf/objects.hpp"
@@ -27,42 +26,49 @@ std::vector<std::set<abi::Form>> forms_needed(const abi::Bundle& bundle) {
   return forms;
 }
 
-// Compiles the handlers in batches, on as many CPUs as there are. The batches do not depend on that number.
+// Short handlers go through LLVM's back end, in batches and on as many CPUs as there are. The batches do not
+// depend on that number. All others are compiled quickly.
 class Batches {
  public:
-  // Where to write a handler of this weight.
-  Code& room_for(std::size_t weight) {
+  // Where to write this handler.
+  Code& room_for(const HandlerPlan& plan) {
+    if (quick_weight_ >= least_weight) finish_quick_batch();
     if (weight_ >= least_weight) start_compiling();
-    if (!code_) code_ = std::make_unique<Code>();
-    weight_ += weight;
-    return *code_;
+    const bool is_quick = !plan.takes_shortcuts;
+    std::unique_ptr<Code>& code = is_quick ? quick_code_ : code_;
+    if (!code) code = std::make_unique<Code>();
+    (is_quick ? quick_weight_ : weight_) += plan.weight;
+    return *code;
   }
 
-  std::vector<std::string> finish() {
-    if (!code_) return {};
-    std::string last = code_->compile();
-    while (objects_.size() < started_.size()) wait_for_oldest();
-    objects_.push_back(std::move(last));
-    return std::move(objects_);
+  std::vector<abi::BpfRoutine> finish() {
+    if (quick_code_) finish_quick_batch();
+    if (code_) add(code_->compile());
+    for (std::future<Routines>& batch : started_) add(batch.get());
+    return std::move(routines_);
   }
 
  private:
+  using Routines = std::vector<abi::BpfRoutine>;
   static constexpr std::size_t least_weight = 100;  // less is not worth setting LLVM up for
 
-  void wait_for_oldest() { objects_.push_back(started_[objects_.size()].get()); }
+  void add(Routines more) { std::ranges::move(more, std::back_inserter(routines_)); }
+
+  void finish_quick_batch() {
+    add(std::exchange(quick_code_, {})->compile_quickly());
+    quick_weight_ = 0;
+  }
 
   void start_compiling() {
-    if (started_.size() - objects_.size() >= std::max(1U, std::thread::hardware_concurrency()))
-      wait_for_oldest();
     started_.push_back(
         std::async([code = std::move(code_)]() mutable { return std::exchange(code, {})->compile(); }));
     weight_ = 0;
   }
 
-  std::unique_ptr<Code> code_;
-  std::size_t weight_ = 0;
-  std::vector<std::future<std::string>> started_;
-  std::vector<std::string> objects_;
+  std::unique_ptr<Code> code_, quick_code_;
+  std::size_t weight_ = 0, quick_weight_ = 0;
+  std::vector<std::future<Routines>> started_;
+  Routines routines_;
 };
 
 }  // namespace
@@ -81,7 +87,7 @@ abi::BpfImage compile(const abi::Bundle& bundle) {
     plan.takes_shortcuts &= plan.weight <= shortcuts_left;
     if (plan.takes_shortcuts) shortcuts_left -= plan.weight;
     slot_size = std::max(slot_size, plan.slot_size);
-    const Handler planned{batches.room_for(plan.weight), bundle, bundle.program, calls, arena, plan, handler};
+    const Handler planned{batches.room_for(plan), bundle, bundle.program, calls, arena, plan, handler};
     const Value step = plan.is_machine() ? write_machine(planned) : Value{};
     for (const abi::Form form : forms[handler])
       image.entries.push_back({handler, form, write_entry(planned, form, step)});
@@ -92,10 +98,9 @@ abi::BpfImage compile(const abi::Bundle& bundle) {
     HandlerPlan plan = plan_handler(bundle, calls, arena, {.body = finisher});
     plan.takes_shortcuts = false;
     slot_size = std::max(slot_size, plan.slot_size);
-    write_finisher({batches.room_for(plan.weight), bundle, bundle.program, calls, arena, plan, number++},
-                   lock);
+    write_finisher({batches.room_for(plan), bundle, bundle.program, calls, arena, plan, number++}, lock);
   }
-  image.routines = gather_routines(batches.finish());
+  image.routines = with_library(batches.finish(), bundle.machine);
   image.arena = arena.finish(slot_size);
   return image;
 }

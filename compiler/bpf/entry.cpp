@@ -40,6 +40,8 @@ struct Entry : Subprogram {
   [[nodiscard]] const abi::Handler& handler() const { return bundle.handlers[handler_index]; }
   [[nodiscard]] bool is_triggered() const { return form == abi::Form::triggered; }
   [[nodiscard]] Value is_disabled() const { return header_field(HEADER_FIELD(enabled)) == 0; }
+  void free_slot() const { hand_over(0, slot.pointer, SLOT_FIELD(busy)); }
+
   void count(std::size_t counter) const {
     code.add_atomically(1, code.arena(arena.counters(handler_index) + counter));
   }
@@ -66,7 +68,7 @@ struct Entry : Subprogram {
     if (is_triggered()) return;
     // This test follows the claim, so that staprun can disable the handlers and then wait for the slots.
     code.rarely(is_disabled(), [&] {
-      slot.set(SLOT_FIELD(busy), 0);
+      free_slot();
       code.jump(leave);
     });
   }
@@ -128,8 +130,8 @@ struct Entry : Subprogram {
     if (flow.endings.contains(SPILE_SKIPPED)) {
       code.place(flow.ending(SPILE_SKIPPED));
       if (!is_triggered()) count(offsetof(spile_counters, skipped_for_lock));
-      for (const std::size_t offset : {SLOT_FIELD(staged), SLOT_FIELD(progress), SLOT_FIELD(busy)})
-        slot.set(offset, 0);
+      for (const std::size_t offset : {SLOT_FIELD(staged), SLOT_FIELD(progress)}) slot.set(offset, 0);
+      free_slot();
       code.leave(is_triggered());
     }
     if (flow.endings.contains(SPILE_FAULTED)) {
@@ -146,7 +148,7 @@ struct Entry : Subprogram {
     code.continue_at(release);
     if (is_triggered()) count(offsetof(spile_counters, triggered_runs));
     if (plan.lock != ir::none) Lock{*this}.release();
-    slot.set(SLOT_FIELD(busy), 0);
+    free_slot();
   }
 
   // Does what spile_send() does when no part of the output has been sent. In any other case, and if the ring

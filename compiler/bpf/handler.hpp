@@ -6,6 +6,7 @@
 #include "compiler/bpf/code.hpp"
 #include "compiler/bpf/plan.hpp"
 #include "compiler/layout/arena_layout.hpp"
+#include "platform/arch/arch.hpp"
 #include "platform/bundle/storage.hpp"
 
 #define SLOT_FIELD(name) offsetof(spile_slot, name)
@@ -30,6 +31,12 @@ struct Handler {
   std::uint32_t handler_index;
 
   [[nodiscard]] Value header_field(std::uint32_t offset) const { return code.load(code.arena(offset)); }
+  [[nodiscard]] const Arch& arch() const { return Arch::named(bundle.machine); }
+  // A store after which another CPU may use what this run has written. testsuite/memory_order has the model.
+  void hand_over(Word value, Value pointer, std::uint32_t offset = 0) const {
+    arch().reorders_memory ? code.exchange(value, code.offset(pointer, offset))
+                           : code.store(value, pointer, offset);
+  }
 };
 
 // The scratch slot that a run has claimed.

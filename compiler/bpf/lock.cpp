@@ -88,7 +88,7 @@ void Lock::release() const {
     const Value mark = slot.get(SLOT_FIELD(mark));
     code.rarely(code.claim(word, 0, mark) != mark, [&] { finish_postponed_runs(offset); });
   } else {
-    code.store(0, word);
+    hand_over(0, word);
   }
   slot.set(SLOT_FIELD(locked), 0);
   code.continue_at(unlocked);
@@ -111,7 +111,7 @@ void Lock::finish_postponed_runs(Value offset) const {
   slot.set(SLOT_FIELD(fault),
            position << SPILE_FAULT_POSITION_SHIFT | static_cast<std::uint64_t>(ir::Fault::action_limit));
   code.call(Routine::report_fault, {slot.ref(), arena.counters(handler_index), handler_index, 0});
-  code.call(Routine::write_word, {slot.get(POSTPONING_FIELD(lock)), 0});
+  hand_over(0, code.offset(code.arena(arena.lock(plan.lock)), offset));
   code.continue_at(done);
 }
 

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "platform/base/embedded.hpp"
+#include "platform/base/files.hpp"
 #include "platform/system/elf_file.hpp"
 #include "runtime/library/routines.h"
 
@@ -24,6 +25,27 @@ std::uint8_t parameters_of(std::string_view name) {
   SPILE_ROUTINES(SPILE_COUNT)
 #undef SPILE_COUNT
   return 1;
+}
+
+std::map<std::string, abi::BpfRoutine> library_routines(const std::string& machine) {
+  std::map<std::string, abi::BpfRoutine> library;
+  for (const EmbeddedFile* file = spile_bpf_objects; file->name != nullptr; ++file) {
+    if (folder_of(file->name) != machine) continue;
+    const std::string object(file->bytes());
+    for (abi::BpfRoutine& routine : read_routines(object)) library[routine.name] = routine;
+  }
+  return library;
+}
+
+}  // namespace
+
+abi::BpfReference reference_to(std::string_view symbol, std::size_t instruction) {
+  abi::BpfReference reference{static_cast<std::uint32_t>(instruction), std::string(symbol)};
+  if (symbol.starts_with(arena_prefix)) {
+    reference.offset = std::stoul(reference.symbol.substr(arena_prefix.size()));
+    reference.symbol.resize(arena_prefix.size() - 1);
+  }
+  return reference;
 }
 
 // Each routine has a section of its own.
@@ -48,14 +70,9 @@ std::vector<abi::BpfRoutine> read_routines(std::string bytes) {
     if (!by_section.contains(section.info)) continue;
     for (const ElfFile::Relocation& relocation : object.relocations(section)) {
       const auto callee = by_section.find(relocation.symbol.section);
-      abi::BpfReference reference{
-          static_cast<std::uint32_t>(relocation.offset / sizeof(std::uint64_t)),
-          callee != by_section.end() ? callee->second.name : std::string(relocation.symbol.name)};
-      if (reference.symbol.starts_with(arena_prefix)) {
-        reference.offset = std::stoul(reference.symbol.substr(arena_prefix.size()));
-        reference.symbol.resize(arena_prefix.size() - 1);
-      }
-      by_section[section.info].references.push_back(reference);
+      by_section[section.info].references.push_back(
+          reference_to(callee != by_section.end() ? callee->second.name : relocation.symbol.name,
+                       relocation.offset / sizeof(std::uint64_t)));
     }
   }
   std::vector<abi::BpfRoutine> routines;
@@ -64,22 +81,8 @@ std::vector<abi::BpfRoutine> read_routines(std::string bytes) {
   return routines;
 }
 
-std::map<std::string, abi::BpfRoutine> library_routines() {
-  std::map<std::string, abi::BpfRoutine> library;
-  for (const EmbeddedFile* file = spile_bpf_objects; file->name != nullptr; ++file) {
-    const std::string object(file->bytes());
-    for (abi::BpfRoutine& routine : read_routines(object)) library[routine.name] = routine;
-  }
-  return library;
-}
-
-}  // namespace
-
-std::vector<abi::BpfRoutine> gather_routines(const std::vector<std::string>& script_objects) {
-  std::vector<abi::BpfRoutine> routines;
-  for (const std::string& object : script_objects)
-    for (abi::BpfRoutine& routine : read_routines(object)) routines.push_back(std::move(routine));
-  std::map<std::string, abi::BpfRoutine> library = library_routines();
+std::vector<abi::BpfRoutine> with_library(std::vector<abi::BpfRoutine> routines, const std::string& machine) {
+  std::map<std::string, abi::BpfRoutine> library = library_routines(machine);
   const auto take = [&](const std::string& name) {
     if (auto entry = library.extract(name)) routines.push_back(std::move(entry.mapped()));
   };

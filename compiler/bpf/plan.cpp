@@ -116,8 +116,8 @@ class Planner {
     if (op == Op::frame_address)
       plan_.c_frame.size = std::max<std::uint32_t>(plan_.c_frame.size, instruction.detail);
     if (op == Op::lock || op == Op::try_lock) plan_.lock = instruction.subject;
-    if (op == Op::read_register) plan_.registers_read |= 1U << instruction.detail;
-    if (op == Op::argument) plan_.arguments_read |= 1U << instruction.detail;
+    if (op == Op::read_register) plan_.registers_read |= std::uint64_t{1} << instruction.detail;
+    if (op == Op::argument) plan_.arguments_read |= std::uint64_t{1} << instruction.detail;
     if (op == Op::find || op == Op::insert)
       key_size_ = std::max(key_size_, layout::item_size(program_, function, instruction));
   }

@@ -44,7 +44,7 @@ struct HandlerPlan {
   bool takes_shortcuts = false;  // it is short enough to have routines written out in place
   std::uint32_t lock = ir::none;
   bool uses_banks = false, prints = false, ticks = false;
-  std::uint32_t registers_read = 0, arguments_read = 0;  // bits
+  std::uint64_t registers_read = 0, arguments_read = 0;  // bits
 
   std::uint32_t registers = 0, arguments = 0;  // where a state machine finds them
   std::uint32_t key = 0;                       // after the word that hashing needs

@@ -47,6 +47,7 @@ Value ProbeContext::read(ir::Context which) const {
     case ir::Context::target_pid: return header_field(HEADER_FIELD(target_pid));
     case ir::Context::staprun_pid: return header_field(HEADER_FIELD(staprun_pid));
     case ir::Context::online_cpus: return header_field(HEADER_FIELD(online_cpus));
+    case ir::Context::page_size: return code.load_time("page_size");
     case ir::Context::timezone_offset: break;
   }
   return header_field(HEADER_FIELD(timezone_offset));
@@ -56,12 +57,15 @@ Value ProbeContext::read(Register which) const {
   const auto number = static_cast<std::size_t>(which);
   if (!form) return slot.get(plan.registers + number * word_size);
   const Value context = code.as_pointer(code.parameter(0));
-  if (form == abi::Form::registers)
-    return code.load(context, Arch::named(bundle.machine).saved(which).offset);
-  if (form == abi::Form::system_call) {
-    if (which == Register::result) return code.load(context, word_size);
-    return code.load(code.as_pointer(code.load(context)), Arch::named(bundle.machine).saved(which).offset);
-  }
+  const auto in_saved = [&](Value registers) {
+    const Arch::SavedRegister& saved = arch().saved(which);
+    if (!saved.is_int) return code.load(registers, saved.offset);
+    return code.apply(LLVMAShr, code.load(registers, saved.offset, sizeof(int)) << 32, 32);
+  };
+  if (form == abi::Form::registers) return in_saved(context);
+  if (form == abi::Form::system_call)
+    return which == Register::result ? code.load(context, word_size)
+                                     : in_saved(code.as_pointer(code.load(context)));
   if (form != abi::Form::trampoline) return code.word(0);
   if (which == Register::result) {
     code.call_helper(BPF_FUNC_get_func_ret, {code.parameter(0), code.stack_word()});

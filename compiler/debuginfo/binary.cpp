@@ -197,7 +197,10 @@ std::optional<ir::Address> Binary::relocatable(Address address) {
   // start links them at 0, as Linux did until 6.15.
   if (const auto offset = static_cast<std::int64_t>(address); offset >= 0) {
     if (!has_btf() || parts_->btf()->find_type(TypeQuery("fixed_percpu_data"))) return {};
-    return ir::Address{name(), "__per_cpu_start", offset};
+    const std::vector<Symbol> start = find_symbols("__per_cpu_start");
+    if (start.empty() || static_cast<std::int64_t>(start[0].address) >= 0)
+      return ir::Address{name(), "__per_cpu_start", offset};
+    address += start[0].address;
   }
   if (!parts_->text_start) {
     const std::vector<Symbol> found = find_symbols("_stext");

@@ -40,7 +40,9 @@ Binary& Catalog::program(const std::string& path) {
   note_other_files();
   const std::string real = lasting_path(path);
   if (const auto known = programs_.find(real); known != programs_.end()) return *known->second;
-  std::unique_ptr<Binary> opened = make_program(ElfFile::open(real), kernel_.arch(), settings_.sysroot);
+  std::unique_ptr<Binary> opened =
+      make_program(ElfFile::open(real), kernel_.arch(),
+                   settings_.sysroot.empty() ? settings_.program_root : settings_.sysroot);
   return *(programs_[real] = std::move(opened));
 }
 
@@ -52,6 +54,8 @@ Binary& Catalog::named(const std::string& name) {
   if (!is_path || file_name_of(name).find(".ko") != std::string::npos) {
     if (Binary* found = kernel_.module(name)) return *found;
   }
+  if (name.starts_with('/') && !settings_.program_root.empty() && file_exists(settings_.program_root + name))
+    return program(settings_.program_root + name);
   if (is_path) return program(name.starts_with('/') ? settings_.sysroot + name : name);
   if (const std::string path = find_on_path(name, settings_.sysroot); !path.empty()) return program(path);
   if (file_exists(name)) return program(name);
@@ -80,7 +84,16 @@ Binary& Catalog::compiled(const std::string& headers, const std::string& code) {
     write_file(stem + ".c", source);
     std::vector<std::string> command = {
         "cc", "-g", "-fno-eliminate-unused-debug-types", "-c", stem + ".c", "-o", stem + ".o"};
-    if (!settings_.sysroot.empty()) command.push_back("--sysroot=" + settings_.sysroot);
+    if (const Arch& arch = kernel_.arch(); &arch != &Arch::of_this_machine()) {
+      // stap-kernel keeps a cross compiler with the kernel's headers.
+      command[0] = fmt::format("{}-linux-gnu-gcc", arch.machine);
+      const std::vector<std::string> kept =
+          expand_glob(kernel_.file("/.parts") + "/../usr/bin/" + command[0] + "-[0-9]*");
+      if (!kept.empty()) command[0] = kept[0];
+    }
+    if (const std::string& root = settings_.sysroot.empty() ? settings_.program_root : settings_.sysroot;
+        !root.empty())
+      command.push_back("--sysroot=" + root);
     if (for_kernel) {
       write_file(folder.path() + "/Kbuild",
                  "obj-m := types.o\n"

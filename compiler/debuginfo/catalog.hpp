@@ -17,6 +17,7 @@ struct Settings {
   std::string release;  // or the path of a build tree, as `stap -r` takes; empty for the running kernel
   std::string sysroot;  // goes before the paths of the kernel's files and of debug files
   const Arch* arch = &Arch::of_this_machine();
+  std::string program_root;  // in place of the sysroot, for the programs and headers that it has
 };
 
 class Kernel {

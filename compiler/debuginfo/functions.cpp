@@ -235,6 +235,16 @@ const std::vector<LineRow>& DebugParts::rows(std::uint32_t unit) {
   return rows;
 }
 
+// For arm64, GCC before version 13 says that a function starts after the room that it leaves for a tracer's
+// call.
+Address Binary::Parts::start_of_function(Address described) {
+  constexpr Address longest_room = 12;
+  if (!symbols().starting_at(described).empty()) return described;
+  const std::optional<Symbol> holder = symbols().holding(described);
+  return holder && kind != Kind::user && described - holder->address <= longest_room ? holder->address
+                                                                                     : described;
+}
+
 Function Binary::Parts::describe(const Index& index, const Index::Definition& definition,
                                  const Index::Copy& copy) {
   Function function{.name = index.text(definition.name),
@@ -249,7 +259,8 @@ Function Binary::Parts::describe(const Index& index, const Index::Definition& de
                     .die = copy.die,
                     .unit = copy.unit};
   if (function.is_inlined) return function;
-  for (const Symbol& symbol : symbols().starting_at(copy.entry)) {
+  function.entry = start_of_function(copy.entry);
+  for (const Symbol& symbol : symbols().starting_at(function.entry)) {
     const bool is_namesake = source_name(symbol.name) == function.name;
     if (symbol.kind == Symbol::Kind::indirect_function && is_namesake) function.is_indirect = true;
     if (symbol.kind != Symbol::Kind::function) continue;
@@ -471,7 +482,8 @@ std::vector<Callee> Binary::callees(const Function& caller) {
     for (const Function& function :
          functions({std::string(linkage_name.empty() ? target.name() : linkage_name)})) {
       const bool is_visible = function.is_external || function.unit == caller.unit;
-      if (!function.is_inlined && (entry ? function.entry == *entry : is_visible)) {
+      if (!function.is_inlined &&
+          (entry ? function.entry == parts_->start_of_function(*entry) : is_visible)) {
         found.push_back({function, return_address});
       }
     }

@@ -112,10 +112,12 @@ std::vector<PltEntry> Binary::plt_entries() {
   for (const ElfFile::Header& section : file.sections()) {
     if (!section.name.starts_with(".plt")) continue;
     const std::string_view code = file.contents(&section);
-    const std::size_t stride = section.entry_size == 8 ? 8 : 16;
-    for (std::size_t start = 0; start + stride <= code.size(); start += stride) {
+    const std::size_t size = section.entry_size == 8 ? 8 : 16;
+    const std::size_t step =
+        machine_code(arch()).plt_alignment != 0 ? machine_code(arch()).plt_alignment : size;
+    for (std::size_t start = 0; start + size <= code.size(); start += step) {
       const std::optional<Address> slot =
-          machine_code(arch()).plt_slot(code.substr(start, stride), section.address + start,
+          machine_code(arch()).plt_slot(code.substr(start, size), section.address + start,
                                         table != nullptr ? table->address : 0, is_64_bit());
       const std::optional<Symbol> callee = slot ? slot_value(*slot) : std::nullopt;
       if (callee && !callee->name.empty()) entries.push_back({callee->name, section.address + start});

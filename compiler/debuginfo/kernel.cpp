@@ -8,6 +8,7 @@
 #include <stdexcept>
 
 #include "compiler/debuginfo/binary_files.hpp"
+#include "compiler/debuginfo/boot_image.hpp"
 #include "compiler/debuginfo/catalog.hpp"
 #include "compiler/debuginfo/remote_kernel.hpp"
 #include "platform/base/cache.hpp"
@@ -140,10 +141,9 @@ class ImageFiles : public BinaryFiles {
     if (!facts || facts->view().size() < id_size) {
       const std::optional<Bytes> image = Bytes::of_file(path);
       if (!image) return {};
-      const ElfFile vmlinux(path, Bytes::borrow(kernel_.arch().kernel.boot_payload(image->view())));
-      std::string made = vmlinux.build_id();
+      auto [made, btf] = read_vmlinux(path, kernel_.arch().kernel.boot_payload(image->view()));
       made.resize(id_size);
-      made += vmlinux.contents(".BTF");
+      made += btf;
       entry.write(made);
       facts = Bytes(std::move(made));
     }

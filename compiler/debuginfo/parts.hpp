@@ -55,6 +55,7 @@ struct Binary::Parts {
 
   // Every copy with DWARF that a query matches, fragments and duplicates included.
   std::vector<Function> copies(const FunctionQuery& query);
+  Address start_of_function(Address described);
   Function describe(const dwarf::Index& index, const dwarf::Index::Definition& definition,
                     const dwarf::Index::Copy& copy);
   std::optional<Function> describe(std::uint32_t unit, const dwarf::Die& die);

@@ -73,6 +73,10 @@ Variable read_variable(Binary& binary, const Die& die, const Moment& moment) {
   return variable;
 }
 
+bool is_in_memory(const ValuePlace& location) {
+  return std::ranges::count(location.pieces, Piece::Kind::memory, &Piece::kind) != 0;
+}
+
 bool is_in_own_frame(const ValuePlace& location, const Arch& arch) {
   return std::any_of(location.pieces.begin(), location.pieces.end(), [&](const Piece& piece) {
     const std::vector<Term>& terms = piece.expression.terms;
@@ -82,7 +86,7 @@ bool is_in_own_frame(const ValuePlace& location, const Arch& arch) {
     for (const Term& term : terms) offset += term.kind == Term::Kind::constant ? term.value : 0;
     const auto base = static_cast<ir::Register>(terms[0].value);
     return std::ranges::count(arch.programs.frame_bases, base) != 0 ||
-           (base == ir::Register::sp && offset <= 0);
+           (base == ir::Register::sp && offset < (arch.programs.link ? 0 : 1));
   });
 }
 
@@ -122,7 +126,10 @@ void correct_parameters(Binary& binary, const Function& function, const std::vec
   for (const Variable* variable : variables) types.push_back(variable->type);
   const bool is_optimized = std::any_of(parameters.begin(), parameters.end(), dwarf::Locations::is_tracked);
   const auto is_special = [](const Die& each) { return has_special_passing(each.reference(DW_AT_type)); };
-  const bool is_foreign = binary.is_64_bit() && !parameters.empty() &&
+  // With a link register, a place above the stack pointer may be one that the prologue has yet to make room
+  // for.
+  const bool has_link = binary.arch().programs.link.has_value();
+  const bool is_foreign = binary.is_64_bit() && !has_link && !parameters.empty() &&
                           uses_callers_frame(parameters[0], *variables[0], binary.arch());
   const bool follows_convention =
       !function.is_clone && !is_foreign && !is_special(die) && std::ranges::none_of(parameters, is_special) &&
@@ -141,7 +148,8 @@ void correct_parameters(Binary& binary, const Function& function, const std::vec
       later.pc += machine_code(binary.arch()).preamble_size(binary.bytes_at(moment.pc));
       location = debug.locations.of(parameters[i], later);
     }
-    const bool is_unset = (is_foreign && !is_tracked) || is_in_own_frame(location, binary.arch());
+    const bool is_unset = (!is_tracked && (is_foreign || (has_link && is_in_memory(location)))) ||
+                          is_in_own_frame(location, binary.arch());
     const bool is_whole = std::none_of(location.pieces.begin(), location.pieces.end(),
                                        [](const Piece& piece) { return piece.kind == Piece::Kind::missing; });
     if (is_tracked && is_whole && !is_unset) continue;
@@ -159,6 +167,9 @@ Scope::Contents read_contents(Binary& binary, const Function& function, Address 
                               std::optional<std::uint32_t> view) {
   DebugParts& debug = *binary.parts().debug();
   const Die die = debug.entry_of(function);
+  const bool is_at_entry = pc == function.entry;
+  // DWARF may know the function only from a few instructions later, which change no variable.
+  if (is_at_entry && !function.is_inlined) pc = die.entry().value_or(pc);
   Moment moment{.pc = pc, .view = view, .frame = die};
   if (function.is_inlined) {
     const std::vector<Die> outer = debug.file.ancestors(die);
@@ -168,7 +179,7 @@ Scope::Contents read_contents(Binary& binary, const Function& function, Address 
   }
   Scope::Contents contents{.function_entry = moment.frame ? moment.frame.entry() : std::nullopt};
   moment.starts_frame = contents.function_entry == pc;
-  moment.starts_copy = pc == function.entry && !view;
+  moment.starts_copy = is_at_entry && !view;
   if (moment.starts_copy)
     moment.view = die.has_own(DW_AT_GNU_entry_view) ? die.number(DW_AT_GNU_entry_view) : 0;
 

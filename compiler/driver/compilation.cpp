@@ -75,7 +75,7 @@ class Compilation {
         files_(find_library_files(options)),
         diagnostics_(options.task == Task::compile ? options.warnings : Warnings::suppressed,
                      [this](const source::Diagnostic& diagnostic) { show(diagnostic); }),
-        catalog_({release, options.sysroot, options.arch}),
+        catalog_({release, options.sysroot, options.arch, options.program_root}),
         resolver_(catalog_, resolver_options(options)),
         parser_(sources_, diagnostics_, environment()),
         analysis_(analysis_options(options, files_)) {}
@@ -252,8 +252,11 @@ class Compilation {
 
   std::optional<std::string> why_module_is_needed(const abi::Bundle& bundle) {
     if (std::optional<std::string> reason = module::why_needed(bundle, files_.tapset.code)) return reason;
+    // Where no module can be had, a function's other copies still work on BPF, and staprun warns of this one.
+    const bool may_build = options_.analysis.runtime == semantics::Runtime::automatic &&
+                           file_exists(catalog_.kernel().build_tree() + "/Module.symvers");
     const std::optional<std::string> function =
-        named_function_without_ftrace(bundle, scripts_, catalog_.kernel());
+        named_function_without_ftrace(bundle, scripts_, catalog_.kernel(), may_build);
     if (!function) return std::nullopt;
     return fmt::format("the probe on {} (which has no ftrace site)", *function);
   }

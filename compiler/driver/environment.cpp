@@ -26,7 +26,9 @@ probes::Options resolver_options(const Options& options) {
   return {.guru = options.analysis.guru,
           .command = options.run.command.value_or(""),
           .target_pid = options.run.target_pid,
-          .sysroot = has_copies ? options.chosen_files->copies : options.sysroot,
+          .sysroot = has_copies                ? options.chosen_files->copies
+                     : options.sysroot.empty() ? options.program_root
+                                               : options.sysroot,
           .environment = options.target_environment,
           .callees_match_all = options.callees_match_all,
           .chosen = options.chosen_files};

@@ -22,8 +22,8 @@ namespace fs = std::filesystem;
 
 // A library keeps the files for other architectures and runtimes in folders of their names.
 bool is_foreign_folder(std::string_view name, const Arch& target) {
-  constexpr std::array unsupported{"arm",     "arm64", "i386", "ia64",    "mips",
-                                   "powerpc", "riscv", "s390", "dyninst", "bpf"};
+  constexpr std::array unsupported{"arm",   "i386", "ia64",    "mips", "powerpc",
+                                   "riscv", "s390", "dyninst", "bpf"};
   const auto is_named = [&](const Arch* arch) { return name == arch->name; };
   return name != target.name &&
          (std::ranges::count(unsupported, name) != 0 || std::ranges::any_of(Arch::all(), is_named));

@@ -13,9 +13,9 @@ class FtraceSites {
   explicit FtraceSites(debuginfo::Kernel& kernel) : kernel_(kernel) {}
 
   // False where that cannot be told, as when the kernel's symbols are not at hand.
-  bool is_closed_to_bpf(const abi::Site& site) {
+  bool is_closed_to_bpf(const abi::Site& site, bool within_too = false) {
     const auto* code = std::get_if<abi::KernelCodeEvent>(&site.event);
-    if (code == nullptr || code->address.module != "kernel" || !code->at_entry) return false;
+    if (code == nullptr || code->address.module != "kernel" || (!code->at_entry && !within_too)) return false;
     if (code->address.base == code->symbol) return false;
     const std::vector<Symbol> copies = kernel_.image().find_symbols(code->symbol);
     if (copies.empty() || addresses().empty() || has_site(copies)) return false;
@@ -44,7 +44,8 @@ class FtraceSites {
     debuginfo::Binary& image = kernel_.image();
     const std::vector<Symbol> start = image.find_symbols("__start_mcount_loc");
     const std::vector<Symbol> stop = image.find_symbols("__stop_mcount_loc");
-    if (start.empty() || stop.empty() || kernel_.config().contains("CONFIG_KPROBE_EVENTS_ON_NOTRACE"))
+    if (start.empty() || stop.empty() || kernel_.config().contains("CONFIG_KPROBE_EVENTS_ON_NOTRACE") ||
+        !kernel_.arch().kernel.probes_need_ftrace)
       return {};
     const std::string_view table =
         image.bytes_at(start[0].address).substr(0, stop[0].address - start[0].address);
@@ -80,11 +81,11 @@ std::set<std::string> function_patterns(const std::vector<syntax::Script>& scrip
 
 std::optional<std::string> named_function_without_ftrace(const abi::Bundle& bundle,
                                                          const std::vector<syntax::Script>& scripts,
-                                                         debuginfo::Kernel& kernel) {
+                                                         debuginfo::Kernel& kernel, bool within_too) {
   const std::set<std::string> named = function_patterns(scripts);
   FtraceSites ftrace(kernel);
   for (const abi::Site& site : bundle.sites) {
-    if (named.contains(site.function) && ftrace.is_closed_to_bpf(site)) return site.function;
+    if (named.contains(site.function) && ftrace.is_closed_to_bpf(site, within_too)) return site.function;
   }
   return std::nullopt;
 }

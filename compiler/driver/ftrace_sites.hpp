@@ -12,10 +12,11 @@
 
 namespace spile::driver {
 
-// The first such function that the bundle probes and that a script names without a wildcard.
+// The first such function that the bundle probes and that a script names without a wildcard. With
+// `within_too`, also one that has been inlined into such a function.
 std::optional<std::string> named_function_without_ftrace(const abi::Bundle& bundle,
                                                          const std::vector<syntax::Script>& scripts,
-                                                         debuginfo::Kernel& kernel);
+                                                         debuginfo::Kernel& kernel, bool within_too);
 
 // Drops the sites in such functions, unless there are no others.
 void drop_functions_without_ftrace(abi::Bundle& bundle, debuginfo::Kernel& kernel);

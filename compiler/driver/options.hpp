@@ -86,6 +86,7 @@ struct Options {
   std::vector<std::string> stack_files;  // of -d
 
   const Arch* arch = &Arch::of_this_machine();  // of the target
+  std::string program_root;                     // a sysroot for programs alone
   syntax::Environment environment;              // without its files and callbacks
   semantics::Options analysis;                  // without its files
   std::string release, sysroot;

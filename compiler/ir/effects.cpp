@@ -21,6 +21,7 @@ bool describes_task(Context which) {
     case Context::target_pid:
     case Context::staprun_pid:
     case Context::online_cpus:
+    case Context::page_size:
     case Context::any_task:
     case Context::timezone_offset: break;
   }
@@ -49,7 +50,7 @@ void add_own_effects(const Program& program, const Instruction& instruction, Eff
     effects.reads_task |= program.embedded[instruction.subject].reads_task;
     effects.reads_user_memory |= program.embedded[instruction.subject].uses_user_memory;
   }
-  if (op == Op::read_register) effects.registers |= 1U << instruction.detail;
+  if (op == Op::read_register) effects.registers |= register_bit(static_cast<Register>(instruction.detail));
   if (op == Op::argument) effects.arguments |= 1U << instruction.detail;
   if (op == Op::context) {
     const auto which = static_cast<Context>(instruction.detail);
@@ -59,7 +60,7 @@ void add_own_effects(const Program& program, const Instruction& instruction, Eff
   effects.reads_task |= asks(instruction, StackQuery::unwind) ||
                         asks(instruction, StackQuery::user_address) || asks_of_language(instruction);
   // Asking for this register gets the function a kprobe, whose stack starts at the function itself.
-  if (unwinds_kernel(instruction)) effects.registers |= 1U << static_cast<int>(Register::pc);
+  if (unwinds_kernel(instruction)) effects.registers |= register_bit(Register::pc);
 }
 
 void include(Effects& effects, const Effects& other) {

@@ -24,7 +24,7 @@ bool is_pure(const Instruction& instruction);
 // What a function does, with all that it calls.
 struct Effects {
   std::map<GlobalId, std::uint8_t> globals;  // Access bits; per-hit globals are left out
-  std::uint32_t registers = 0;               // bit n: Register n
+  std::uint32_t registers = 0;               // of register_bit()
   std::uint32_t arguments = 0;               // bit n: Op::argument n
   bool reads_task = false;                   // the interrupted task or its CPU
   bool reads_site = false;

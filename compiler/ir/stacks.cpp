@@ -25,7 +25,7 @@ struct KindOfSite {
   SiteKind operator()(const abi::WatchEvent& /*event*/) const { return watch_site; }
   SiteKind operator()(const abi::PacketEvent& /*event*/) const { return packet_site; }
   SiteKind operator()(const abi::KernelCodeEvent& event) const {
-    return event.on_return ? kretprobe_site : kprobe_site;
+    return event.on_return ? kretprobe_site : event.at_entry ? kernel_entry_site : kprobe_site;
   }
   SiteKind operator()(const abi::UserCodeEvent& event) const {
     if (event.before_return) return return_instruction_site;

@@ -17,7 +17,6 @@ struct Processor {
   bool (*reads_this_cpu)(std::string_view assembly);
 };
 
-// Null if C for this architecture cannot be lifted.
-const Processor* processor_for(const Arch& arch);
+const Processor& processor_for(const Arch& arch);
 
 }  // namespace spile::lifting

@@ -134,7 +134,7 @@ struct Call : Memory {
 
   [[nodiscard]] Number save_registers() const {
     const Number start = address_of(saved_registers);
-    for (std::size_t index = 0; index < ir::register_count; ++index) {
+    for (std::size_t index = 0; index < unit.arch.registers.size(); ++index) {
       const Number value = code.number(Op::read_register, {}, 0, index);
       code.effect(Op::store_own, {start + unit.arch.registers[index].offset, value}, 0, word_bytes);
     }

@@ -20,14 +20,8 @@ using ir::Op;
 // More might not fit one BPF program, and would take long to compile and to verify.
 constexpr std::size_t most_instructions = 40'000;
 
-const Processor& processor_of(const Settings& settings) {
-  const Processor* processor = processor_for(settings.kernel.arch());
-  if (processor == nullptr) refuse(fmt::format("is for {}", settings.kernel.arch().name));
-  return *processor;
-}
-
 Bitcode compile(const ir::Program& program, const Settings& settings) {
-  const KernelHeaders headers = find_kernel_headers(settings.kernel, processor_of(settings));
+  const KernelHeaders headers = find_kernel_headers(settings.kernel, processor_for(settings.kernel.arch()));
   return Bitcode(compile_to_bitcode(write_c_source(program, settings.definitions), headers));
 }
 
@@ -64,7 +58,9 @@ class Lifter {
         tables_(program),
         symbols_(settings.kernel),
         data_(bitcode, program.c_data),
-        unit_{bitcode, processor_of(settings), symbols_, tables_, data_, settings.kernel.arch()} {}
+        unit_{bitcode,  processor_for(settings.kernel.arch()),
+              symbols_, tables_,
+              data_,    settings.kernel.arch()} {}
 
   void run(std::map<std::uint32_t, std::int64_t> most_turns) {
     for (LLVMValueRef variable : unit_.bitcode.variables()) {
@@ -180,7 +176,8 @@ void narrow_effects(abi::Bundle& bundle, const Settings& settings) {
   try {
     const Bitcode bitcode = compile(program, settings);
     for (const std::uint32_t piece : module::subjects_of(program, Op::embedded))
-      find_effects(bitcode.function(entry_name(piece)), processor_of(settings), program.embedded[piece]);
+      find_effects(bitcode.function(entry_name(piece)), processor_for(settings.kernel.arch()),
+                   program.embedded[piece]);
   } catch (const Refusal&) {  // NOLINT(bugprone-empty-catch): the pieces are then taken to do everything
   }
 }

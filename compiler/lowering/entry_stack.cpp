@@ -39,7 +39,10 @@ std::vector<Operand> stack_keys(ir::Builder& builder, const EntryStack& stack, U
   if (stack.in_program == nullptr || !stack.in_program->by_frame) return {task};
 
   const Arch& arch = unit.inputs().catalog.kernel().arch();
-  const Operand popped = read(Op::site_number, popped_column);
+  // The kernel's return probe runs after the return address is popped.
+  const Operand has_returned = read(Op::site_number, has_returned_column);
+  const Operand popped =
+      builder.binary(Op::multiply, has_returned, Operand::integer(arch.native.bytes_pushed_by_call));
   const Operand top = builder.binary(Op::subtract, read(Op::read_register, ir::Register::sp), popped);
   std::vector keys{task, top, read(Op::site_number, function_column)};
   if (stack.in_program->by_goroutine) {
@@ -57,10 +60,13 @@ std::vector<Operand> stack_keys(ir::Builder& builder, const EntryStack& stack, U
   if (stack.in_program->follows_tail_calls()) {
     // A later call of the tail callee itself may have the frame of an abandoned call, but not its return
     // address. The low half of that is enough, and is there in 32-bit programs too.
-    const Operand on_stack = load(top, sizeof(std::uint32_t));
-    const Operand resumed =
-        builder.binary(Op::bit_and, read(Op::read_register, ir::Register::pc), Operand::integer(UINT32_MAX));
-    keys.push_back(builder.value(Op::select, Type::integer, {popped, resumed, on_stack}));
+    const auto low_half = [&](ir::Register which) {
+      return builder.binary(Op::bit_and, read(Op::read_register, which), Operand::integer(UINT32_MAX));
+    };
+    const Operand pending =
+        arch.programs.link ? low_half(*arch.programs.link) : load(top, sizeof(std::uint32_t));
+    keys.push_back(
+        builder.value(Op::select, Type::integer, {has_returned, low_half(ir::Register::pc), pending}));
   }
   return keys;
 }

@@ -35,7 +35,7 @@ struct EntryStack {
   std::vector<ir::GlobalId> values;  // for each expression
 };
 // The columns of Site::numbers at a return in a program, and at the entry that pairs with it.
-enum ReturnColumn : std::uint8_t { function_column, popped_column };
+enum ReturnColumn : std::uint8_t { function_column, has_returned_column };
 std::vector<const Expression*> distinct_entry_expressions(const Statement& body);
 
 class ProcedureLowering {

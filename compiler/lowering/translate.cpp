@@ -115,14 +115,12 @@ class ProbeLowering {
     if (served.user_return) bundle_.sites.back().numbers = {served.user_return->function, 0};
   }
 
-  // Their numbers are those of ReturnColumn. The kernel's return probe runs after the return address is
-  // popped.
+  // Their numbers are those of ReturnColumn.
   void add_exits(const probes::Match& match, const probes::UserReturn& user_return, std::uint32_t handler) {
-    const std::int64_t popped = unit_.inputs().catalog.kernel().arch().native.bytes_pushed_by_call;
     for (const abi::UserCodeEvent& exit : user_return.exits) {
       add_site(match, handler);
       bundle_.sites.back().event = exit;
-      bundle_.sites.back().numbers = {user_return.function, exit.on_return ? popped : 0};
+      bundle_.sites.back().numbers = {user_return.function, exit.on_return ? 1 : 0};
     }
   }
 

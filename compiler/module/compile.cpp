@@ -117,7 +117,7 @@ std::optional<std::string> why_needed(const abi::Bundle& bundle,
     const auto* packet = std::get_if<abi::PacketEvent>(&site.event);
     if (!packet) continue;
     if (!packet->takes_chain) return "the probe " + site.name;
-    if (bundle.handlers[site.handler].registers_read & 1U << static_cast<unsigned>(ir::Register::result))
+    if (bundle.handlers[site.handler].registers_read & ir::register_bit(ir::Register::argument_2))
       return "the $verdict of " + site.name;
   }
   std::optional<std::string> reason;

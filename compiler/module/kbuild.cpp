@@ -97,6 +97,11 @@ class Workshop {
                                      "M=" + options_.folder,
                                      "CONFIG_DEBUG_INFO_BTF_MODULES=",
                                      "modules"};
+    // A kernel from stap-kernel's cache overrides these with a compiler of its own.
+    if (const Arch& arch = *options_.arch; &arch != &Arch::of_this_machine()) {
+      command.insert(command.end(), {fmt::format("ARCH={}", arch.kernel.source_folder),
+                                     fmt::format("CROSS_COMPILE={}-linux-gnu-", arch.machine)});
+    }
     command.insert(command.end(), options_.make_arguments.begin(), options_.make_arguments.end());
     return run(command);
   }

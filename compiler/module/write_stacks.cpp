@@ -23,7 +23,7 @@ void FunctionWriter::write_stack_query(const Instruction& instruction) {
   switch (static_cast<StackQuery>(instruction.subject)) {
     case StackQuery::unwind:
       if (ir::unwinds_kernel(instruction))
-        return line("spile_unwind_kernel(run, {}, {}, {});", work, argument(0), argument(1));
+        return line("spile_unwind_kernel(run, {}, {}, {}, {});", work, argument(0), argument(1), argument(2));
       return line("spile_unwind_user({}, {}, {}, {});", work, argument(0), argument(1), argument(2));
     case StackQuery::frames:
       return write_text(ir::asks_of_language(instruction) ? "spile_write_mixed" : "spile_write_frames");

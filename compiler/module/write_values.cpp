@@ -24,6 +24,7 @@ const char* context_value(ir::Context which) {
     case ir::Context::target_pid: return "spile_arena.target_pid";
     case ir::Context::staprun_pid: return "spile_arena.staprun_pid";
     case ir::Context::online_cpus: return "spile_arena.online_cpus";
+    case ir::Context::page_size: return "spile_page_size()";
     case ir::Context::timezone_offset: break;
   }
   return "spile_arena.timezone_offset";

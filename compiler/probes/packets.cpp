@@ -86,7 +86,7 @@ debuginfo::ScopePtr packet_scope(debuginfo::Binary& kernel, std::int64_t hook) {
        Variable{"skb", member_of(kernel, "struct nf_queue_entry", "skb").type,
                 ValuePlace::of_value(arguments.load())},
        device("in"), device("out"),
-       Variable{"verdict", number, ValuePlace::of_value(Formula::in_register(Register::result))}}};
+       Variable{"verdict", number, ValuePlace::of_value(Formula::in_register(Register::argument_2))}}};
   return std::make_shared<debuginfo::Scope>(debuginfo::Scope::Origin{.binary = &kernel},
                                             [contents] { return contents; });
 }

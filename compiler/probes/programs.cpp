@@ -172,9 +172,11 @@ std::set<std::string> find_libraries(const Request& request, debuginfo::Binary& 
   for (const auto& [known_as, path] : files_of(options, pid)) {
     if (contains(known_as, ".so")) consider(known_as, path);
   }
-  const std::string root = program.name().starts_with(options.sysroot + '/') && !options.sysroot.empty()
-                               ? options.sysroot
-                               : root_behind(program.name());
+  const std::string root =
+      (program.name().starts_with(options.sysroot + '/') || &program.arch() != &Arch::of_this_machine()) &&
+              !options.sysroot.empty()
+          ? options.sysroot
+          : root_behind(program.name());
   for (const auto& [name, path] : needed_libraries(path_for_owner(on_target(options, program.name())),
                                                    variable_on_target(options, "LD_LIBRARY_PATH"), root)) {
     const std::string mapped = as_mapped(options, pid, path);

@@ -47,9 +47,11 @@ Match make_match(const Request& request, const SystemCallEvent& event, std::stri
   return match;
 }
 
-[[noreturn]] void fail_for(const std::string& name) {
+const Arch& arch_of(const Request& request) { return request.catalog.kernel().arch(); }
+
+[[noreturn]] void fail_for(const Request& request, const std::string& name) {
   std::vector<std::string_view> known;
-  for (const auto& [call, number] : syscalls::numbers(false)) known.push_back(call);
+  for (const auto& [call, number] : syscalls::numbers(arch_of(request), false)) known.push_back(call);
   fail(fmt::format("no system call \"{}\"", name), similar(name, known));
 }
 
@@ -57,12 +59,13 @@ void resolve_named(const Request& request) {
   const std::string& pattern = *request.text("syscall");
   const std::size_t before = request.result.matches.size();
   for (const bool is_32_bit : {false, true}) {
-    for (const auto& [name, number] : syscalls::numbers(is_32_bit)) {
+    for (const auto& [name, known] : syscalls::numbers(arch_of(request), is_32_bit)) {
       if (!matches(pattern, name)) continue;
-      request.result.matches.push_back(make_match(request, {std::string(name), number, is_32_bit}, name, {}));
+      request.result.matches.push_back(
+          make_match(request, {std::string(name), known.number, is_32_bit}, name, {}));
     }
   }
-  if (request.result.matches.size() == before) fail_for(pattern);
+  if (request.result.matches.size() == before) fail_for(request, pattern);
 }
 
 void resolve_any(const Request& request) {
@@ -70,10 +73,10 @@ void resolve_any(const Request& request) {
 }
 
 // A call answers to its alias, and without wildcards also to any name that the kernel has for it.
-std::vector<const Variant*> variants_named(const std::string& name) {
+std::vector<const Variant*> variants_named(const Arch& arch, const std::string& name) {
   const bool is_pattern = has_wildcard(name);
   std::vector<const Variant*> by_alias, by_kernel_name;
-  for (const Call* call : syscalls::calls_mentioning(is_pattern ? "" : name)) {
+  for (const Call* call : syscalls::calls_mentioning(arch, is_pattern ? "" : name)) {
     const bool is_named = matches(name, call->alias) || matches(name, call->name);
     const bool is_known_as = std::any_of(call->variants.begin(), call->variants.end(),
                                          [&](const Variant& each) { return each.kernel_name == name; });
@@ -86,13 +89,13 @@ std::vector<const Variant*> variants_named(const std::string& name) {
 }
 
 // SystemTap has names such as compat_execve, compat_sys_msgctl and ustat32 for calls of 32-bit programs.
-std::vector<const Variant*> variants_named_for_32_bits(std::string_view name) {
+std::vector<const Variant*> variants_named_for_32_bits(const Arch& arch, std::string_view name) {
   const std::size_t length = name.size();
   for (const std::string_view prefix : {"compat_", "sys_"})
     if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
   if (name.ends_with("32")) name.remove_suffix(2);
   if (name.size() == length) return {};
-  std::vector<const Variant*> variants = variants_named(std::string(name));
+  std::vector<const Variant*> variants = variants_named(arch, std::string(name));
   std::erase_if(variants, [](const Variant* variant) { return !variant->is_32_bit; });
   return variants;
 }
@@ -109,14 +112,16 @@ void add_guards(std::vector<Match>& matches) {
 
 void resolve_alias(const Request& request) {
   const std::string& name = request.point[1].name;
-  std::vector<const Variant*> variants = variants_named(name);
-  if (variants.empty()) variants = variants_named_for_32_bits(name);
-  if (variants.empty()) fail_for(name);
+  std::vector<const Variant*> variants = variants_named(arch_of(request), name);
+  if (variants.empty()) variants = variants_named_for_32_bits(arch_of(request), name);
+  if (variants.empty()) fail_for(request, name);
 
   std::vector<Match> found;
   for (const Variant* variant : variants) {
     const Call& call = *variant->call;
-    const bool never_fires = request.has("return") && !call.returns;
+    // A script names calls such as open beside their successors, so that it works on every processor.
+    const bool never_fires =
+        (request.has("return") && !call.returns) || variant->number == Arch::no_such_call;
     if (never_fires && has_wildcard(name)) continue;
     const SystemCallEvent event{std::string(variant->kernel_name), variant->number, variant->is_32_bit};
     Point named = request.point;
@@ -142,11 +147,11 @@ bool add_system_call_events(const Request& request, const std::string& pattern) 
   for (const std::string_view side : {"sys_enter_", "sys_exit_"}) {
     Request sided{request.point, request.catalog, request.options, request.result};
     if (side == "sys_exit_") sided.point.push_back({"return"});
-    for (const Call* call : syscalls::calls_mentioning("")) {
+    for (const Call* call : syscalls::calls_mentioning(arch_of(request), "")) {
       for (const Variant& variant : call->variants) {
         // The kernel has renamed a few calls, such as fstat to newfstat, and perf shows those names.
         const std::string name = fmt::format("{}{}", side, variant.kernel_name);
-        if (variant.is_32_bit ||
+        if (variant.is_32_bit || variant.number == Arch::no_such_call ||
             (!matches(pattern, name) && pattern != fmt::format("{}new{}", side, variant.kernel_name)))
           continue;
         Match& match = request.result.matches.emplace_back(make_match(

@@ -1,9 +1,11 @@
 # The tables, as string literals.
-foreach(table calls x86_64/constants x86_64/numbers)
-  file(READ ${table}.txt text)
-  file(CONFIGURE OUTPUT ${table}.inc CONTENT "R\"table(@text@)table\"" @ONLY)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table}.txt)
+file(GLOB_RECURSE tables CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} calls.txt constants.txt numbers.txt)
+foreach(table ${tables})
+  file(READ ${table} text)
+  string(REPLACE .txt .inc included ${table})
+  file(CONFIGURE OUTPUT ${included} CONTENT "R\"table(@text@)table\"" @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${table})
 endforeach()
 
-spile_library(syscalls)
-target_include_directories(spile_syscalls PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${CMAKE_CURRENT_BINARY_DIR}/x86_64)
+spile_library(syscalls spile_arch)
+target_include_directories(spile_syscalls PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

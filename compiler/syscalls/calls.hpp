@@ -7,6 +7,8 @@
 #include <string_view>
 #include <vector>
 
+#include "platform/arch/arch.hpp"
+
 namespace spile::syscalls {
 
 // What an argument is, and so how it is shown.
@@ -14,8 +16,8 @@ struct Kind {
   enum class Scalar : std::uint8_t { signed_int, unsigned_int, signed_long, unsigned_long, pointer, string };
   std::string_view name;  // the tapset's function __show_NAME gives its text
   Scalar type = Scalar::signed_int;
-  bool is_decoded = false;  // its text says more than its number
-  bool is_constant_set = false;
+  bool is_decoded = false;         // its text says more than its number
+  std::uint32_t constant_set = 0;  // its id, if it is one
 };
 
 struct Variable {
@@ -55,7 +57,7 @@ struct Call;
 struct Variant {
   const Call* call = nullptr;
   std::string_view kernel_name;
-  std::int32_t number = 0;
+  std::int32_t number = 0;  // Arch::no_such_call in the only variant of a call that the processor lacks
   bool is_32_bit = false;
   std::int32_t subcall = 0;     // of socketcall(2) or ipc(2): their first argument
   std::vector<Source> sources;  // by parameter
@@ -73,6 +75,6 @@ struct Call {
 };
 
 // The calls whose rows contain `text`. Only these rows are parsed, and the results last.
-std::vector<const Call*> calls_mentioning(std::string_view text);
+std::vector<const Call*> calls_mentioning(const Arch& arch, std::string_view text);
 
 }  // namespace spile::syscalls

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "compiler/syscalls/arch.hpp"
 #include "compiler/syscalls/numbers.hpp"
 #include "compiler/syscalls/text.hpp"
 
@@ -16,7 +17,7 @@ constexpr std::string_view constants_table =
 #include "constants.inc"
     ;
 
-std::map<std::string_view, ConstantSet> index_sets() {
+std::map<std::string_view, ConstantSet> index_sets(const Arch& arch) {
   std::map<std::string_view, ConstantSet> sets;
   const auto add = [&](std::string_view name, Style style, std::string_view members) {
     const auto id = static_cast<std::uint32_t>(sets.size() * 4) + static_cast<std::uint32_t>(style);
@@ -24,7 +25,9 @@ std::map<std::string_view, ConstantSet> index_sets() {
   };
   add("calls_64", Style::choice_or_decimal, {});
   add("calls_32", Style::choice_or_decimal, {});
-  for (const std::string_view row : rows_of(constants_table)) {
+  std::vector<std::string_view> rows = rows_of(constants_table);
+  for (const std::string_view row : rows_of(tables_of(arch).constants)) rows.push_back(row);
+  for (const std::string_view row : rows) {
     const auto [heading, members] = cut(row, ' ');
     const auto [name, style] = cut(heading, ':');
     add(name,
@@ -74,23 +77,25 @@ class Stores {
 
 }  // namespace
 
-std::optional<ConstantSet> find_constant_set(std::string_view name) {
-  static const std::map<std::string_view, ConstantSet> sets = index_sets();
+std::optional<ConstantSet> find_constant_set(const Arch& arch, std::string_view name) {
+  static std::map<const Arch*, std::map<std::string_view, ConstantSet>> by_arch;
+  std::map<std::string_view, ConstantSet>& sets = by_arch[&arch];
+  if (sets.empty()) sets = index_sets(arch);
   const auto found = sets.find(name);
   return found == sets.end() ? std::nullopt : std::optional(found->second);
 }
 
-std::optional<std::string> constant_set_library(std::string_view function) {
+std::optional<std::string> constant_set_library(const Arch& arch, std::string_view function) {
   constexpr std::string_view prefix = "__show_";
   if (!function.starts_with(prefix)) return std::nullopt;
   const std::string_view name = function.substr(prefix.size());
-  const std::optional<ConstantSet> set = find_constant_set(name);
+  const std::optional<ConstantSet> set = find_constant_set(arch, name);
   if (!set) return std::nullopt;
 
   Stores stores(*set);
   stores.add_members();
   if (set->members.empty()) {
-    for (const auto& [call, number] : numbers(name == "calls_32")) stores.add(call, number, 0);
+    for (const auto& [call, known] : numbers(arch, name == "calls_32")) stores.add(call, known.number, 0);
   }
   return fmt::format(
       "function {}:string(value:long) {{ return {}({}, value) }}\nprobe begin(-2000000) {{\n{}}}\n", function,

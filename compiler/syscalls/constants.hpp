@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "platform/arch/arch.hpp"
+
 namespace spile::syscalls {
 
 struct ConstantSet {
@@ -16,10 +18,10 @@ struct ConstantSet {
   std::string_view members;
 };
 
-std::optional<ConstantSet> find_constant_set(std::string_view name);
+std::optional<ConstantSet> find_constant_set(const Arch& arch, std::string_view name);
 
 // For a `function` named __show_SET, a library file that defines it and stores the set's names at the start.
 // The sets `calls_64` and `calls_32` name the system calls.
-std::optional<std::string> constant_set_library(std::string_view function);
+std::optional<std::string> constant_set_library(const Arch& arch, std::string_view function);
 
 }  // namespace spile::syscalls

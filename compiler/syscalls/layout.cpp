@@ -2,8 +2,6 @@
 
 #include <map>
 
-#include "compiler/syscalls/constants.hpp"
-
 namespace spile::syscalls {
 namespace {
 
@@ -29,7 +27,7 @@ constexpr std::size_t site_number_count = 10;
 }  // namespace
 
 std::int64_t kind_id(const Kind& kind) {
-  if (const auto set = kind.is_constant_set ? find_constant_set(kind.name) : std::nullopt) return set->id;
+  if (kind.constant_set != 0) return kind.constant_set;
   static std::map<std::string_view, std::int64_t> ids;
   return ids.try_emplace(kind.name, first_function_kind + std::ssize(ids)).first->second;
 }

@@ -75,7 +75,7 @@ std::string Prologues::argstr_function() const {
   std::string sets, choices;
   for (const auto& [name, parameter] : shown_) {
     const std::string call = shown(*parameter, "value", "__system_call_argument(layout >> 8)");
-    if (parameter->kind.is_constant_set) {
+    if (parameter->kind.constant_set != 0) {
       sets += fmt::format("  if (0) piece = {}\n", call);  // brings in the names
     } else {
       choices += fmt::format("kind == {} ? {} :\n            ", kind_id(parameter->kind), call);

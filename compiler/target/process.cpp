@@ -8,6 +8,7 @@
 
 #include "compiler/target/walker.hpp"
 #include "platform/base/files.hpp"
+#include "platform/base/text.hpp"
 #include "platform/system/processes.hpp"
 
 namespace spile::target {
@@ -37,20 +38,23 @@ class Process {
     return bias;
   }
 
-  // The program's block ends at the thread pointer, and a table gives those of libraries.
+  // The program's block lies next to the thread pointer, and a table gives those of libraries.
   Operand thread_local_block() {
     const std::optional<Binary::ThreadLocalBlock> block = binary_.thread_local_block();
     if (!block || !binary_.is_64_bit())
       throw Error{"thread-local variables need a 64-bit program or library"};
-    const Operand thread = walker_.value(of_task({"thread", binary_.arch().programs.thread_pointer}));
+    const Arch::Programs& facts = binary_.arch().programs;
+    std::vector<std::string> path{"thread"};
+    for (const std::string_view member : split(facts.thread_pointer, ".")) path.emplace_back(member);
+    const Operand thread = walker_.value(of_task(path));
     if (binary_.is_executable()) {
-      return plus(thread, -((block->size + block->alignment - 1) / block->alignment * block->alignment));
+      return plus(thread, facts.thread_block_offset(static_cast<std::int64_t>(block->size),
+                                                    static_cast<std::int64_t>(block->alignment)));
     }
-    constexpr std::uint64_t table_offset = 8;
     constexpr std::int64_t slot_size = 16, unallocated = -1;
     const Operand slot =
         builder_.binary(Op::multiply, load(link_map(), module_id_offset()), Operand::integer(slot_size));
-    const Operand start = load(builder_.binary(Op::add, load(thread, table_offset), slot), 0);
+    const Operand start = load(builder_.binary(Op::add, load(thread, facts.thread_table_offset), slot), 0);
     const Operand is_unset =
         builder_.binary(Op::less_unsigned, plus(start, -unallocated), Operand::integer(2));
     emit_if(builder_, is_unset, [&] {

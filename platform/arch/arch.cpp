@@ -2,21 +2,25 @@
 
 #include <fmt/core.h>
 
+#include <elf.h>
 #include <stdexcept>
 
+#include "platform/arch/arm64/arm64.hpp"
 #include "platform/arch/x86_64/x86_64.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile {
 
 std::span<const Arch* const> Arch::all() {
-  static constexpr std::array supported{&x86_64::arch};
+  static constexpr std::array supported{&x86_64::arch, &arm64::arch};
   return supported;
 }
 
 const Arch& Arch::named(std::string_view name) {
   std::string names;
   for (const Arch* arch : all()) {
-    if (name == arch->name || name == arch->kernel.source_folder) return *arch;
+    for (const char* each : {arch->name, arch->machine, arch->debian_name, arch->kernel.source_folder})
+      if (name == each) return *arch;
     names += fmt::format("{}{}", names.empty() ? "" : " or ", arch->name);
   }
   throw std::runtime_error(fmt::format("only {} is supported, not '{}'", names, name));
@@ -24,7 +28,17 @@ const Arch& Arch::named(std::string_view name) {
 
 const Arch& Arch::of_this_machine() { return named(SPILE_MACHINE); }
 
+const Arch& Arch::of_release(std::string_view release, const Arch& otherwise) {
+  for (const Arch* arch : all()) {
+    if (contains(release, fmt::format("-{}", arch->debian_name)) ||
+        contains(release, fmt::format(".{}", arch->machine)))
+      return *arch;
+  }
+  return otherwise;
+}
+
 const Arch* Arch::of_elf(std::uint16_t machine) {
+  if (machine == EM_NONE) return nullptr;
   for (const Arch* arch : all()) {
     if (machine == arch->native.elf_machine || machine == arch->compat.elf_machine) return arch;
   }

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,6 +19,7 @@ struct Arch {
   struct SavedRegister {
     const char* name;
     std::uint32_t offset;
+    bool is_int = false;  // and so has only 32 bits
   };
 
   // The programs of one word size.
@@ -29,21 +31,24 @@ struct Arch {
     std::int32_t sigreturn_number;  // of rt_sigreturn(2)
   };
 
+  static constexpr std::int32_t no_such_call = -2;
+
   struct SystemCalls {
-    std::int32_t in_32_bit_call;                 // the flag in thread_info::status
-    std::int32_t socketcall_number, ipc_number;  // of 32-bit programs
+    const char* flags_member;                    // of struct thread_info
+    std::int32_t in_32_bit_call;                 // the flag there
+    std::int32_t socketcall_number, ipc_number;  // of 32-bit programs, or no_such_call
     // The kernel's function that serves this call and no other, or "" if its name leaves any doubt.
     std::string (*wrapper)(const std::string& call, bool is_32_bit,
                            const std::function<bool(const std::string&)>& has_function);
   };
 
   struct Kernel {
-    const char* source_folder;  // under arch/ in the kernel's sources
-    std::uint64_t code_start;   // no code of the kernel or of a module lies below this
-    std::uint64_t linked_text;  // where vmlinux has _text, before it is moved at boot
-    std::uint64_t modules_start;
-    std::int32_t breakpoint_size;  // a kprobe reports the address after its breakpoint
-    // The vmlinux inside a boot image, which may still be compressed.
+    const char* source_folder;     // under arch/ in the kernel's sources
+    std::uint64_t code_start;      // no code of the kernel or of a module lies below this
+    std::int32_t breakpoint_size;  // what a kprobe adds to the address that it reports
+    bool probes_need_ftrace;       // BPF cannot probe a function that ftrace does not know
+    const char* address_space_id;  // the member of struct mm_struct that no other has had the same value in
+    // The vmlinux inside a boot image, which may still be compressed, and may be a bare copy of its memory.
     std::string_view (*boot_payload)(std::string_view image);
     // How many bytes a relocation fills with a plain address. Gives 0 for the other kinds.
     std::size_t (*address_relocation_size)(std::uint32_t type);
@@ -52,6 +57,10 @@ struct Arch {
   struct Programs {
     const char* loader;
     const char* thread_pointer;  // the member of the kernel's struct thread_struct that holds it
+    // Where a program's own thread-local block starts, from the thread pointer.
+    std::int64_t (*thread_block_offset)(std::int64_t size, std::int64_t alignment);
+    std::int64_t thread_table_offset;           // of the pointer to the table of its libraries' blocks
+    std::optional<ir::Register> link;           // where a call leaves its return address, if not on the stack
     std::span<const ir::Register> frame_bases;  // besides sp, what compilers address a function's frame by
     ir::Register goroutine;                     // where Go code keeps its struct g
     std::uint32_t relative_relocation;          // the type that adds the load address to a constant
@@ -64,10 +73,12 @@ struct Arch {
     std::span<const char* const> kvm_flags;  // /proc/cpuinfo has one of these where KVM runs any kernel
   };
 
-  const char* name;  // as `uname -m` prints it
+  const char* name;     // as scripts and the folders of libraries have it
+  const char* machine;  // as `uname -m` prints it
   const char* debian_name;
-  std::span<const SavedRegister, ir::register_count> registers;  // by ir::Register
-  Mode native, compat;                                           // 64-bit and 32-bit programs
+  bool reorders_memory;  // whether other CPUs may see its stores, or serve its loads, out of order
+  std::span<const SavedRegister> registers;  // by ir::Register
+  Mode native, compat;                       // 64-bit and 32-bit programs
   SystemCalls system_calls;
   Kernel kernel;
   Programs programs;
@@ -79,9 +90,11 @@ struct Arch {
   }
 
   static std::span<const Arch* const> all();
-  // Takes the kernel's name for it too. Throws std::runtime_error, which lists the supported ones.
+  // Takes its other names too. Throws std::runtime_error, which lists the supported ones.
   static const Arch& named(std::string_view name);
   static const Arch& of_this_machine();
+  // The one that a kernel's release or series names, as 6.1-arm64 does, or else `otherwise`.
+  static const Arch& of_release(std::string_view release, const Arch& otherwise);
   static const Arch* of_elf(std::uint16_t machine);  // null if it is not supported
 };
 

@@ -47,6 +47,7 @@ struct MachineCode {
   // The slot that the entry of a PLT at `address` jumps through. `table` is the address of the GOT.
   std::optional<std::uint64_t> (*plt_slot)(std::string_view entry, std::uint64_t address, std::uint64_t table,
                                            bool is_64_bit);
+  std::size_t plt_alignment = 0;  // of entries that may have several sizes, which their section does not tell
 };
 
 const MachineCode& machine_code(const Arch& arch);

@@ -1,8 +1,8 @@
 # The shared libarchive would load libxml2 and ICU at every start of staprun. From the static libraries, the
 # linker takes only the four decompressors.
 foreach(name archive lzma zstd lz4)
-  find_library(${name}_LIBRARY NAMES lib${name}.a REQUIRED)
-  list(APPEND decompressors ${${name}_LIBRARY})
+  find_library(${name}_ARCHIVE NAMES lib${name}.a REQUIRED)
+  list(APPEND decompressors ${${name}_ARCHIVE})
 endforeach()
 spile_library(base ${decompressors} z)
 

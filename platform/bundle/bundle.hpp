@@ -24,7 +24,7 @@ struct Handler {
 
   // Set by passes.
   Placement placement = Placement::host;
-  std::uint32_t registers_read = 0;  // bit n: ir::Register n
+  std::uint32_t registers_read = 0;  // of ir::register_bit()
   bool reads_site = false;           // it needs to know which site fired
   bool reads_user_memory = false;    // so it gains from being loaded as sleepable
   std::uint64_t banks = 0;           // of a host handler: the banks to collect before it runs

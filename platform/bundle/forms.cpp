@@ -7,14 +7,13 @@ namespace {
 
 using ir::Register;
 
-constexpr std::uint32_t bit(Register which) { return 1U << static_cast<unsigned>(which); }
-
 // The registers whose values a trampoline has, exactly as a kprobe at the same place would see them.
 std::uint32_t trampoline_registers(const KernelCodeEvent& code) {
-  if (code.on_return) return code.returns_value ? bit(Register::result) : 0;
+  if (code.on_return) return code.returns_value ? ir::register_bit(Register::result) : 0;
   const auto& arguments = ir::argument_registers;
   std::uint32_t known = 0;
-  for (std::size_t i = 0; i < code.argument_count && i < arguments.size(); ++i) known |= bit(arguments[i]);
+  for (std::size_t i = 0; i < code.argument_count && i < arguments.size(); ++i)
+    known |= ir::register_bit(arguments[i]);
   return known;
 }
 

@@ -100,10 +100,10 @@ struct spile_language_work {
   spile_word failed;                    // whether a read has, since this was cleared
   spile_word byte_at, bytes_at, bytes;  // the next byte's address, and the word that was read last
   spile_word length, last_part, hash;   // of the name that is being gathered
-  spile_word position, line, number, shift, best_position, best_line;  // in a table of lines
-  spile_word outer, inner;                                             // where a search stands
-  spile_word frame, c_frame, outer_frame, anchor;                      // Python's
-  spile_word lowest_code, highest_code, interpreter, interpreter_end;  // HotSpot's
+  spile_word position, line, number, shift, best_position, best_line;         // in a table of lines
+  spile_word outer, inner;                                                    // where a search stands
+  spile_word frame, c_frame, outer_frame, anchor, last_file, last_file_hash;  // Python's
+  spile_word lowest_code, highest_code, interpreter, interpreter_end;         // HotSpot's
   spile_word scope, method, bytecode;
 };
 

@@ -12,7 +12,8 @@ namespace spile::ir {
 
 enum class StackQuery : std::uint8_t {
   // Finds the frames, once in a run. User: (pc, sp, fp), or zeros for the task's own registers.
-  // Kernel: (what to subtract from the first address, whether to drop the frames of tracing itself, 0).
+  // Kernel: (what to subtract from the first address, whether to drop the frames of tracing itself,
+  // a caller that is not on the stack yet or 0).
   unwind = 0,
   frames = 1,        // (most) -> the text of the frames that were found; all of them if `most` is negative.
                      // With SPILE_STACK_MIXED: (whether to leave out the native ones)
@@ -47,12 +48,14 @@ enum SiteKind : std::uint16_t {
   watch_site = 1U << 12,
   packet_site = 1U << 13,
   return_instruction_site = 1U << 14,  // a return probe in a program, just before the return
+  kernel_entry_site = 1U << 15,        // a kprobe on a function's first instruction
 };
 
 inline constexpr int sites_with_user_registers =
     uprobe_site | uretprobe_site | return_instruction_site | system_call_site | system_call_return_site;
-inline constexpr int sites_with_registers = sites_with_user_registers | kprobe_site | kretprobe_site |
-                                            profile_site | counter_site | watch_site | packet_site;
+inline constexpr int sites_with_registers = sites_with_user_registers | kprobe_site | kernel_entry_site |
+                                            kretprobe_site | profile_site | counter_site | watch_site |
+                                            packet_site;
 
 struct Signature {
   std::vector<Type> parameters;

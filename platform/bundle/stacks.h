@@ -88,7 +88,7 @@ struct spile_label {
   spile_link owner;
 };
 
-// Its tables are keyed by offsets in the file. The kernel's are keyed by the low half of an address.
+// Its tables are keyed by offsets in the file. The kernel's are keyed by offsets in its window.
 struct spile_file_tables {
   spile_word rules, names, lines;
   spile_word label;
@@ -107,6 +107,8 @@ struct spile_stacks {
   spile_word code_kinds;  // a table of spile_code_kind
   spile_word kernel;      // the ref of its spile_file_tables
   struct spile_kernel_layout layout;
+  spile_word kernel_window;  // the start of 4 GB that hold the kernel and its modules
+  spile_word page_shift;
 };
 
 struct spile_mapping {
@@ -150,6 +152,7 @@ struct spile_stack_work {
   spile_word pending_return, pending_slot;  // of the next function that has a return probe
   spile_word out, out_end, mode;
   spile_word list_count, number, has_digits;
+  spile_word kernel_caller;  // where a call leaves its return address in a register, and it is still there
 };
 
 // What is known of the address that is being named.

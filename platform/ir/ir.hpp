@@ -8,6 +8,7 @@
 // Bundles store all of this, so it may only grow: see docs/bundle.md.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -85,6 +86,7 @@ enum class Context : std::uint8_t {
   online_cpus = 9,
   timezone_offset = 10,  // seconds east of UTC
   any_task = 11,         // the address of some task_struct, from which the kernel's lists can be reached
+  page_size = 12,
 };
 
 // A register of the probed code, by its role. Arch says which one that is, and gives the numbers between
@@ -102,7 +104,9 @@ enum class Register : std::uint8_t {
   pc = 16,
   system_call_number = 20,
 };
-constexpr std::size_t register_count = 21;
+constexpr std::size_t register_count = 37;  // of the processor that has the most
+// In a set of registers, the last bit stands for all from there on.
+constexpr std::uint32_t register_bit(Register which) { return 1U << std::min(static_cast<int>(which), 31); }
 // Of a function, at its entry.
 constexpr std::array argument_registers{Register::argument_0, Register::argument_1, Register::argument_2,
                                         Register::argument_3, Register::argument_4, Register::argument_5};

@@ -42,6 +42,11 @@ std::vector<std::string> kernel_releases() {
   return releases;
 }
 
+std::string guest_programs(const std::string& release) {
+  return file_exists(kernel_cache() / release / ".parts/programs") ? kernel_cache() / release / "programs"
+                                                                   : "";
+}
+
 std::string kernel_file(const std::string& release, const std::string& path) {
   if (file_exists(path)) return path;
   const std::string cached = (kernel_cache() / release).string() + path;

@@ -13,4 +13,8 @@ std::vector<std::string> kernel_releases();
 // Gives `path` itself if it is in neither place.
 std::string kernel_file(const std::string& release, const std::string& path);
 
+// The root folder of the programs that a guest with this kernel runs in place of ours, or "" if there is
+// none.
+std::string guest_programs(const std::string& release);
+
 }  // namespace spile

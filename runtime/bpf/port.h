@@ -7,11 +7,13 @@
 #include <bpf/bpf_helpers.h>
 // clang-format on
 
+#include "runtime/library/arch.h"
+
 #define BOUNDED _Pragma("clang loop unroll(disable)")
 
 // staprun fills in these symbols and those of LOAD_TIME; the verifier then knows their values.
 extern struct spile_header spile_arena;
-extern char spile_segments, spile_ring;
+extern char spile_segments, spile_no_segments, spile_ring;
 #define LOAD_TIME(name)                                     \
   ({                                                        \
     word value_;                                            \
@@ -20,6 +22,17 @@ extern char spile_segments, spile_ring;
   })
 
 #define MAY_BE_PREEMPTED LOAD_TIME(may_be_preempted)
+
+// A store after which another CPU may use what was written before it. Until Linux 6.15, BPF orders memory
+// only in its atomic operations.
+INLINE void hand_over(word* place, word value) {
+  asm volatile("" ::: "memory");
+  if (SPILE_REORDERS_MEMORY) {
+    __sync_lock_test_and_set(place, value);
+  } else {
+    *(volatile word*)place = value;
+  }
+}
 
 // Proves a bound to the verifier: were it broken, the routine would return at once. In assembly, or LLVM
 // may test a copy and leave the verifier without the proof.
@@ -38,12 +51,17 @@ INLINE word opaque(word value) {
 INLINE void* near(ref place) { return (char*)&spile_arena + bounded(place, LOAD_TIME(last_window)); }
 
 // For any ref.
+//
+// The kernel copies the whole program each time that it writes a lookup out in place, which would be most of
+// the time that loading takes. It leaves a call that may be given either of two maps, so this one may be, for
+// a ref that cannot exist.
 INLINE void* at(ref place) {
-  if (__builtin_expect(place >= SPILE_SEGMENT_BASE, 0) && LOAD_TIME(has_heap)) {
+  const ref impossible = -1;
+  if (__builtin_expect(place > LOAD_TIME(last_near_ref), 0)) {
     const __u32 number = (place - SPILE_SEGMENT_BASE) >> SPILE_SEGMENT_SHIFT;
     const __u32 zero = 0;
-    void* map = bpf_map_lookup_elem(&spile_segments, &number);
-    char* segment = map ? bpf_map_lookup_elem(map, &zero) : 0;
+    void* map = bpf_map_lookup_elem(place == impossible ? &spile_no_segments : &spile_segments, &number);
+    char* segment = map && opaque(place) != impossible ? bpf_map_lookup_elem(map, &zero) : 0;
     if (segment) return segment + (opaque(place) & (SPILE_SEGMENT_SIZE - 1));
   }
   return near(place);

@@ -44,7 +44,7 @@ word spile_postpone(ref slot_ref, word handler, ref counters) {
   run->counters = counters;
   slot->result = 0;
   REPEAT(MOST_TURNS, try_to_hang_on, slot_ref, 0);
-  if (slot->result == 0) run->busy = 0;
+  if (slot->result == 0) hand_over(&run->busy, 0);
   slot->postponing.run = 0;
   return slot->result;
 }
@@ -82,7 +82,7 @@ word spile_next_postponed(ref slot_ref, ref fault_message) {
       spile_send(slot_ref, finished->counters, 0);
     }
     postponing->waiting = finished->next;
-    finished->busy = 0;
+    hand_over(&finished->busy, 0);
   }
   if (postponing->waiting == 0) {
     const word closed = ++postponing->batches > MOST_BATCHES ? SPILE_LOCK_CLOSED : 0;

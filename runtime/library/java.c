@@ -2,6 +2,8 @@
 #include "runtime/library/arch_frames.h"
 #include "runtime/library/language_library.h"
 
+#if KNOWS_HOTSPOT_FRAMES
+
 // What is the same in every version.
 enum { ARRAY_LENGTH = 0, ARRAY_ITEMS = 8, MOST_HEAPS = 3, FREE_SEGMENT = 0xff, MOST_HOPS = 1 << 10 };
 enum {
@@ -318,3 +320,13 @@ word spile_unwind_java(ref work_ref) {
   return REPEAT(4 * spile_most_mixed_frames(shared_state()->most_frames), next_java_frame, state_ref,
                 work_ref);
 }
+
+#else
+
+// staprun then takes HotSpot for a runtime that it does not know, so this is never reached.
+word spile_unwind_java(ref work_ref) {
+  (void)work_ref;
+  return 0;
+}
+
+#endif

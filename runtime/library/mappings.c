@@ -1,10 +1,6 @@
 // Finds what the current process has mapped at an address, and tells staprun of it.
 #include "runtime/library/stack_library.h"
 
-enum {
-  PAGE_SHIFT_BITS = 12,
-};
-
 word spile_kernel_word(word address) {
   word value = 0;
   bpf_probe_read_kernel(&value, sizeof value, (const void*)address);
@@ -115,7 +111,7 @@ word spile_read_area(ref work_ref, ref mapping_ref) {
   mapping->base = area_member(work_ref, layout->area_start);
   mapping->identity = 0;
   if (file == 0) return 0;
-  mapping->base -= area_member(work_ref, layout->area_page) << PAGE_SHIFT_BITS;
+  mapping->base -= area_member(work_ref, layout->area_page) << shared_state()->page_shift;
   const word inode = member(file, layout->file_inode);
   const word size = member(inode, layout->inode_size);
   mapping->identity = spile_file_identity(inode, size, member(inode, layout->inode_time));

@@ -83,8 +83,8 @@ INLINE ref label_before(ref work_ref, word back) {
 word spile_find_place(ref work_ref, word address, word after_call, ref mapping_ref) {
   const struct spile_stack_work* work = near(work_ref);
   struct spile_place* place = near(work_ref + SPILE_WORK_PLACE);
-  place->file = address >= SPILE_KERNEL_CODE_START ? shared_state()->kernel : 0;
-  place->key = (unsigned)address;
+  place->key = address - shared_state()->kernel_window;
+  place->file = place->key >> 32 == 0 ? shared_state()->kernel : 0;
   word unloaded = 0;
   if (work->mode & SPILE_STACK_USER) {
     const struct spile_mapping* mapping = near(mapping_ref);

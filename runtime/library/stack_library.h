@@ -42,8 +42,7 @@ INLINE struct spile_stack_work* begin_text(ref work_ref, word mode, ref buffer, 
 INLINE word end_token(ref work) { return spile_append_word(work, SPILE_TOKEN_END, 1); }
 
 INLINE void commit_notice(ref entry, word size_and_kind) {
-  asm volatile("" ::: "memory");
-  *(volatile word*)word_at(entry) = size_and_kind;
+  hand_over(word_at(aligned(entry, 8)), size_and_kind);
 }
 
 // Of the vm_area_struct that was last found.

@@ -206,7 +206,8 @@ INLINE word vacate(const struct spile_table* header, ref place) {
   const ref cell = place + sizeof(struct spile_element);
   const ref content = header->holds_strings ? spile_read_word(cell) : cell;
   if (content != 0) spile_write_word(content, 0);
-  return spile_write_word(place + __builtin_offsetof(struct spile_element, hash), SPILE_VACANT);
+  hand_over(&element_at(aligned(place, 8))->hash, SPILE_VACANT);
+  return 0;
 }
 
 word spile_table_erase(ref table, ref place) {

@@ -3,6 +3,12 @@
 
 enum { MOST_PENDING_RETURNS = 64 };
 
+static long move_frame_up(word index, const struct loop_constants* end) {
+  word* pair = near_word(end->first - index * 8 - 8);
+  pair[1] = pair[0];
+  return 0;
+}
+
 // Drops the frames of BPF programs and of the functions that called them. `bytes` is signed. A module drops
 // its own frames, and so passes SPILE_GLUE_CODE as the kind of code that came before.
 word spile_trim_kernel_frames(ref work_ref, word bytes, word kind_before) {
@@ -14,14 +20,18 @@ word spile_trim_kernel_frames(ref work_ref, word bytes, word kind_before) {
   work->number = kind_before;
   BOUNDED for (word index = 0; index < SPILE_GLUE_FRAMES && index < opaque(count); ++index) {
     if (!work->kernel_has_glue) break;
-    const word kind =
-        spile_look_up_range(shared_state()->code_kinds, (unsigned)spile_read_word(frames + index * 8));
+    const word key = spile_read_word(frames + index * 8) - shared_state()->kernel_window;
+    const word kind = spile_look_up_range(shared_state()->code_kinds, at_most(key, ~0U));
     // Modules and BPF programs share their addresses, but only the latter come before the glue.
     if (kind == SPILE_VMLINUX_CODE || (kind == SPILE_OTHER_CODE && work->number)) break;
     work->number = kind;
     ++work->kernel_first;
   }
   work->kernel_count = at_most(count - work->kernel_first, shared_state()->most_frames);
+  if (SPILE_PUSHED_BY_CALL != 0 || work->kernel_caller == 0 || work->kernel_count == 0) return 0;
+  REPEAT(work->kernel_count, move_frame_up, frames + work->kernel_count * 8, 0);
+  *near_word(frames + 8) = work->kernel_caller;
+  work->kernel_count = at_most(work->kernel_count + 1, shared_state()->most_frames);
   return 0;
 }
 
@@ -53,7 +63,7 @@ word spile_first_return(ref work_ref) {
 word spile_restore_return(ref work_ref) {
   struct spile_stack_work* work = near(work_ref);
   const struct spile_kernel_layout* layout = &shared_state()->layout;
-  const word slot = work->cursor.sp - 8;
+  const word slot = work->cursor.sp - SPILE_PUSHED_BY_CALL;
   BOUNDED for (int step = 0; step < MOST_PENDING_RETURNS && work->pending_slot < slot; ++step) {
     spile_go_to_return(work_ref, member(work->pending_return, layout->return_next));
   }
@@ -92,7 +102,7 @@ static long next_frame(word index, const struct loop_constants* constants) {
   if (rule == SPILE_RULE_TOO_LARGE)
     *near_word(constants->second + work->user_count++ * 8) = spile_tagged(SPILE_MISSING_FRAMES, 0);
   if (!has_caller) return 1;
-  if (work->pending_slot < work->cursor.sp) spile_restore_return(work_ref);
+  if (work->pending_slot <= work->cursor.sp - SPILE_PUSHED_BY_CALL) spile_restore_return(work_ref);
   return 0;
 }
 
@@ -134,6 +144,9 @@ word spile_stack_extent(ref work_ref, word start) {
 // Sends staprun what it needs to find the other frames. Gives the stack's ticket, or 0.
 word spile_defer_stack(ref work_ref) {
   const struct spile_stack_work* work = near(work_ref);
+  // Without a fixed place for a return address, one that a return probe has replaced cannot be put back in a
+  // copy.
+  if (SPILE_PUSHED_BY_CALL == 0 && work->pending_return != 0) return 0;
   const word start = (work->cursor.sp - SPILE_RED_ZONE) & -(word)SPILE_WINDOW;
   const word bytes = spile_stack_extent(work_ref, start);
   const word size = sizeof(struct spile_stack_notice) + work->user_count * 8 + bytes;
@@ -160,7 +173,8 @@ word spile_defer_stack(ref work_ref) {
 word spile_start_cursor(ref work_ref, word pc, word sp, word fp) {
   struct spile_stack_work* work = near(work_ref);
   word* saved = near(work_ref + SPILE_WORK_BUFFER);
-  bpf_probe_read_kernel(saved, SPILE_SAVED_WORDS * 8, (const void*)spile_user_registers());
+  bpf_probe_read_kernel(saved, SPILE_SAVED_WORDS * 8,
+                        (const void*)(spile_user_registers() + SPILE_SAVED_FIRST * 8));
   spile_start_at(&work->cursor, saved, pc, sp, fp);
   if (work->cursor.ip == 0) return 0;
   return spile_runs_32_bit_code(saved) ? 1 : shared_state()->most_frames;

@@ -7,6 +7,7 @@
 #define MAY_BE_PREEMPTED 0  // a module waits for a lock with interrupts off
 #define bounded(value, limit) (value)
 #define opaque(value) (value)
+#define hand_over(place, value) __atomic_store_n((place), (value), __ATOMIC_RELEASE)
 #define near(place) spile_near(place)
 #define at(place) spile_at(place)
 

@@ -146,7 +146,8 @@ SPILE_INLINE int spile_has_run_away(struct spile_run* run) {
 
 // stacks.c. `work` is the ref of a spile_stack_work.
 void spile_forget_stacks(spile_word work);
-void spile_unwind_kernel(const struct spile_run* run, spile_word work, long adjustment, long has_glue);
+void spile_unwind_kernel(const struct spile_run* run, spile_word work, long adjustment, long has_glue,
+                         long caller);
 
 // memory.c. Each gives 0, or raises a fault at `position`.
 int spile_load(struct spile_run* run, spile_word position, int user, long address, int size);

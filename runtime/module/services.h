@@ -25,6 +25,7 @@ int spile_ring_write(const spile_word* words, spile_word size);
 spile_word spile_pid_tgid(void);
 spile_word spile_uid_gid(void);
 spile_word spile_cpu(void);
+spile_word spile_page_size(void);
 spile_word spile_task(void);
 spile_word spile_monotonic_ns(void);
 spile_word spile_random(void);

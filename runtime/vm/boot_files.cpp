@@ -14,6 +14,7 @@
 #include "platform/base/embedded.hpp"
 #include "platform/base/files.hpp"
 #include "platform/base/process.hpp"
+#include "platform/base/text.hpp"
 #include "platform/system/kernel_files.hpp"
 #include "runtime/vm/guest.hpp"
 #include "runtime/vm/protocol.h"
@@ -26,7 +27,12 @@ namespace {
 using Strings = std::vector<std::string>;
 
 // 6.1.0-9-generic belongs to 6.1, and 6.12.3-generic does not. A real-time kernel belongs to 6.1-rt instead.
-bool belongs_to(const std::string& release, std::string_view series) {
+// A series may end with its processor, as 6.1-arm64 does.
+bool belongs_to(const std::string& release, std::string_view series, const Arch& usual) {
+  const Arch& arch = Arch::of_release(series, usual);
+  if (&arch != &arch_of(release)) return false;
+  if (const std::string suffix = fmt::format("-{}", arch.debian_name); series.ends_with(suffix))
+    series.remove_suffix(suffix.size());
   constexpr std::string_view real_time = "-rt";
   if (series.ends_with(real_time) != (release.find("-rt-") != std::string::npos)) return false;
   if (series.ends_with(real_time)) series.remove_suffix(real_time.size());
@@ -108,28 +114,53 @@ Strings guest_environment() {
 
 }  // namespace
 
+const Arch& arch_of(const std::string& release) { return Arch::of_release(release, Arch::of_this_machine()); }
+
+std::string foreign_program(const Arch& arch, const std::string& name) {
+  const std::filesystem::path prefix =
+      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
+  const std::string path = prefix / "lib/spile" / arch.name / name;
+  if (file_exists(path)) return path;
+  throw std::runtime_error(fmt::format(
+      "a guest for {0} needs {1}; the packages have it, and tools/build-{0} makes it", arch.name, path));
+}
+
 std::string kernel_image(const std::string& release) {
   return kernel_file(release, "/boot/vmlinuz-" + release);
 }
 
-std::string resolve_release(const std::string& series) {
+std::string resolve_release(const std::string& series, const Arch& arch) {
   Strings releases = kernel_releases();
   utsname running{};
   uname(&running);
   std::string exact = series.empty() ? running.release : series;
-  if (std::find(releases.begin(), releases.end(), exact) != releases.end()) return exact;
+  const bool is_foreign = &arch != &Arch::of_this_machine();
+  if (std::ranges::count(releases, exact) != 0 && !(series.empty() && is_foreign)) return exact;
   for (const std::string& release : releases)
-    if (belongs_to(release, series)) return release;
-  if (series.empty() && !releases.empty()) return releases.front();
+    if (belongs_to(release, series, arch)) return release;
+  for (const std::string& release : releases)
+    if (series.empty() && &arch_of(release) == &arch) return release;
+  std::string wanted = series.empty() ? "newest" : series;
+  if (is_foreign && !contains(wanted, arch.debian_name)) wanted += fmt::format("-{}", arch.debian_name);
   throw std::runtime_error(
       fmt::format("there is no kernel{} in /boot or in the cache{}{}; get one with: stap-kernel {}",
                   series.empty() ? "" : " " + series, releases.empty() ? "" : ", which have ",
-                  fmt::join(releases, ", "), series.empty() ? "newest" : series));
+                  fmt::join(releases, ", "), wanted));
 }
 
 std::string make_initramfs(const std::string& release, const Strings& writable, const Strings& command) {
   std::string archive;
-  add_file(archive, "/init", spile_guest_files[0].bytes());
+  if (const Arch& arch = arch_of(release); &arch == &Arch::of_this_machine()) {
+    add_file(archive, "/init", spile_guest_files[0].bytes());
+    add_list(archive, VM_PROGRAMS_FILE, {});
+  } else {
+    const std::string programs = guest_programs(release);
+    if (programs.empty())
+      throw std::runtime_error(fmt::format(
+          "this machine's programs cannot run on {}; run stap-kernel {} programs", arch.name, release));
+    add_file(archive, "/init", read_file(foreign_program(arch, "spile_guest_init")));
+    add_list(archive, VM_PROGRAMS_FILE, {real_path(programs)});
+  }
   Strings modules;
   for (const std::string& file : needed_modules(release)) {
     modules.push_back(file.substr(file.rfind('/')));

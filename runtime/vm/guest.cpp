@@ -25,8 +25,6 @@ using End = Outcome::End;
 // Nested KVM can hang a guest. One that has not come up by now is tried again under emulation.
 constexpr int kvm_boot_seconds = 15;
 
-const Arch::Guest& facts() { return Arch::of_this_machine().guest; }
-
 // Otherwise a file of ours would take a closed stream's number, and be taken for that stream.
 void open_closed_streams() {
   for (int stream : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO})
@@ -47,15 +45,16 @@ std::vector<std::string> real_folders(const std::vector<std::string>& folders) {
 }
 
 // Where /dev/kvm exists without the processor's support, it runs only specially built kernels.
-bool kvm_looks_usable() {
-  if (access("/dev/kvm", R_OK | W_OK) != 0) return false;
+bool kvm_looks_usable(const Arch& arch) {
+  if (&arch != &Arch::of_this_machine() || access("/dev/kvm", R_OK | W_OK) != 0) return false;
   std::string processors = read_file("/proc/cpuinfo");
-  return std::ranges::any_of(
-      facts().kvm_flags, [&](const char* flag) { return contains(processors, fmt::format(" {} ", flag)); });
+  return std::ranges::any_of(arch.guest.kvm_flags, [&](const char* flag) {
+    return contains(processors, fmt::format(" {} ", flag));
+  });
 }
 
 std::string kernel_command_line(const Options& options) {
-  return std::string(facts().kernel_arguments) +
+  return std::string(arch_of(options.release).guest.kernel_arguments) +
          " loglevel=5 "
          // An oops stops the guest, and QEMU with it.
          "oops=panic panic=-1 "
@@ -93,15 +92,16 @@ struct Machine {
   }
 
   std::vector<std::string> qemu_command(bool use_kvm, int files, int port) const {
-    std::vector<std::string> command = {facts().qemu, "-nodefaults", "-no-user-config", "-no-reboot"};
+    const Arch::Guest& facts = arch_of(options.release).guest;
+    std::vector<std::string> command = {facts.qemu, "-nodefaults", "-no-user-config", "-no-reboot"};
     auto add = [&](const char* option, const std::string& value) {
       command.insert(command.end(), {option, value});
     };
-    add("-machine", fmt::format("{},memory-backend=ram", facts().machine));
+    add("-machine", fmt::format("{},memory-backend=ram", facts.machine));
     add("-display", "none");
     bool parallel = options.parallel && !options.count_instructions;
     add("-accel", use_kvm ? "kvm" : parallel ? "tcg,thread=multi" : "tcg,thread=single");
-    add("-cpu", use_kvm ? "host" : facts().emulated_cpu);
+    add("-cpu", use_kvm ? "host" : facts.emulated_cpu);
     add("-smp", std::to_string(options.count_instructions ? 1 : options.cpus));
     if (options.count_instructions) add("-icount", "shift=0,sleep=off");
     add("-m", std::to_string(options.memory_mib));
@@ -152,7 +152,7 @@ int run(const Options& given, const std::vector<std::string>& command) {
 
   Machine machine = {options, memory_file(make_initramfs(options.release, options.writable, command)),
                      options.stdout_path.empty() ? STDOUT_FILENO : output_file.get()};
-  bool use_kvm = !options.count_instructions && kvm_looks_usable();
+  bool use_kvm = !options.count_instructions && kvm_looks_usable(arch_of(options.release));
   Outcome outcome;
   if (use_kvm) outcome = machine.boot(true, {.start = kvm_boot_seconds, .finish = options.timeout_seconds});
   if (!use_kvm || (!outcome.started && outcome.end != End::interrupted))

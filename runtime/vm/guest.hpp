@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "platform/arch/arch.hpp"
+
 namespace spile::vm {
 
 // The exit statuses that run() gives in place of the command's own.
@@ -27,8 +29,14 @@ struct Options {
 
 // The newest kernel, in /boot or in stap-kernel's cache, that is or belongs to `series` ("6.1", "6.1-rt",
 // "newest" or a whole release). An empty `series` means the running kernel if its image is there, or else the
-// newest. Throws std::runtime_error, saying how to get one, if there is none.
-std::string resolve_release(const std::string& series);
+// newest. Throws std::runtime_error, saying how to get one, if there is none. It is one for `arch`, unless
+// the series names another.
+std::string resolve_release(const std::string& series, const Arch& arch = Arch::of_this_machine());
+
+const Arch& arch_of(const std::string& release);
+
+// One of Spile's static programs for another processor. Throws std::runtime_error if it is not installed.
+std::string foreign_program(const Arch& arch, const std::string& name);
 
 // Runs `command` as root in a new guest, with our working directory, environment and standard
 // streams. SIGINT, SIGTERM and SIGHUP are passed on to it. Writes outside `writable` succeed in the

@@ -34,6 +34,7 @@ struct vm_frame {
 // Files in the initramfs. Each is a list of strings, every one of which ends in a NUL.
 #define VM_MODULES_FILE "/modules"
 #define VM_LINKS_FILE "/links"
+#define VM_PROGRAMS_FILE "/programs"  // a root folder that is laid over the host's, or nothing
 #define VM_WRITABLE_FILE "/writable"
 #define VM_DIRECTORY_FILE "/directory"
 #define VM_COMMAND_FILE "/command"

@@ -132,7 +132,7 @@ class CommandLine(StapTest):
             "-e x": "only one script", "-m ../x": "letters, digits", "-DMAXACTION=many": "takes a number",
             "-G n": "NAME=VALUE", "-T 0": "positive number", "--suppress-time-limits": "needs guru mode",
             "-i": "-i is not supported", "--dyninst": "not supported", "--vm -x 1": "cannot see",
-            "--vm-writable=.": "needs --vm", "-a arm64": "only x86_64",
+            "--vm-writable=.": "needs --vm", "-a riscv": "only x86_64 or arm64",
         }.items():
             with self.subTest(words):
                 self.assertIn(cause, self.stap("-e", HELLO, *words.split(), status=1).stderr)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Callable, Sequence
 
 from harness import ROOT, RUNTIME_OPTIONS, STAP, STAPRUN, Result, Test, Word, new_folder, on_host
+from processors import PROCESSOR
 
 Launcher = Callable[[Sequence[Word]], Result]
 
@@ -33,7 +34,8 @@ class Script:
         stderr = built.stderr + ran.stderr
 
         # Latin-1 keeps every byte, and lets a failure show the lines that differ.
-        expected = self.path.with_suffix(".out").read_bytes()
+        own = self.path.with_suffix(f".{PROCESSOR.name}.out")
+        expected = (own if own.exists() else self.path.with_suffix(".out")).read_bytes()
         test.assertEqual(expected.decode("latin-1"), ran.stdout_bytes.decode("latin-1"), stderr)
         test.assertEqual(int(*self._values("status") or ["0"]), ran.status, stderr)
         for text in self._values("stderr"):

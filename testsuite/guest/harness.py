@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Optional, Sequence, Union
 
 from kernels import fetch_kernel, kernel_cache
+from processors import ARM64, PROCESSOR
 
 Word = Union[str, int, Path]
 Command = Union[str, Sequence[Word]]  # shell code, or a program and its arguments
@@ -22,6 +23,9 @@ Command = Union[str, Sequence[Word]]  # shell code, or a program and its argumen
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("SPILE_BUILD", ROOT / "build")).resolve() / "bin"
 STAP, STAPRUN, STAP_VM = BIN / "stap", BIN / "staprun", BIN / "stap-vm"
+IS_FOREIGN = PROCESSOR is ARM64  # the tests themselves run on x86-64
+if IS_FOREIGN:
+    STAPRUN = BIN.parent / "lib/spile/arm64/staprun"
 WORKLOADS = ROOT / "testsuite/guest/workloads"
 KERNELS = kernel_cache()
 SERIES = os.environ.get("SPILE_KERNEL", "6.1")
@@ -117,12 +121,28 @@ def without_dwarf() -> str:
     return f"--sysroot={root}"
 
 
+def binary_tool(name: str) -> Word:
+    """A program of binutils, for the guest's processor."""
+    return kernel_file(f"/usr/bin/{PROCESSOR.machine}-linux-gnu-{name}") if IS_FOREIGN else name
+
+
+def compiler_command(compiler: str) -> list[Word]:
+    """For another processor, GCC comes with the kernel's headers and has no C++, so clang stands in for g++."""
+    if not IS_FOREIGN:
+        return [compiler]
+    common = [f"--sysroot={BIN.parent / 'arm64-sysroot'}", "-mbranch-protection=standard", "-idirafter", "/usr/include"]
+    if compiler == "gcc":
+        return [next(kernel_file("/usr/bin").glob("aarch64-linux-gnu-gcc-[0-9]*")), *common]
+    return ["clang++-19" if compiler == "g++" else compiler, "--target=aarch64-linux-gnu",
+            "-fuse-ld=lld-19", *common]
+
+
 @functools.cache
 def workload(source: Union[str, Path], *flags: str, compiler: str = "gcc") -> Path:
     """Builds a file (a name in workloads/, or a path) once, into a program named after it."""
     path = WORKLOADS / source
     program = new_folder() / path.stem
-    on_host([compiler, "-g", "-O2", "-D_GNU_SOURCE", "-pthread", "-o", program, path, *flags])
+    on_host([*compiler_command(compiler), "-g", "-O2", "-D_GNU_SOURCE", "-pthread", "-o", program, path, *flags])
     return program
 
 

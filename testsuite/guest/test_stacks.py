@@ -3,7 +3,8 @@
 import re
 from pathlib import Path
 
-from harness import STAPRUN, Test, bundle, guest, kernel_file, new_folder, on_host, shell_code, workload
+from harness import STAPRUN, Test, binary_tool, bundle, guest, kernel_file, new_folder, on_host, shell_code, workload
+from processors import PROCESSOR
 
 NO_FRAME_POINTERS = ("-fomit-frame-pointer", "-fPIC")
 INNERMOST = ["leaf", "call_back", "library_inner", "through_library"]
@@ -38,8 +39,9 @@ class UserStacks(Test):
 
     def test_a_stripped_program_keeps_its_names_in_gnu_debugdata(self):
         folder = new_folder()
-        pack = 'objcopy --only-keep-debug "$0" kept; strip -g kept; xz kept; strip -o mini "$0"; '
-        on_host(["sh", "-ec", pack + "objcopy --add-section .gnu_debugdata=kept.xz mini", program()], cwd=folder)
+        objcopy, strip = binary_tool("objcopy"), binary_tool("strip")
+        pack = f'{objcopy} --only-keep-debug "$0" kept; {strip} -g kept; xz kept; {strip} -o mini "$0"; '
+        on_host(["sh", "-ec", f"{pack}{objcopy} --add-section .gnu_debugdata=kept.xz mini", program()], cwd=folder)
         script = f'probe process("{folder}/mini").function("leaf") {{ print_ubacktrace() }}'
         self.assert_whole(guest.stap(script, command=[folder / "mini", *nested()[1:]]).stdout)
 
@@ -56,9 +58,9 @@ class UserStacks(Test):
             println(probefunc(), " ", tokenize(caller(), " "), " ", isinstr(sprint_usyms(ucallers(1)), "call_back"))
             printdln(":", usymfile(uaddr()), usymline(uaddr())); println(usymdata(uaddr()))
             print(sprint_ustack(ucallers(1))); print_usyms(ucallers(1)); print_ubacktrace_fileline()"""
-        symbols = on_host(["nm", "-S", program()]).stdout
+        symbols = on_host([binary_tool("nm"), "-S", program()]).stdout
         address, size = re.search(r"(\w+) (\w+) T leaf", symbols).groups()
-        line = on_host(["addr2line", "-e", program(), address]).stdout.strip()
+        line = on_host([binary_tool("addr2line"), "-e", program(), address]).stdout.strip()
         lines = guest.stap(at_leaf(action), command=nested()).stdout.splitlines()
         self.assertEqual(lines[:4], [f"{line} {program()}", "leaf call_back 1", line,
                                      f"leaf+0x0/{int(size, 16):#x} [{program()}]"])
@@ -81,9 +83,9 @@ class UserStacks(Test):
     def test_a_symbol_keeps_its_dots_and_rust_and_inlined_calls_get_their_names(self):
         built = workload("named_frames.c")
         symbols_only, bare = (new_folder() / "named_frames" for _ in range(2))
-        on_host(["strip", "-g", "-o", symbols_only, built])
-        on_host(["strip", "-N", "hidden", "-g", "-o", bare, built])
-        start = re.search(r"0*(\w+) T hidden", on_host(["nm", built]).stdout)[1]
+        on_host([binary_tool("strip"), "-g", "-o", symbols_only, built])
+        on_host([binary_tool("strip"), "-N", "hidden", "-g", "-o", bare, built])
+        start = re.search(r"0*(\w+) T hidden", on_host([binary_tool("nm"), built]).stdout)[1]
         script = f"""
             probe process("{symbols_only}").function("pkg.leaf") {{ println(probefunc()) }}
             probe syscall.getppid {{ if (execname() == "named_frames") println(fold_ustack(ubacktrace())) }}"""
@@ -115,7 +117,7 @@ class KernelStacks(Test):
         self.assertTrue(result.stdout.startswith("hrtimer_nanosleep kernel\n"), result.stdout)
         entry, switch = map(names, result.stdout.split("--\n"))
         self.assertEqual(entry[0], "hrtimer_nanosleep")
-        self.assertIn("do_syscall_64", entry)
+        self.assertIn(PROCESSOR.call_entry, entry)
         self.assertEqual(switch[:4], ["__schedule", "schedule", "do_nanosleep", "hrtimer_nanosleep"])
         self.assertEqual(switch[4:], entry[1:])
 
@@ -132,7 +134,8 @@ class KernelStacks(Test):
         first, second, *frames = result.stdout.splitlines()
         offset, place, file, line = first.split("|")
         image = kernel_file("/usr/lib/debug/boot/vmlinux-{}")
-        expected = on_host(["addr2line", "-e", image, hex(0xffffffff81000000 + int(offset))]).stdout.split()[0]
+        text = int(re.search(r" \.text +\w+ +(\w+)", on_host(["readelf", "-SW", image]).stdout)[1], 16)
+        expected = on_host([binary_tool("addr2line"), "-e", image, hex(text + int(offset))]).stdout.split()[0]
         self.assertEqual((place, Path(file).name, line), (f"{file}:{line}", *Path(expected).name.split(":")))
         data, is_frame, folded = second.split("|")
         self.assertRegex(data, r"^common_nsleep\+0x\w+/0x\w+ \[kernel\]$")

@@ -1,25 +1,26 @@
 """syscall.* against strace, which watches the same run of a program."""
 
+import functools
 import re
 import socket
 from pathlib import Path
 
-from harness import STAP, STAPRUN, WORKLOADS, Test, bundle, guest, on_host, release, shell_code, workload
-
-FREESTANDING = ("-nostdlib", "-static", "-fno-pie", "-fno-stack-protector", "-estart",
-                "-I/usr/include/x86_64-linux-gnu")
+from freestanding import headers_of_32_bits, programs
+from harness import IS_FOREIGN, STAP, STAPRUN, WORKLOADS, Test, bundle, guest, on_host, release, shell_code
+from harness import kernel_file, workload
+from processors import PROCESSOR
 
 # Where `name` is not the kernel's name, once that has lost any suffix for its width.
 NAMES = {"mmap": "mmap2", "newfstatat": "fstatat", "umount2": "umount", "fadvise64_64": "fadvise64",
          "prlimit64": "prlimit64", "fadvise64": "fadvise64"}
 SYNONYMS = {"AF_INET": "PF_INET", "AF_UNIX": "PF_LOCAL", "SOL_TCP": "SOL_TCP", "WUNTRACED": "WSTOPPED"}
 
+DEBUG_IMAGE = "/usr/lib/debug/boot/vmlinux-{}"
+HAS_SOCKETCALL = not IS_FOREIGN
+EXECVE, MKDIRAT, MKDIRAT_OF_32_BITS = (221, 34, 323) if IS_FOREIGN else (59, 258, 296)
+
 ARGUMENT = re.compile(r'(?:"(?:\\.|[^"\\])*"|\[[^]]*\]|\{[^}]*\}|[^,])+')
 NUMBER = re.compile(r"-?(0x[0-9a-f]+|\d+)$|NULL$")
-
-
-def programs(source="many_calls.c"):
-    return [workload(source, width, *FREESTANDING) for width in ("-m64", "-m32")]
 
 
 def parse(text):
@@ -55,7 +56,7 @@ class AgainstStrace(Test):
     def test_names_and_results(self):
         self.assertEqual(len(self.runs), 4)
         for run in self.runs[1::2]:
-            self.assertGreater(len({ours[0] for ours, _ in run}), 150)
+            self.assertGreater(len({ours[0] for ours, _ in run}), 130 if IS_FOREIGN else 150)
             for (name, _, result), (kernel_name, _, expected) in run:
                 plain_name = NAMES.get(kernel_name) or re.sub(r"(_time64|64|32)$", "", kernel_name)
                 self.assertEqual(name.removesuffix("16"), plain_name)
@@ -82,14 +83,14 @@ class AgainstStrace(Test):
                     if not agrees:
                         wrong.append((ours[0], n, shown, expected))
         self.assertEqual(wrong, [])
-        self.assertGreater(checked, 900)
+        self.assertGreater(checked, 800 if IS_FOREIGN else 900)
 
     def test_structures_are_as_the_program_filled_them(self):
         for text in (', ["a", "b c"], ["A=1", "B=2"])', "nanosleep([0.000001500], 0x0)", "[SIGINT|SIGTERM], 0x0, 8)",
                      "bind(77, {AF_INET, 127.0.0.1, 8080}, 16)", "TIMER_ABSTIME, [1.000000005], 0x0)"):
             self.assertEqual(self.text.count(text), 4, text)
-        for text in ("TIMER_ABSTIME, [1.000000006], 0x0)", "connect(78, {AF_INET, 127.0.0.1, 8080}, 16)"):
-            self.assertEqual(self.text.count(text), 2, text)
+        self.assertEqual(self.text.count("TIMER_ABSTIME, [1.000000006], 0x0)"), 2)
+        self.assertEqual(self.text.count("connect(78, {AF_INET, 127.0.0.1, 8080}, 16)"), 2 * HAS_SOCKETCALL)
 
 
 class Variables(Test):
@@ -118,17 +119,19 @@ class Variables(Test):
                        __int32(task_syscall_first_arg(t)), task_stack_contains(t, t->stack + 100),
                        task_stack_contains(t, t), user_string2_n_warn($pathname, 3, "?"))
             }
-            probe kernel.function("__x64_sys_execve") {
-              if (execname() == "many_calls") printdln(" ", _stp_syscall_nr(), __get_argv($regs->si, 1))
+            probe kernel.function(@1) {
+              if (execname() == "many_calls") printdln(" ", _stp_syscall_nr(), __get_argv($regs->$2, 1))
             }
             probe process.syscall {
-              if (execname() == "many_calls" && $syscall == 258 && !$is_32_bit)
+              if (execname() == "many_calls" && $syscall == $3 && !$is_32_bit)
                 printf("%d %o\\n", _utrace_syscall_nr(), _utrace_syscall_arg(2))
             }
             probe syscall.lseek.return { if (execname() == "many_calls") println(_utrace_syscall_return()) }
-            """, command="; ".join(map(str, programs())))
+            """, f"{PROCESSOR.call_prefix}execve", PROCESSOR.argument_registers[1], MKDIRAT,
+            command="; ".join(map(str, programs())))
         self.assertCountEqual(result.stdout.splitlines(), [
-            '59 ["b c"]', "258 700", "0 258 mkdirat -100 1 0 /no", "-9", "1 296 mkdirat -100 1 0 /no", "-9"])
+            f'{EXECVE} ["b c"]', f"{MKDIRAT} 700", f"0 {MKDIRAT} mkdirat -100 1 0 /no", "-9",
+            f"1 {MKDIRAT_OF_32_BITS} mkdirat -100 1 0 /no", "-9"])
 
     def test_of_single_calls_in_both_conventions(self):
         result = guest.stap("""
@@ -147,7 +150,8 @@ lseek -9 -9 -9 (EBADF) -5
 77 AF_INET 127.0.0.1 8080 16
 {}nd_syscall.pread 77 9 500000006 sys_pread
 """
-        self.assertEqual(result.stdout, expected.format(0, "") + expected.format(1, "78 AF_INET 127.0.0.1 8080 16\n"))
+        by_socketcall = "78 AF_INET 127.0.0.1 8080 16\n" * HAS_SOCKETCALL
+        self.assertEqual(result.stdout, expected.format(0, "") + expected.format(1, by_socketcall))
 
     def test_every_call_and_return_is_seen_once(self):
         script = bundle("""
@@ -177,8 +181,11 @@ class Operands(Test):
     def test_arguments_that_depend_on_an_operation_or_pack_several_things(self):
         lines = [line for line in (WORKLOADS / "packed_calls.txt").read_text().splitlines() if line[0] != "#"]
         wide, narrow = decoded("packed_calls.c")
-        self.assertEqual(wide, [line for line in lines if not line.startswith("32: ")])
-        self.assertEqual(narrow, [line.removeprefix("32: ") for line in lines])
+        for calls, marks in (wide, {"64"}), (narrow, {"32"}):
+            marks.add(PROCESSOR.name)
+            marked = [re.fullmatch(r"(?:([\w |]+): )?(.*)", line).groups("") for line in lines]
+            self.assertEqual(calls, [call for needs, call in marked
+                                     if any(set(each.split()) <= marks for each in needs.split("|"))])
 
     def test_what_calls_write_is_in_their_return_probes(self):
         result = guest.stap("""
@@ -194,33 +201,49 @@ class Operands(Test):
             "N/A"])
 
 
+@functools.cache
 def known_numbers(is_32_bit):
     script = f'probe oneshot {{ for (n = 0; n < 1024; n++) printdln(" ", n, syscall_name(n, {is_32_bit:d})) }}'
-    rows = re.findall(r"(\d+) (\w+)", on_host([STAP, "-e", script]).stdout)
+    rows = re.findall(r"(\d+) (\w+)", guest.stap(script).stdout)
     return {int(number): name for number, name in rows}
+
+
+def table_bounds():
+    listed = guest.run("grep -A1 -w sys_call_table /proc/kallsyms; grep -w _stext /proc/kallsyms").stdout
+    *bounds, text = (int(line.split()[0], 16) for line in listed.splitlines())
+    if bounds:
+        return bounds
+    # A kernel may list only its functions.
+    symbols = on_host(["readelf", "-sW", kernel_file(DEBUG_IMAGE)]).stdout
+    (table, size), (linked, _) = (re.search(rf": (\w+) +(\w+) .* {name}\n", symbols).groups()
+                                  for name in ("sys_call_table", "_stext"))
+    start = int(table, 16) - int(linked, 16) + text
+    return start, start + int(size, 0)
 
 
 class Numbers(Test):
     # Where a call's function has another name than the call.
     FUNCTIONS = {"stat": "newstat", "fstat": "newfstat", "lstat": "newlstat", "uname": "newuname",
                  "sendfile": "sendfile64", "umount2": "umount"}
+    if IS_FOREIGN:
+        FUNCTIONS |= {"personality": "arm64_personality", "fadvise64": "fadvise64_64"}
 
     def test_each_call_in_the_kernels_own_table_is_known(self):
-        symbols = guest.run("grep -A1 -w sys_call_table /proc/kallsyms; grep ' __x64_sys_' /proc/kallsyms").stdout
-        (start, _), (end, _), *functions = [(int(line.split()[0], 16), line.split()[2])
-                                            for line in symbols.splitlines()]
-        names = {address: name.removeprefix("__x64_sys_") for address, name in functions}
+        listed = guest.run(f"grep ' {PROCESSOR.call_prefix}' /proc/kallsyms").stdout
+        names = {int(line.split()[0], 16): line.split()[2].removeprefix(PROCESSOR.call_prefix)
+                 for line in listed.splitlines()}
         table = guest.stap('probe oneshot { for (at = $1; at < $2; at += 8) printf("%u\\n", kernel_long(at)) }',
-                           hex(start), hex(end)).stdout.split()
+                           *map(hex, table_bounds())).stdout.split()
         theirs = {number: names[address] for number, address in enumerate(map(int, table))
                   if address and names[address] != "ni_syscall"}
-        self.assertGreater(len(theirs), 340)
+        self.assertGreater(len(theirs), 290 if IS_FOREIGN else 340)
         ours = {number: self.FUNCTIONS.get(name, name) for number, name in known_numbers(False).items()}
         self.assertEqual({number: ours.get(number) for number in theirs}, theirs)
 
     def test_32_bit_numbers_are_those_of_the_headers_and_then_the_shared_ones(self):
-        header = Path("/usr/include/x86_64-linux-gnu/asm/unistd_32.h").read_text()
-        expected = {int(number): name for name, number in re.findall(r"__NR_(\w+) (\d+)", header)}
+        header = (headers_of_32_bits() / ("asm/unistd-eabi.h" if IS_FOREIGN else "asm/unistd_32.h")).read_text()
+        expected = {int(number): name.removeprefix("arm_")
+                    for name, number in re.findall(r"__NR_(\w+) \D*(\d+)", header) if "pciconfig" not in name}
         first_shared_number = 424
         expected |= {number: name for number, name in known_numbers(False).items() if number >= first_shared_number}
         self.assertEqual(known_numbers(True), expected)
@@ -247,7 +270,7 @@ class Table(Test):
 
     def test_each_call_of_the_kernel_has_one_alias_with_its_parameters(self):
         listed = {line.split()[0]: line for line in self.listing("-L", "syscall.*")}
-        self.assertGreater(len(listed), 370)
+        self.assertGreater(len(listed), 340 if IS_FOREIGN else 370)
         self.assertEqual([line for line in listed.values() if "unknown" in line or "argstr:string" not in line], [])
 
     def test_each_number_has_an_alias(self):
@@ -259,5 +282,5 @@ class Table(Test):
         for body in ("c[name]++", "c[name . argstr]++"):
             code = self.listing("-p3", "-e", "global c probe syscall.* { %s }" % body)
             handlers = [line.partition(": ")[2] for line in code if line.startswith("probe kernel.syscall")]
-            self.assertGreater(len(handlers), 370)
+            self.assertGreater(len(handlers), 340 if IS_FOREIGN else 370)
             self.assertEqual(len(set(handlers)), 1, body)

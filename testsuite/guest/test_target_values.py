@@ -1,8 +1,10 @@
 """Values that only a running kernel can show: those found through the task, and the kernel's own."""
 
 import errno
+import re
 
-from harness import Test, guest, workload
+from harness import Test, guest, kernel_file, on_host, workload
+from processors import PROCESSOR
 
 
 class Programs(Test):
@@ -17,7 +19,7 @@ class Programs(Test):
                     }}
                     probe process("{program}").function("report") {{
                       printdln(" ", $program_local, @var("library_local", "{library}"), globals(),
-                               @var("errno", "/lib/x86_64-linux-gnu/libc.so.6"))
+                               @var("errno", "{PROCESSOR.libraries}/libc.so.6"))
                     }}
                     probe process("{program}").function("main").return {{ println(@var("program_global@globals.c")) }}
                     probe end {{ try {{ println(@var("library_global", "{library}")) }} catch {{ println("absent") }} }}
@@ -48,8 +50,11 @@ class Kernel(Test):
                      @cast(queue, "rq")->curr->pid == tid())
               exit()
             }""", command=["cat", "/proc/version"])
-        address = guest.run("grep -w init_task /proc/kallsyms").stdout.split()[0]
-        self.assertIn(f"{address} swapper/0 1\n", result.stdout)
+        # A kernel may list only its functions, and everything in it moves by the same distance.
+        moved = int(guest.run("grep -w _stext /proc/kallsyms").stdout.split()[0], 16)
+        symbols = on_host(["readelf", "-sW", kernel_file("/usr/lib/debug/boot/vmlinux-{}")]).stdout
+        task, text = (int(re.search(rf": (\w+) .* {name}\n", symbols)[1], 16) for name in ("init_task", "_stext"))
+        self.assertIn(f"{task - text + moved:x} swapper/0 1\n", result.stdout)
 
     def test_a_global_of_a_module(self):
         guest.run("modprobe dummy numdummies=3")

@@ -1,6 +1,6 @@
 """Return probes in programs see each return once, paired with its call, and leave the program as it was."""
 
-from harness import STAP, Test, guest, new_folder, on_host, release, workload
+from harness import IS_FOREIGN, STAP, Test, guest, new_folder, on_host, release, workload
 
 NUMBERS = range(6)
 
@@ -9,7 +9,7 @@ def trace(program, script, *options):
     """Gives the lines of the script, having checked that the program printed what it does untraced."""
     script = script.replace("P.", f'process("{program}").')
     lines = guest.stap(script, *options, command=[program]).stdout.splitlines()
-    own = on_host([program]).stdout.splitlines()
+    own = (guest.run if IS_FOREIGN else on_host)([program]).stdout.splitlines()
     assert [line for line in lines if line in own] == own, lines
     return [line for line in lines if line not in own]
 

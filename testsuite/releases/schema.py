@@ -29,7 +29,8 @@ def clang(root: Path, source: str, *options: str) -> str:
 
 
 def includes(root: Path, names: tuple[str, ...]) -> str:
-    return "".join(f'#include "{path}"\n' for name in names for path in sorted(root.glob(f"platform/**/{name}")))
+    return "".join(f'#include "{path}"\n' for name in names for path in sorted(root.glob(f"platform/**/{name}"))
+                   if "arm64" not in path.parts)  # no release had it
 
 
 def children(node: Node, kind: str) -> list[Node]:

@@ -102,6 +102,7 @@ Built build_for(std::list<Link>& links, Options options, const Build& build) {
       throw UsageError("-p4 -m names one bundle, but the hosts run several kernels");
     if (options.verbose(1)) fmt::print(stderr, "Building for {}, as on {}.\n", link.release(), link.url());
     const debuginfo::RemoteKernel kernel([&link](const std::string& path) { return link.read_file(path); });
+    options.arch = &link.arch();
     const TemporaryFolder copies;
     bool uses_own_files = false;
     options.chosen_files = link.cgroup()

@@ -66,6 +66,7 @@ int run_in_guest(const abi::Bundle& bundle, const Options& options, const std::s
                           .stdout_path = host::with_time(options.run.output_path),
                           .verbose = options.verbose(pass_count)};
   std::vector<std::string> command = staprun_command(options, path);
+  if (options.arch != &Arch::of_this_machine()) command[0] = vm::foreign_program(*options.arch, "staprun");
   // The guest's standard output goes to the file, which must get the script's output alone.
   if (!guest.stdout_path.empty())
     command.insert(command.begin(), {"/bin/sh", "-c", R"(exec "$@" 3>&1 >&2)", "sh"});

@@ -89,9 +89,11 @@ void Link::await_greeting() {
   release_ = answers_.field();
   if (release_.empty() || release_.find('/') != std::string::npos)
     throw std::runtime_error(fmt::format("{} gives '{}' as its kernel's release", url_, release_));
-  if (const std::string machine = answers_.field(); machine != Arch::of_this_machine().name)
-    throw std::runtime_error(
-        fmt::format("{} is {}, and only {} is supported", url_, machine, Arch::of_this_machine().name));
+  try {
+    arch_ = &Arch::named(answers_.field());
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(fmt::format("cannot build for {}: {}", url_, error.what()));
+  }
 }
 
 const std::string& Link::read_file(const std::string& path) {

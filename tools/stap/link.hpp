@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "platform/arch/arch.hpp"
 #include "platform/base/process.hpp"
 #include "platform/system/cgroups.hpp"
 #include "runtime/host/files/output_files.hpp"
@@ -38,6 +39,7 @@ class Link {
   [[nodiscard]] const std::string& url() const { return url_; }
   [[nodiscard]] const std::optional<CgroupChoice>& cgroup() const { return cgroup_; }
   [[nodiscard]] const std::string& release() const { return release_; }
+  [[nodiscard]] const Arch& arch() const { return *arch_; }
   // A file that describes the host's kernel. Empty if it has none.
   const std::string& read_file(const std::string& path);
   // These two are about the files of the chosen cgroup. The second gives a real path and its contents, or
@@ -72,6 +74,7 @@ class Link {
   [[noreturn]] void fail();
 
   std::string url_, prefix_, release_;
+  const Arch* arch_ = nullptr;
   std::optional<CgroupChoice> cgroup_;
   bool whole_lines_;
   std::vector<std::pair<Frame, std::string>> frames_;

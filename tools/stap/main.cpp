@@ -13,6 +13,7 @@
 #include "platform/base/descriptor.hpp"
 #include "platform/base/palette.hpp"
 #include "platform/system/clock.hpp"
+#include "platform/system/kernel_files.hpp"
 #include "runtime/vm/guest.hpp"
 #include "tools/stap/check.hpp"
 #include "tools/stap/editor/server.hpp"
@@ -23,9 +24,16 @@ namespace spile::driver {
 namespace {
 
 std::string choose_release(const Options& options) {
-  if (options.run.vm_series) return vm::resolve_release(*options.run.vm_series);
+  if (options.run.vm_series) return vm::resolve_release(*options.run.vm_series, *options.arch);
   const char* from_environment = std::getenv("SYSTEMTAP_RELEASE");
   return options.release.empty() && from_environment ? from_environment : options.release;
+}
+
+// A kernel's release may name its processor. The programs that its guest runs are then the ones to probe.
+Options for_release(Options options, const std::string& release) {
+  options.arch = &Arch::of_release(release, *options.arch);
+  if (options.arch != &Arch::of_this_machine()) options.program_root = guest_programs(release);
+  return options;
 }
 
 // The cgroup is looked for only if a probe point names a program.
@@ -39,8 +47,10 @@ probes::ChosenFiles files_of(const CgroupChoice& choice) {
 }
 
 int list_names(const Options& options) {
-  if (options.run.remotes.empty())
-    return list(options, choose_release(options)) ? EXIT_SUCCESS : EXIT_FAILURE;
+  if (options.run.remotes.empty()) {
+    const std::string release = choose_release(options);
+    return list(for_release(options, release), release) ? EXIT_SUCCESS : EXIT_FAILURE;
+  }
   bool found = false;
   run_on_hosts(options, [&found](const Options& used, const std::string& release) {
     found |= list(used, release);
@@ -49,9 +59,10 @@ int list_names(const Options& options) {
   return found ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-int compile_and_run(const Options& options) {
-  if (!options.run.remotes.empty()) return run_on_hosts(options, compile);
-  const std::string release = choose_release(options);
+int compile_and_run(const Options& given) {
+  if (!given.run.remotes.empty()) return run_on_hosts(given, compile);
+  const std::string release = choose_release(given);
+  const Options options = for_release(given, release);
   const std::optional<abi::Bundle> bundle = compile(options, release);
   if (!bundle) return EXIT_SUCCESS;
   if (options.verbose(pass_count)) fmt::print(stderr, "Pass 5: starting run.\n");

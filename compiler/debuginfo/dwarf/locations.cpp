@@ -456,7 +456,8 @@ Formula Locations::frame_base(const Moment& moment, int depth) {
   // clang names the register that the prologue has yet to set. A frame pointer will point at its saved self.
   if (moment.starts_frame && !is_list(*attribute) && ops->front().atom != DW_OP_call_frame_cfa) {
     const auto number = static_cast<std::size_t>(ops->front().atom - DW_OP_reg0);
-    if (number >= mode().dwarf_registers.size() ||
+    // Where a call pushes nothing, the prologue may put that anywhere in the frame.
+    if (mode().bytes_pushed_by_call == 0 || number >= mode().dwarf_registers.size() ||
         mode().dwarf_registers[number] != ir::Register::frame_pointer) {
       throw Unavailable{"the function has no frame yet at its entry"};
     }

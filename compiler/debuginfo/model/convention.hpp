@@ -26,6 +26,8 @@ struct Convention {
   std::vector<ValuePlace> (*marker_operands)(std::string_view text, const SymbolLookup& find_symbol);
 };
 
+std::uint64_t alignment_of(const CType& declared);
+
 const Convention& convention_of(const Arch& arch);
 
 }  // namespace spile::debuginfo

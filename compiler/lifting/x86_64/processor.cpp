@@ -1,26 +1,14 @@
 // The inline assembly of the kernel's headers that only reads or computes.
 #include "compiler/lifting/x86_64/processor.hpp"
 
-#include <fmt/core.h>
-
-#include <algorithm>
-
-#include "compiler/lifting/assembly_text.hpp"
-#include "compiler/lifting/bits.hpp"
-#include "compiler/lifting/memory.hpp"
-#include "platform/base/text.hpp"
+#include "compiler/lifting/assembly.hpp"
 
 namespace spile::lifting::x86_64 {
 namespace {
 
 bool reads_this_cpu(std::string_view assembly) { return contains(assembly, "%gs:"); }
 
-struct Assembly : Piece {
-  LLVMValueRef call;
-  std::string_view text = *assembly_of(call);
-  std::string instructions = plain_instructions(text);
-  std::vector<std::string_view> constraints = split(constraints_of(call), ",");
-
+struct Assembly : InlineAssembly {
   // An output beyond the first is the stack pointer, which nothing reads.
   [[nodiscard]] std::vector<Number> lift() const {
     if (instructions.empty() && (!contains(text, "altinstr") || contains(text, "fence")))
@@ -30,54 +18,22 @@ struct Assembly : Piece {
       return unchanged_operands();
     if (instructions.starts_with("lock") || instructions.starts_with("xchg"))
       refuse("changes memory atomically");
-    if (LLVMGetTypeKind(LLVMTypeOf(call)) == LLVMVoidTypeKind) refuse_as_unknown();
+    if (gives_nothing() && reads_this_cpu(text)) refuse("writes to a per-CPU variable");
+    if (gives_nothing()) refuse_as_unknown();
     std::vector<Number> outputs(member_count(call));
     outputs[0] = first_output();
     return outputs;
   }
 
   [[nodiscard]] Number label() const {
-    if (contains(text, "__jump_table") && LLVMGetNumArgOperands(call) == 2) {
-      // The key starts with its count. The lowest bit of the other operand says which way the jump is meant.
-      return (code.load(input(0), sizeof(int)) != 0) ^ (input(1) & 1);
-    }
+    if (contains(text, "__jump_table") && LLVMGetNumArgOperands(call) == 2)
+      return static_key_label(input(0), input(1));
     if (is({"jmp 6f"}) && contains(text, "testb $1") && contains(text, "jnz ${3:l}"))
       return choose((code.load(input(2), 1) & input(1)) != 0, 1, 2);
     refuse_as_unknown();
   }
 
  private:
-  [[nodiscard]] bool is(std::initializer_list<std::string_view> spellings) const {
-    return std::ranges::count(spellings, instructions) != 0;
-  }
-  [[nodiscard]] Number input(unsigned index) const { return operand(call, index); }
-  [[nodiscard]] LLVMValueRef argument(unsigned index) const { return LLVMGetOperand(call, index); }
-
-  // Whether the inputs are these, and no output is in memory.
-  [[nodiscard]] bool takes(std::initializer_list<bool> is_in_memory) const {
-    std::vector<bool> found;
-    for (const std::string_view constraint : constraints) {
-      if (constraint.starts_with("=*")) return false;
-      if (!constraint.starts_with('=') && !constraint.starts_with('~') && constraint != "{rsp}")
-        found.push_back(constraint.starts_with('*'));
-    }
-    return std::ranges::equal(found, is_in_memory);
-  }
-  [[nodiscard]] bool has_tied_input() const { return std::ranges::count(constraints, "0") != 0; }
-
-  [[noreturn]] void refuse_as_unknown() const {
-    if (reads_this_cpu(text) && LLVMGetTypeKind(LLVMTypeOf(call)) == LLVMVoidTypeKind)
-      refuse("writes to a per-CPU variable");
-    refuse(fmt::format("runs the assembly '{}'", cut(instructions, ';').first));
-  }
-
-  // Barriers, and what hides a value from the optimiser.
-  [[nodiscard]] std::vector<Number> unchanged_operands() const {
-    if (LLVMGetTypeKind(LLVMTypeOf(call)) == LLVMVoidTypeKind) return {};
-    if (member_count(call) != 1 || !takes({false}) || !has_tied_input()) refuse_as_unknown();
-    return {cut_to(bits_of(call), input(0))};
-  }
-
   [[nodiscard]] Number first_output() const {
     constexpr bool memory = true, value = false;
     if (is({"call __sw_hweight32", "call __sw_hweight64"}) && takes({value})) return count_ones(input(0));
@@ -126,10 +82,8 @@ struct Assembly : Piece {
     // From Linux 6.2 to 6.14, the task is the first member of pcpu_hot.
     if (bits == word_bits && (name == "current_task" || name == "pcpu_hot"))
       return code.context(ir::Context::task);
-    const Number cpu = code.context(ir::Context::cpu);
-    if (name == "cpu_number") return cpu;
-    const Number area =
-        code.load(unit.kernel.address_of(code, "__per_cpu_offset") + cpu * word_bytes, word_bytes);
+    if (name == "cpu_number") return code.context(ir::Context::cpu);
+    const Number area = per_cpu_area();
     return name == "this_cpu_off" ? area : code.load(area + input(0), bits / byte_bits);
   }
 };
@@ -142,8 +96,8 @@ const Processor& processor() {
                       "-DCC_USING_FENTRY"},
       // Without these, every kernel reaches per-CPU variables through the same assembly.
       .dropped_options = {"CONFIG_CC_HAS_NAMED_AS", "CONFIG_USE_X86_SEG_SUPPORT"},
-      .lift_assembly = [](const Piece& piece, LLVMValueRef call) { return Assembly{piece, call}.lift(); },
-      .choose_label = [](const Piece& piece, LLVMValueRef jump) { return Assembly{piece, jump}.label(); },
+      .lift_assembly = [](const Piece& piece, LLVMValueRef call) { return Assembly{{piece, call}}.lift(); },
+      .choose_label = [](const Piece& piece, LLVMValueRef jump) { return Assembly{{piece, jump}}.label(); },
       .reads_this_cpu = reads_this_cpu};
   return description;
 }

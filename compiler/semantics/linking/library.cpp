@@ -129,7 +129,8 @@ std::vector<const ScriptFile*> Library::parsed_files(const Index& index, const s
 
 std::vector<Definition<syntax::Function>> Library::functions(const std::string& name, Origin origin) {
   if (origin == Origin::tapset && !functions_.contains(name)) {
-    if (std::optional<std::string> text = syscalls::constant_set_library(name))
+    if (std::optional<std::string> text =
+            syscalls::constant_set_library(inputs_.catalog.kernel().arch(), name))
       add_library(inputs_.sources.add("<constants>", std::move(*text)), origin);
   }
   return public_definitions(parsed_files(functions_, name, origin), &syntax::Script::functions, name);

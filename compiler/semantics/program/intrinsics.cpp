@@ -25,6 +25,8 @@ void add_family(std::vector<Intrinsic>& table, Op op, ir::Type result,
 // By role for the tapset at large, and by each processor's own names for its folder there.
 void add_registers(std::vector<Intrinsic>& table) {
   const auto add = [&](const char* name, ir::Register which) {
+    // Processors that share a name for a register give it the same role.
+    if (std::ranges::count(table, std::string("__register_") + name, &Intrinsic::name) != 0) return;
     table.push_back({std::string("__register_") + name,
                      Op::read_register,
                      ir::Type::integer,
@@ -35,7 +37,7 @@ void add_registers(std::vector<Intrinsic>& table) {
   add("result", ir::Register::result);
   add("system_call_number", ir::Register::system_call_number);
   for (const Arch* arch : Arch::all()) {
-    for (std::size_t number = 0; number < ir::register_count; ++number)
+    for (std::size_t number = 0; number < arch->registers.size(); ++number)
       add(arch->registers[number].name, static_cast<ir::Register>(number));
   }
 }
@@ -106,11 +108,13 @@ void add_site_tests(std::vector<Intrinsic>& table) {
   constexpr int user_code = ir::uprobe_site | user_return;
   constexpr int system_call = ir::system_call_site | ir::system_call_return_site;
   constexpr int sample = ir::profile_site | ir::counter_site | ir::watch_site;
-  constexpr int with_address = ir::kprobe_site | ir::kretprobe_site | user_code | sample;
+  constexpr int with_address =
+      ir::kprobe_site | ir::kernel_entry_site | ir::kretprobe_site | user_code | sample;
   add("__at_begin_or_end", ir::lifecycle_site);
   add("__at_timer", ir::timer_site);
   add("__at_file", ir::file_site);
-  add("__at_kprobe", ir::kprobe_site);
+  add("__at_kprobe", ir::kprobe_site | ir::kernel_entry_site);
+  add("__at_kernel_entry", ir::kernel_entry_site);
   add("__at_kretprobe", ir::kretprobe_site);
   add("__at_user_probe", user_code);
   add("__at_tracepoint", ir::tracepoint_site | system_call);
@@ -168,6 +172,7 @@ std::vector<Intrinsic> make_table() {
                        {"__staprun_pid", Context::staprun_pid},
                        {"__online_cpus", Context::online_cpus},
                        {"__timezone_offset", Context::timezone_offset},
+                       {"__page_size", Context::page_size},
                        {"__any_task", Context::any_task}});
   add_registers(table);
   add_family<SiteString>(table, Op::site_string, string,

@@ -8,7 +8,7 @@
 namespace spile::x86_64 {
 namespace {
 
-constexpr std::array<Arch::SavedRegister, ir::register_count> saved_registers{{
+constexpr std::array<Arch::SavedRegister, 21> saved_registers{{
     {"ax", 80},  {"dx", 96}, {"cx", 88},  {"bx", 40},     {"si", 104}, {"di", 112}, {"bp", 32},
     {"sp", 152}, {"r8", 72}, {"r9", 64},  {"r10", 56},    {"r11", 48}, {"r12", 24}, {"r13", 16},
     {"r14", 8},  {"r15", 0}, {"ip", 128}, {"flags", 144}, {"cs", 136}, {"ss", 160}, {"orig_ax", 120},
@@ -77,7 +77,9 @@ std::size_t address_relocation_size(std::uint32_t type) {
 
 constinit const Arch arch{
     .name = "x86_64",
+    .machine = "x86_64",
     .debian_name = "amd64",
+    .reorders_memory = false,
     .registers = saved_registers,
     .native = {.elf_machine = EM_X86_64,
                .dwarf_registers = dwarf_registers,
@@ -89,16 +91,25 @@ constinit const Arch arch{
                .bytes_pushed_by_call = 4,
                .system_call_arguments = {bx, cx, dx, si, di, bp},
                .sigreturn_number = 173},
-    .system_calls = {.in_32_bit_call = 2, .socketcall_number = 102, .ipc_number = 117, .wrapper = wrapper},
+    .system_calls = {.flags_member = "status",
+                     .in_32_bit_call = 2,
+                     .socketcall_number = 102,
+                     .ipc_number = 117,
+                     .wrapper = wrapper},
     .kernel = {.source_folder = "x86",
                .code_start = 0xffffffff80000000,
-               .linked_text = 0xffffffff81000000,
-               .modules_start = 0xffffffffa0000000,
                .breakpoint_size = 1,
+               .probes_need_ftrace = true,
+               .address_space_id = "context.ctx_id",
                .boot_payload = boot_payload,
                .address_relocation_size = address_relocation_size},
     .programs = {.loader = "/lib64/ld-linux-x86-64.so.2",
                  .thread_pointer = "fsbase",
+                 .thread_block_offset =
+                     [](std::int64_t size, std::int64_t alignment) {
+                       return -((size + alignment - 1) / alignment * alignment);
+                     },
+                 .thread_table_offset = 8,
                  .frame_bases = frame_bases,
                  .goroutine = r14,
                  .relative_relocation = R_X86_64_RELATIVE},

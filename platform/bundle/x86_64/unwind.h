@@ -1,21 +1,11 @@
 // One step up a user stack, for handlers and for staprun alike. This header is C, for both sides.
 //
 // A rule is a row of .eh_frame in 32 bits: how to find the frame's end (the CFA), and how many words below it
-// the caller's rbp and rbx are saved. The return address is always in the word below the CFA.
+// the caller's rbp and rbx are saved. The return address is always in the word below the CFA. The cursor's
+// other register is rbx.
 #pragma once
 
-#include "platform/bundle/arena.h"
-
-// A register that callees keep. It is read from the stack only if a rule needs it.
-struct spile_kept_register {
-  spile_word value, saved_at;
-};
-
-struct spile_cursor {
-  spile_word ip, sp;
-  struct spile_kept_register bp, bx;
-  spile_word after_call;  // whether `ip` is a return address, and so may lie past its function
-};
+#include "platform/bundle/cursor.h"
 
 enum spile_rule_kind {
   SPILE_RULE_NONE = 0,    // no row covers the address
@@ -49,18 +39,6 @@ enum {
 
 enum { SPILE_CONTEXT_BP = 120, SPILE_CONTEXT_BX = 128, SPILE_CONTEXT_SP = 160, SPILE_CONTEXT_IP = 168 };
 
-#define SPILE_UNWIND_INLINE static inline __attribute__((__always_inline__, __unused__))
-
-// Gives the word of the stack at `address`, or 0.
-typedef spile_word (*spile_stack_reader)(const void* stack, spile_word address);
-
-SPILE_UNWIND_INLINE spile_word spile_kept_value(struct spile_kept_register* kept, spile_stack_reader read,
-                                                const void* stack) {
-  if (kept->saved_at != 0) kept->value = read(stack, kept->saved_at);
-  kept->saved_at = 0;
-  return kept->value;
-}
-
 SPILE_UNWIND_INLINE spile_word spile_frame_end(struct spile_cursor* cursor, spile_word rule,
                                                spile_stack_reader read, const void* stack) {
   const spile_word kind = rule & SPILE_RULE_KIND_MASK;
@@ -68,9 +46,9 @@ SPILE_UNWIND_INLINE spile_word spile_frame_end(struct spile_cursor* cursor, spil
   if (kind == SPILE_RULE_SP) return cursor->sp + offset * 8;
   if (kind == SPILE_RULE_PLT) return cursor->sp + (cursor->ip % 16 >= offset ? 16 : 8);
   if (kind == SPILE_RULE_AT_SP) return read(stack, cursor->sp + offset * 8) + 8;
-  if (kind == SPILE_RULE_BX) return spile_kept_value(&cursor->bx, read, stack) + offset * 8;
+  if (kind == SPILE_RULE_BX) return spile_kept_value(&cursor->other, read, stack) + offset * 8;
   if (kind < SPILE_RULE_SP) return 0;
-  const spile_word sum = spile_kept_value(&cursor->bp, read, stack) + offset * 8;
+  const spile_word sum = spile_kept_value(&cursor->frame_pointer, read, stack) + offset * 8;
   return kind == SPILE_RULE_BP ? sum : read(stack, sum);
 }
 
@@ -80,8 +58,8 @@ SPILE_UNWIND_INLINE int spile_step_up(struct spile_cursor* cursor, spile_word ru
   if (rule == SPILE_RULE_NONE) rule = SPILE_FRAME_POINTER_RULE;
   cursor->after_call = rule != SPILE_RULE_SIGNAL;
   if (rule == SPILE_RULE_SIGNAL) {
-    cursor->bp.saved_at = cursor->sp + SPILE_CONTEXT_BP;
-    cursor->bx.saved_at = cursor->sp + SPILE_CONTEXT_BX;
+    cursor->frame_pointer.saved_at = cursor->sp + SPILE_CONTEXT_BP;
+    cursor->other.saved_at = cursor->sp + SPILE_CONTEXT_BX;
     cursor->ip = read(stack, cursor->sp + SPILE_CONTEXT_IP);
     cursor->sp = read(stack, cursor->sp + SPILE_CONTEXT_SP);
     return cursor->ip != 0;
@@ -96,8 +74,9 @@ SPILE_UNWIND_INLINE int spile_step_up(struct spile_cursor* cursor, spile_word ru
   }
   if (end <= cursor->sp) return 0;
   if (bp_place != 0)
-    cursor->bp.saved_at = bp_place == SPILE_RULE_PLACE_MASK ? cursor->bp.value : end - bp_place * 8;
-  if (bx_place != 0) cursor->bx.saved_at = end - bx_place * 8;
+    cursor->frame_pointer.saved_at =
+        bp_place == SPILE_RULE_PLACE_MASK ? cursor->frame_pointer.value : end - bp_place * 8;
+  if (bx_place != 0) cursor->other.saved_at = end - bx_place * 8;
   cursor->sp = end;
   cursor->ip = read(stack, end - 8);
   return cursor->ip != 0;
@@ -107,8 +86,10 @@ SPILE_UNWIND_INLINE int spile_step_up(struct spile_cursor* cursor, spile_word ru
 #define SPILE_KERNEL_CODE_START 0xffffffff80000000UL
 // A function may keep data in this many bytes below the stack pointer.
 enum { SPILE_RED_ZONE = 128 };
-// The words of struct pt_regs.
+enum { SPILE_PUSHED_BY_CALL = 8 };
+// The words of struct pt_regs. A cursor starts from SPILE_SAVED_WORDS of them.
 enum {
+  SPILE_SAVED_FIRST = 0,
   SPILE_SAVED_BP = 4,
   SPILE_SAVED_BX = 5,
   SPILE_SAVED_IP = 16,
@@ -127,7 +108,7 @@ SPILE_UNWIND_INLINE void spile_start_at(struct spile_cursor* cursor, const spile
                                         spile_word sp, spile_word fp) {
   cursor->ip = pc != 0 ? pc : saved[SPILE_SAVED_IP];
   cursor->sp = pc != 0 ? sp : saved[SPILE_SAVED_SP];
-  cursor->bp.value = pc != 0 ? fp : saved[SPILE_SAVED_BP];
-  cursor->bx.value = saved[SPILE_SAVED_BX];
-  cursor->bp.saved_at = cursor->bx.saved_at = cursor->after_call = 0;
+  cursor->frame_pointer.value = pc != 0 ? fp : saved[SPILE_SAVED_BP];
+  cursor->other.value = saved[SPILE_SAVED_BX];
+  cursor->frame_pointer.saved_at = cursor->other.saved_at = cursor->after_call = 0;
 }

@@ -10,6 +10,7 @@
 #include <stdexcept>
 #include <unordered_map>
 
+#include "platform/arch/arch.hpp"
 #include "platform/base/descriptor.hpp"
 #include "platform/base/files.hpp"
 #include "platform/system/kallsyms.hpp"
@@ -112,6 +113,10 @@ std::uint64_t relocate(const ir::Address& address) {
   const std::vector<std::uint64_t> found = run_time_addresses(address);
   if (!found.empty()) return found.front();
   if (!is_loaded(address.module)) return 0;
+  // A kernel may list only its functions. Then it lacks __per_cpu_offset too, and a script can use only the
+  // distances between per-CPU variables.
+  if (address.base == "__per_cpu_start" && !run_time_addresses({"kernel", "_stext"}).empty())
+    return address.offset;
   throw std::runtime_error(fmt::format("cannot find {} of {} in /proc/kallsyms; is kernel.kptr_restrict 2?",
                                        address.base, address.module));
 }
@@ -125,7 +130,7 @@ std::uint32_t task_name_offset(const abi::Bundle& bundle) {
 }
 
 void check_running_kernel(const abi::Bundle& bundle) {
-  if (const std::string machine = system_names().machine; bundle.machine != machine) {
+  if (const std::string machine = Arch::of_this_machine().name; bundle.machine != machine) {
     throw std::runtime_error(
         fmt::format("{} was built for {}, but this machine is {}", bundle.name, bundle.machine, machine));
   }

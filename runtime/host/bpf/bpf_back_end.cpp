@@ -14,8 +14,9 @@
 namespace spile::host {
 namespace {
 
-Descriptor make_value_map(const char* name, std::size_t size) {
-  const bpf_map_create_opts options{.sz = sizeof options, .map_flags = BPF_F_MMAPABLE};
+// With BPF_F_INNER_MAP, the kernel leaves a lookup a call. See at() in runtime/bpf/port.h.
+Descriptor make_value_map(const char* name, std::size_t size, std::uint32_t flags = 0) {
+  const bpf_map_create_opts options{.sz = sizeof options, .map_flags = BPF_F_MMAPABLE | flags};
   return Descriptor(check_bpf(bpf_map_create(BPF_MAP_TYPE_ARRAY, name, sizeof(__u32), size, 1, &options),
                               "cannot allocate the script's memory in the kernel"));
 }
@@ -57,7 +58,7 @@ class BpfBackEnd final : public BackEnd {
   }
 
   Mapping map_segment(std::uint32_t number, std::size_t size) override {
-    const Descriptor segment = make_value_map("spile_segment", size);
+    const Descriptor segment = make_value_map("spile_segment", size, BPF_F_INNER_MAP);
     const int fd = segment.get();
     check_bpf(bpf_map_update_elem(segments_.get(), &number, &fd, BPF_ANY),
               "cannot add memory for the arrays");
@@ -71,7 +72,8 @@ class BpfBackEnd final : public BackEnd {
                               "cannot allocate the output buffer"));
     ring_.reset(ring_buffer__new(ring_map_.get(), on_record, this, nullptr));
     if (!ring_) throw_errno("cannot map the output buffer");
-    programs_.emplace(bundle_, arena, SharedMaps{arena_.get(), segments_.get(), ring_map_.get()});
+    programs_.emplace(bundle_, arena,
+                      SharedMaps{arena_.get(), segments_.get(), no_segments_.get(), ring_map_.get()});
     for (std::uint32_t handler = 0; handler < bundle_.handlers.size(); ++handler) {
       if (bundle_.handlers[handler].placement != abi::Placement::triggered) continue;
       triggered_[handler] =
@@ -116,12 +118,16 @@ class BpfBackEnd final : public BackEnd {
   };
 
   void make_segment_list() {
-    const Descriptor pattern = make_value_map("spile_segment", Arena::segment_bytes);
+    const Descriptor pattern = make_value_map("spile_segment", Arena::segment_bytes, BPF_F_INNER_MAP);
     const bpf_map_create_opts options{.sz = sizeof options,
                                       .inner_map_fd = static_cast<__u32>(pattern.get())};
-    segments_.reset(check_bpf(bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, "spile_segments", sizeof(__u32),
-                                             sizeof(__u32), SPILE_MAX_SEGMENTS, &options),
-                              "cannot make the list of the script's memory"));
+    const auto make_list = [&](std::uint32_t length) {
+      return check_bpf(bpf_map_create(BPF_MAP_TYPE_ARRAY_OF_MAPS, "spile_segments", sizeof(__u32),
+                                      sizeof(__u32), length, &options),
+                       "cannot make the list of the script's memory");
+    };
+    segments_.reset(make_list(SPILE_MAX_SEGMENTS));
+    no_segments_.reset(make_list(1));
   }
 
   // A negative result stops libbpf, through which no exception may pass.
@@ -140,7 +146,7 @@ class BpfBackEnd final : public BackEnd {
   }
 
   const abi::Bundle& bundle_;
-  Descriptor arena_, segments_, ring_map_;
+  Descriptor arena_, segments_, no_segments_, ring_map_;
   std::size_t ring_bytes_ = 0;
   std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_{nullptr, ring_buffer__free};
   Draining draining_;

@@ -31,7 +31,8 @@ void compute_system_call_key(Assembler& code, const LoadRequest& hook, KernelTyp
   constexpr std::int32_t last = Dispatcher::calls_per_convention - 1;
   code.call(BPF_FUNC_get_current_task_btf);
   code.load(BPF_W, saved, result,
-            types.offset_of("task_struct", "thread_info") + types.offset_of("thread_info", "status"));
+            types.offset_of("task_struct", "thread_info") +
+                types.offset_of("thread_info", arch().system_calls.flags_member));
   code.compute(BPF_AND, saved, arch().system_calls.in_32_bit_call);
   if (hook.imitated_event) {
     code.move(first, result);
@@ -40,8 +41,13 @@ void compute_system_call_key(Assembler& code, const LoadRequest& hook, KernelTyp
   } else {
     code.load(BPF_DW, first, context, 0);
   }
-  code.load(BPF_DW, second, first, arch().saved(ir::Register::system_call_number).offset);
-  code.load(BPF_W, result, first, arch().saved(ir::Register::system_call_number).offset);
+  const Arch::SavedRegister& number = arch().saved(ir::Register::system_call_number);
+  code.load(number.is_int ? BPF_W : BPF_DW, second, first, number.offset);
+  code.load(BPF_W, result, first, number.offset);
+  if (number.is_int) {
+    code.compute(BPF_LSH, second, 32);
+    code.compute(BPF_ARSH, second, 32);
+  }
   code.only_if(BPF_JGT, result, last, [&] {
     code.compute(BPF_MOV, result, last);
     if (!on_return) return;
@@ -55,6 +61,7 @@ void compute_system_call_key(Assembler& code, const LoadRequest& hook, KernelTyp
     code.compute(BPF_ADD, result, Dispatcher::calls_per_convention);
     for (const std::int32_t multiplexer :
          {arch().system_calls.socketcall_number, arch().system_calls.ipc_number}) {
+      if (multiplexer == Arch::no_such_call) continue;
       code.only_if(BPF_JEQ, second, multiplexer, [&] {
         code.load(BPF_W, result, first, arch().saved(arch().compat.system_call_arguments[0]).offset);
         code.compute(BPF_AND, result, Dispatcher::subcalls - 1);
@@ -67,7 +74,6 @@ void compute_system_call_key(Assembler& code, const LoadRequest& hook, KernelTyp
 void compute_key(Assembler& code, Dispatcher::Key key, const LoadRequest& hook, KernelTypes& types) {
   switch (key) {
     case Dispatcher::Key::probed_address:
-      // Every kind of kprobe reports the address after its breakpoint.
       code.load(BPF_DW, result, context, arch().saved(ir::Register::pc).offset);
       code.compute(BPF_ADD, result, -arch().kernel.breakpoint_size);
       break;

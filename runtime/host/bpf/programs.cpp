@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 
+#include <unistd.h>
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -43,6 +44,8 @@ std::map<std::string, Binding> bindings(const abi::Bundle& bundle, const Arena& 
   return {{"spile_arena", {BPF_PSEUDO_MAP_VALUE, static_cast<std::uint64_t>(maps.arena)}},
           {"spile_ring", map_binding(maps.ring)},
           {"spile_segments", map_binding(maps.segments)},
+          {"spile_no_segments", map_binding(maps.no_segments)},
+          {"spile_last_near_ref", {0, maps.segments >= 0 ? SPILE_SEGMENT_BASE - 1 : UINT64_MAX}},
           {"spile_site_cell", map_binding(request.site_cell)},
           {"spile_perf_events", map_binding(request.counters)},
           {"spile_has_perf_events", {0, request.counters >= 0}},
@@ -58,6 +61,7 @@ std::map<std::string, Binding> bindings(const abi::Bundle& bundle, const Arena& 
           {"spile_cpu_slots_size", {0, header.slot_size * SPILE_SLOTS_PER_CPU}},
           {"spile_last_slot", {0, header.heap - header.slot_size}},
           {"spile_record_limit", {0, abi::word_size + bundle.bpf.arena.stage_size}},
+          {"spile_page_size", {0, static_cast<std::uint64_t>(getpagesize())}},
           {"spile_sleepable", {0, request.sleepable}},
           {"spile_may_be_preempted", {0, request.may_be_preempted}},
           {"spile_site_source", {0, source}},
@@ -157,7 +161,8 @@ Programs::Linked Programs::link(const std::string& entry, const LoadRequest& req
                                   ? Binding{0, task_name_offset(bundle_)}
                                   : values.at(reference.symbol);
       bpf_insn& low = linked.code.at(at);
-      linked.code.at(at + 1).imm = low.imm + static_cast<int>(reference.offset);
+      linked.code.at(at + 1).imm =
+          low.imm + static_cast<int>(reference.offset) + static_cast<int>(binding.value >> 32);
       low.src_reg = binding.source;
       low.imm = static_cast<int>(binding.value);
     }

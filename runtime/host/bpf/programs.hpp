@@ -54,9 +54,10 @@ struct LoadRequest {
   CgroupFilter cgroup;
 };
 
-// Descriptors of the maps that every program may use. `segments` is -1 when the script has no heap.
+// Descriptors of the maps that every program may use. `segments` is -1 when the script has no heap, and so is
+// `no_segments`, which is like it but stays empty.
 struct SharedMaps {
-  int arena = -1, segments = -1, ring = -1;
+  int arena = -1, segments = -1, no_segments = -1, ring = -1;
 };
 
 struct InterruptSwitches;

@@ -34,7 +34,7 @@ bool fires_unpreempted(const std::string& name) {
                                        "rcu_*",
                                        "tlb_*",
                                        "*_msr",
-                                       "x86_*",
+                                       "*_fpu_*",
                                        "page_fault_*",
                                        "signal_*",
                                        "workqueue_*",

@@ -2,12 +2,15 @@
 
 #include <unistd.h>
 
+#include <linux/membarrier.h>
+#include <sys/syscall.h>
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <chrono>
 #include <cstring>
 
+#include "platform/arch/arch.hpp"
 #include "platform/bundle/storage.hpp"
 #include "platform/system/clock.hpp"
 #include "runtime/host/kernel/back_end.hpp"
@@ -117,6 +120,8 @@ void KernelSide::collect(std::uint64_t banks, GlobalExchange& globals) {
 
 void KernelSide::enable() {
   parts_->back_end.before_enabling_handlers();
+  // A handler that claims no slot has no barrier between this flag and the globals that it reads.
+  if (Arch::of_this_machine().reorders_memory) syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
   shared(parts_->arena.header().enabled) = 1;
 }
 

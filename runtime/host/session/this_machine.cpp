@@ -72,6 +72,7 @@ std::int64_t ThisMachine::context(ir::Context which) {
     case ir::Context::target_pid: return target_;
     case ir::Context::staprun_pid: return pid_tgid_ >> 32;
     case ir::Context::online_cpus: return sysconf(_SC_NPROCESSORS_ONLN);
+    case ir::Context::page_size: return getpagesize();
     case ir::Context::timezone_offset: return timezone_offset();
   }
   return 0;

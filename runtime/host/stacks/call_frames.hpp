@@ -8,6 +8,7 @@
 #include <map>
 #include <string_view>
 #include <vector>
+#include "platform/system/elf_file.hpp"
 
 namespace spile::host {
 
@@ -21,6 +22,9 @@ enum class FrameSection : std::uint8_t { eh_frame, debug_frame };
 
 // The rows of a 64-bit section that is loaded at `address`, in order. A damaged entry is left out.
 std::vector<RuleRow> read_call_frames(std::string_view bytes, std::uint64_t address, FrameSection kind);
+
+// The rows for code that has no description, and that a frame pointer does not lead through.
+std::vector<RuleRow> undescribed_frames(const ElfFile& file);
 
 // Where each function of an .eh_frame starts and ends.
 std::map<std::uint64_t, std::uint64_t> function_bounds(std::string_view bytes, std::uint64_t address);

@@ -6,11 +6,18 @@
 
 #include "platform/base/files.hpp"
 #include "platform/system/debug_files.hpp"
+#include "runtime/host/attach/running_kernel.hpp"
 
 namespace spile::host {
 namespace {
 
 const Arch::Kernel& layout() { return Arch::of_this_machine().kernel; }
+
+// Several symbols may share this address, and the table of names keeps only one of them.
+std::uint64_t text_start() {
+  const std::vector<std::uint64_t> found = run_time_addresses({"kernel", "_stext"});
+  return found.empty() ? layout().code_start : found[0];
+}
 
 std::string module_names() {
   std::istringstream lines(read_file_or_empty("/proc/modules"));
@@ -35,13 +42,20 @@ const Symbols& KernelNames::symbols() {
   return *symbols_;
 }
 
+// A module lies within 2 GB of the kernel's code. Where the top 4 GB hold them all, released bundles take the
+// low half of an address for its key.
+std::uint64_t KernelNames::window() {
+  constexpr std::uint64_t top = ~std::uint64_t{UINT32_MAX}, reach = std::uint64_t{1} << 31;
+  return layout().code_start >= top ? top : text_start() - reach;
+}
+
 void KernelNames::follow_modules() {
   if (module_names() != modules_) symbols_.reset();
 }
 
 Place KernelNames::place_of(std::uint64_t address, bool after_call, bool with_line) {
   Place place{.address = address, .key = address};
-  if (address >= layout().modules_start && !symbols().find(address)) follow_modules();
+  if (address >= layout().code_start && !symbols().find(address)) follow_modules();
   place.symbol = symbols().find(address - after_call);
   if (!place.symbol) place.symbol = symbols().find(address);
   if (!place.symbol) return place;
@@ -64,15 +78,15 @@ const SourceLines& KernelNames::lines() {
   for (const std::string& path : vmlinux_paths(names.release)) {
     if (!debug_file_) debug_file_ = search.at(path, build_id);
   }
-  // The image starts with its first symbol.
-  if (!symbols().entries().empty()) relocation_ = symbols().entries()[0].start - layout().linked_text;
+  if (const ElfFile::Header* text = debug_file_ ? debug_file_->find(".text") : nullptr)
+    relocation_ = text_start() - text->address;
   return lines_.emplace(debug_file_ ? debug_file_->descriptor().get() : -1);
 }
 
 Symbols KernelNames::all_lines() {
   Symbols all;
   lines().for_each([&](std::uint64_t start, std::uint64_t size, int line, std::string_view file) {
-    if (start >= layout().linked_text) all.add(start + relocation_, size, std::to_string(line), file, 0);
+    if (start >= layout().code_start) all.add(start + relocation_, size, std::to_string(line), file, 0);
   });
   all.finish();
   return all;
@@ -80,13 +94,15 @@ Symbols KernelNames::all_lines() {
 
 std::vector<spile_range> KernelNames::code_kinds() {
   std::vector<spile_range> ranges;
-  const auto add = [&](std::uint64_t start, spile_code_kind kind) {
-    if (!ranges.empty() && ranges.back().start == static_cast<unsigned>(start)) ranges.pop_back();
-    if (ranges.empty() || ranges.back().value != kind) ranges.push_back({static_cast<unsigned>(start), kind});
+  const auto add = [&, first = window()](std::uint64_t start, spile_code_kind kind) {
+    if (start - first > UINT32_MAX) return;
+    const auto key = static_cast<unsigned>(start - first);
+    if (!ranges.empty() && ranges.back().start == key) ranges.pop_back();
+    if (ranges.empty() || ranges.back().value != kind) ranges.push_back({key, kind});
   };
   const Symbols& all = symbols();
   for (const Symbols::Entry& entry : all.entries()) {
-    const bool is_core = entry.owner == all.entries()[0].owner;
+    const bool is_core = all.owners()[entry.owner] == "kernel";
     add(entry.start, is_glue(all.raw_text(entry)) ? SPILE_GLUE_CODE
                      : is_core                    ? SPILE_VMLINUX_CODE
                                                   : SPILE_OTHER_CODE);

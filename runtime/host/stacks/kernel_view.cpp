@@ -37,7 +37,7 @@ spile_kernel_layout read_layout(KernelTypes& types) {
                              .pid_numbers = types.offset_of("pid", "numbers"),
                              .upid_size = types.size_of("upid"),
                              .mm_root = mm("mm_mt") + types.offset_of("maple_tree", "ma_root"),
-                             .mm_id = mm("context.ctx_id"),
+                             .mm_id = mm(Arch::of_this_machine().kernel.address_space_id),
                              .mm_vdso = mm("context.vdso"),
                              .mm_start_stack = mm("start_stack"),
                              .mm_code_pages = mm("exec_vm"),

@@ -74,6 +74,8 @@ std::vector<spile_range> ProgramFile::unwind_rules() const {
   const std::vector<RuleRow> others =
       read_call_frames(elf->contents(".debug_frame"), 0, FrameSection::debug_frame);
   if (!others.empty()) rows = merge_rows(rows, others);
+  if (const std::vector<RuleRow> known = undescribed_frames(*elf); !known.empty())
+    rows = merge_rows(known, rows);
   std::vector<spile_range> rules;
   rules.reserve(rows.size());
   for (const RuleRow& row : rows) {

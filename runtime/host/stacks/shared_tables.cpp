@@ -40,6 +40,7 @@ SharedTables::SharedTables(Arena& arena, std::uint32_t most_frames)
 
 void SharedTables::open_for_users(const spile_kernel_layout& layout) {
   state_.layout = layout;
+  state_.page_shift = std::countr_zero(static_cast<unsigned>(getpagesize()));
   state_.files = arena_.allocate((SPILE_FILE_SLOTS + SPILE_FILE_PROBES) * sizeof(spile_range));
   state_.seen = arena_.allocate(SPILE_SEEN_SLOTS * word_size);
   state_.queue = arena_.allocate(SPILE_QUEUE_SIZE + sizeof(spile_stack_notice) +
@@ -119,13 +120,14 @@ spile_word SharedTables::add_owner(std::string_view path) {
   return add_label({.start = static_cast<unsigned>(path.substr(0, longest_label).rfind('/') + 1)}, path);
 }
 
-spile_word SharedTables::add_labels(const Symbols& symbols) {
+spile_word SharedTables::add_labels(const Symbols& symbols, std::uint64_t window) {
   std::vector<spile_link> owners;
   for (const std::string& owner : symbols.owners()) owners.push_back(link_to(add_owner(owner)));
   std::vector<spile_range> ranges;
   for (const Symbols::Entry& entry : symbols.entries()) {
-    const auto start = static_cast<unsigned>(entry.start);
-    if (!ranges.empty() && ranges.back().start > start) break;  // past 4 GB
+    if (entry.start - window > UINT32_MAX) continue;
+    const auto start = static_cast<unsigned>(entry.start - window);
+    if (!ranges.empty() && ranges.back().start > start) break;
     if (!ranges.empty() && ranges.back().start == start) ranges.pop_back();
     const spile_word label = add_label({start, entry.size, 0, owners[entry.owner]}, symbols.text(entry));
     ranges.push_back({start, link_to(label)});

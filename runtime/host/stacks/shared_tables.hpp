@@ -26,7 +26,7 @@ class SharedTables {
 
   // These give a table. The ranges are in order.
   spile_word add_ranges(std::vector<spile_range> ranges);
-  spile_word add_labels(const Symbols& symbols);
+  spile_word add_labels(const Symbols& symbols, std::uint64_t window = 0);
   [[nodiscard]] spile_word look_up(spile_word table, spile_word key) const;
 
   // Gives its ref.

@@ -6,6 +6,10 @@
 // Words of struct pt_regs: r14 and r13.
 enum { SAVED_GOROUTINE = 1, SAVED_BYTECODE = 2 };
 enum { GOROUTINE_FROM_THREAD_POINTER = -8 };
+// pthread_self() is the thread pointer with every C library.
+enum { MOST_BYTES_FROM_PTHREAD = 0 };
+
+#define KNOWS_HOTSPOT_FRAMES 1
 
 // Words of an interpreted frame, from its frame pointer.
 enum { INTERPRETED_CALLERS_SP = -1, INTERPRETED_METHOD = -3, INTERPRETED_BYTECODE = -8 };
@@ -14,7 +18,7 @@ enum { INTERPRETED_CALLERS_SP = -1, INTERPRETED_METHOD = -3, INTERPRETED_BYTECOD
 enum frame_state { ONLY_RETURN_ADDRESS, FRAME_POINTER_PUSHED, FRAME_POINTER_NOT_SAVED, WHOLE_FRAME };
 
 INLINE word frame_pointer(struct spile_cursor* cursor) {
-  return spile_kept_value(&cursor->bp, read_stack, 0);
+  return spile_kept_value(&cursor->frame_pointer, read_stack, 0);
 }
 
 // By the instruction that comes next, and the byte before it. A prologue touches the stack, pushes rbp and

@@ -1,6 +1,8 @@
 // The registers of x86-64, without the kernel's headers.
 #pragma once
 
+enum { SPILE_REORDERS_MEMORY = 0 };
+
 // The kernel's pt_regs.
 struct spile_registers {
   long r15, r14, r13, r12, bp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, ip, cs, flags, sp, ss;
@@ -9,8 +11,8 @@ struct spile_registers {
 // The members that have a role, here and in pt_regs.
 #define SPILE_PC ip
 #define SPILE_SP sp
-#define SPILE_RESULT ax
 #define SPILE_FIRST_ARGUMENT di
+#define SPILE_THIRD_ARGUMENT dx
 #define SPILE_SYSTEM_CALL_NUMBER orig_ax
 
 // At a kernel function's entry. The arguments past the sixth are above the return address.

@@ -16,9 +16,9 @@ struct packet_probe {
 // abi::PacketEvent says where the handler finds its $variables.
 static unsigned on_packet(void* probe, struct sk_buff* packet, const struct nf_hook_state* state) {
   const void* arguments[] = {packet, state};
-  struct pt_regs variables = {.SPILE_FIRST_ARGUMENT = (long)arguments, .SPILE_RESULT = NF_ACCEPT};
+  struct pt_regs variables = {.SPILE_FIRST_ARGUMENT = (long)arguments, .SPILE_THIRD_ARGUMENT = NF_ACCEPT};
   spile_fire(probe, &variables, NULL);
-  return variables.SPILE_RESULT;
+  return variables.SPILE_THIRD_ARGUMENT;
 }
 
 static void leave_hook(struct spile_probe* probe) {

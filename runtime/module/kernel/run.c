@@ -11,9 +11,9 @@
 enum { OVERLOAD = 9 };                           // an ir::Fault
 enum { FREE_TURNS = 1 << 25, TURNS_SHIFT = 6 };  // loops may take this many turns, and 64 for each action
 
-static_assert(sizeof(struct spile_registers) == sizeof(struct pt_regs));
-static_assert(offsetof(struct spile_registers, SPILE_FIRST_ARGUMENT) ==
-              offsetof(struct pt_regs, SPILE_FIRST_ARGUMENT));
+static_assert(sizeof(struct spile_registers) <= sizeof(struct pt_regs));
+static_assert(offsetof(struct spile_registers, SPILE_SYSTEM_CALL_NUMBER) ==
+              offsetof(struct pt_regs, SPILE_SYSTEM_CALL_NUMBER));
 
 bool spile_is_closing;
 struct spile_misses* spile_misses;
@@ -33,6 +33,7 @@ static DEFINE_RAW_SPINLOCK(sleepable_runs_lock);
 
 spile_word spile_pid_tgid(void) { return (spile_word)current->tgid << 32 | current->pid; }
 spile_word spile_cpu(void) { return raw_smp_processor_id(); }
+spile_word spile_page_size(void) { return PAGE_SIZE; }
 spile_word spile_task(void) { return (spile_word)current; }
 spile_word spile_monotonic_ns(void) { return ktime_get_mono_fast_ns(); }
 

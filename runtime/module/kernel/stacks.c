@@ -1,9 +1,8 @@
 // The frames of the kernel's stack. User stacks and names are the work of runtime/library.
-#include <asm/unwind.h>
-#include <linux/module.h>
 #include <linux/sched/task_stack.h>
 
 #include "platform/bundle/stacks.h"
+#include "runtime/module/kernel/arch.h"
 #include "runtime/module/kernel/parts.h"
 
 spile_word spile_user_registers(void) { return (spile_word)task_pt_regs(current); }
@@ -13,21 +12,8 @@ void spile_forget_stacks(spile_word work_ref) {
   work->kernel_count = work->user_count = SPILE_NOT_UNWOUND;
 }
 
-// Without registers, it starts at the first caller outside this module. Gives the number of frames.
-static spile_word save_frames(struct pt_regs* registers, spile_word* frames, spile_word most) {
-  spile_word count = 0;
-  if (registers) frames[count++] = registers->SPILE_PC;
-  struct unwind_state state;
-  for (unwind_start(&state, current, registers, NULL); count < most && !unwind_done(&state);
-       unwind_next_frame(&state)) {
-    const unsigned long address = unwind_get_return_address(&state);
-    if (address == 0) break;
-    if (count != 0 || !within_module(address, THIS_MODULE)) frames[count++] = address;
-  }
-  return count;
-}
-
-void spile_unwind_kernel(const struct spile_run* run, spile_word work_ref, long adjustment, long has_glue) {
+void spile_unwind_kernel(const struct spile_run* run, spile_word work_ref, long adjustment, long has_glue,
+                         long caller) {
   struct spile_stack_work* work = spile_near(work_ref);
   if ((long)work->kernel_count >= 0) return;
   const struct spile_stacks* shared = spile_near(spile_arena.stacks);
@@ -39,5 +25,6 @@ void spile_unwind_kernel(const struct spile_run* run, spile_word work_ref, long 
       is_in_kernel ? save_frames(registers, frames, shared->most_frames + SPILE_GLUE_FRAMES) : 0;
   work->kernel_adjustment = adjustment;
   work->kernel_has_glue = has_glue;
+  work->kernel_caller = caller;
   spile_trim_kernel_frames(work_ref, count * sizeof *frames, SPILE_GLUE_CODE);
 }

@@ -72,10 +72,21 @@ static void hold_owner_capability(bool held) {
 // If its mounter may, the overlay opens every file with O_NOATIME. The host refuses that to an ordinary
 // user for other people's files. Such a user's share shows by its root, which then belongs to nobody.
 static void mount_overlay(void) {
+  char** programs = read_list(VM_PROGRAMS_FILE);
+  const char* options = "lowerdir=/host,upperdir=/scratch/upper,workdir=/scratch/work";
+  if (*programs) {
+    // No layer may lie within another, so this one gets a file system of its own.
+    options = "lowerdir=/foreign:/host,upperdir=/scratch/upper,workdir=/scratch/work";
+    char* inner = NULL;
+    must(asprintf(&inner, "lowerdir=/host%s:/scratch/empty", *programs), *programs);
+    must(mkdir("/scratch/empty", 0755), "/scratch/empty");
+    mount_new("overlay", "overlay", "/foreign", inner);
+    free(inner);
+  }
   struct stat share;
   must(stat("/host", &share), "/host");
   hold_owner_capability(share.st_uid == 0);
-  mount_new("overlay", "overlay", "/root", "lowerdir=/host,upperdir=/scratch/upper,workdir=/scratch/work");
+  mount_new("overlay", "overlay", "/root", options);
   hold_owner_capability(true);
 }
 

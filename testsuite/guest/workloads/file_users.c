@@ -63,14 +63,14 @@ static long read_slowly(char* buffer) {
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
   char* buffer =
-      mmap(NULL, 2L * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_32BIT, -1, 0);
+      mmap(NULL, 2L * size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | LOW_ADDRESSES, -1, 0);
   int file = make("read", size);
   while (MUST(read(file, buffer, 3000)) > 0) {
   }
   close(file);
   MUST(pread(make("pread", size), buffer, 2L * size, 0));
   MUST(readv(make("readv", size), (struct iovec[]){{buffer, 1}, {buffer, size}}, 2));
-  MUST(system_call_32(3, make("32-bit", size), (long)buffer, size));
+  MUST(read_as_32_bit(make("32-bit", size), buffer, size));
 
   file = make("dup", size);
   const int copy = dup(file);

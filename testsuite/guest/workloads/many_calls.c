@@ -76,7 +76,7 @@ static void use_sockets(void) {
       CALL(setsockopt, BAD, 6, 1, OUT, 4);
   CALL(getsockopt, BAD, 1, 4, OUT, OUT + 64), CALL(sendto, BAD, TEXT("hello"), 5, 0x4040, loopback, 16);
   CALL(recvfrom, BAD, OUT, 50, 2, 0, 0), CALL(sendmsg, BAD, OUT, 0x40), CALL(recvmsg, BAD, OUT, 0x100);
-#ifndef __x86_64__
+#ifdef __i386__
   CALL(socketcall, 3, LIST(BAD + 1, loopback, 16)), CALL(socketcall, 4, LIST(BAD + 1, 5));
   CALL(socketcall, 9, LIST(BAD + 1, TEXT("hello"), 4, 0x40)), CALL(ipc, 13, 0x1235, 0),
       CALL(ipc, 22, 0, 0, 0, PAGE);
@@ -85,11 +85,17 @@ static void use_sockets(void) {
 
 // Calls whose arguments lie in other registers in the two conventions.
 static void use_wide_offsets(void) {
-#ifdef __x86_64__
+#ifdef __LP64__
   CALL(pread64, BAD, OUT, 9, 0x500000006), CALL(pwrite64, BAD, TEXT("abc"), 3, 0x500000007);
   CALL(fallocate, BAD, 1, 0x100000002, 0x300000004), CALL(readahead, BAD, 0x100000002, 3);
   CALL(fadvise64, BAD, 0x100000002, 3, 4), CALL(sync_file_range, BAD, 0x100000002, 3, 2);
   CALL(mmap, 0, 4096, 3, 0x22, -1, 0), CALL(newfstatat, HERE, NOWHERE, OUT, 0x100), CALL(accept, BAD, 0, 0);
+#elif defined(__arm__)
+  // A pair of registers starts at an even one.
+  CALL(pread64, BAD, OUT, 9, 0, 6, 5), CALL(pwrite64, BAD, TEXT("abc"), 3, 0, 7, 5),
+      CALL(fallocate, BAD, 1, 2, 1, 4, 3);
+  CALL(readahead, BAD, 0, 2, 1, 3), CALL(mmap2, 0, 4096, 3, 0x22, -1, 0), CALL(ftruncate64, BAD, 0, 2, 1);
+  CALL(fstatat64, HERE, NOWHERE, OUT, 0x100), CALL(clock_nanosleep_time64, 1, 1, LIST(1, 0, 6, 0), 0);
 #else
   CALL(pread64, BAD, OUT, 9, 6, 5), CALL(pwrite64, BAD, TEXT("abc"), 3, 7, 5),
       CALL(fallocate, BAD, 1, 2, 1, 4, 3);
@@ -101,7 +107,7 @@ static void use_wide_offsets(void) {
 #endif
 }
 
-__attribute__((force_align_arg_pointer)) void start(void) {
+ENTRY void start(void) {
   space[0] = 0;
   CALL(close_range, 3, 1000, 0);
   use_paths(), use_descriptors(), use_memory(), use_tasks(), use_sockets(), use_wide_offsets();

@@ -4,7 +4,7 @@
 
 #define BY_NUMBER(number, ...) call(number, (const long[6]){__VA_ARGS__})
 
-__attribute__((force_align_arg_pointer)) void start(void) {
+ENTRY void start(void) {
   const long name = TEXT("user.a");
   BY_NUMBER(463, HERE, OTHER, 0x100, name, INTS(PAGE, 0, 5, 1), 16);
   BY_NUMBER(464, BAD, OTHER, 0, name, INTS(PAGE, 0, 9, 0), 16);

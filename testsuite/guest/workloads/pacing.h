@@ -45,7 +45,17 @@ static inline pid_t fork_as(const char* name) {
   return child;
 }
 
+#ifdef __x86_64__
 static inline long system_call_32(long number, long first, long second, long third) {
   __asm__ volatile("int $0x80" : "+a"(number) : "b"(first), "c"(second), "d"(third) : "memory");
   return number;
 }
+#define read_as_32_bit(file, buffer, size) system_call_32(3, file, (long)(buffer), size)
+#define poll_as_32_bit(ms) system_call_32(168, 0, 0, ms)
+#define LOW_ADDRESSES MAP_32BIT
+#else
+// Only on x86 can a 64-bit program make the calls of 32-bit ones.
+#define read_as_32_bit read
+#define poll_as_32_bit(ms) poll(NULL, 0, ms)
+#define LOW_ADDRESSES 0
+#endif

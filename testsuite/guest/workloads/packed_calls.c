@@ -48,7 +48,7 @@ static void use_signals_and_timers(void) {
   CALL(timer_settime, BAD, 1, LIST(1, 2000, 3, 4000), 0),
       CALL(timerfd_settime, BAD, 1, LIST(1, 2000, 3, 4000), 0);
   CALL(futex, UNREADABLE, 0x189, 3, LIST(1, 2), 0, -1), CALL(futex, UNREADABLE, 0x109, 3, 0, 0, 1);
-#ifndef __x86_64__
+#ifndef __LP64__
   CALL(sigaction, 9, LIST(PAGE, 0x4002, 0x10000000, 0), 0), CALL(sigaction, 9, LIST(1, 0, 0, 0), 0);
 #endif
 }
@@ -69,7 +69,7 @@ static void use_memory(void) {
       CALL(msgctl, BAD, 2, 0);
   CALL(set_mempolicy, 0x8002, UNREADABLE, 8), CALL(mbind, PAGE, 4096, 0x4003, UNREADABLE, 8, 1);
   CALL(memfd_create, UNREADABLE, 0x54000004), CALL(shmget, 0x1234, 0, 04600);
-#ifdef __x86_64__
+#ifdef __LP64__
   CALL(mmap, 0, 0, 3, 0x54040022, -1, 0), CALL(mmap, 0, 0, 1, 3, BAD, 3 * 4096);
 #else
   CALL(mmap2, 0, 0, 3, 0x54040022, -1, 0), CALL(mmap2, 0, 0, 1, 3, BAD, 3);
@@ -77,7 +77,7 @@ static void use_memory(void) {
 #endif
 }
 
-__attribute__((force_align_arg_pointer)) void start(void) {
+ENTRY void start(void) {
   use_keys(), control_the_process(), use_signals_and_timers(), use_files(), use_memory();
   CALL(exit_group, 0);
 }

@@ -23,7 +23,7 @@ static timer_t posix_timer;
 static sigset_t alarm_only;
 
 static void in_poll(void) { poll(NULL, 0, ms); }
-static void in_poll_32(void) { system_call_32(168, 0, 0, ms); }
+static void in_poll_32(void) { poll_as_32_bit(ms); }
 static void in_select(void) { select(0, NULL, NULL, NULL, &(struct timeval){0, ms * 1000L}); }
 static void in_epoll(void) { epoll_wait(epoll, &(struct epoll_event){0}, 1, ms); }
 static void in_sleep(void) { nanosleep(&period, NULL); }

@@ -180,8 +180,9 @@ TEST_CASE("a kernel's DWARF, its symbol map and the BTF in its boot image agree"
   INFO(release);
   shell(fmt::format("mkdir -p plain/boot && ln -sf {} plain/boot/",
                     kernel_file(release, "/boot/vmlinuz-" + release)));
-  Catalog full({release});
-  Catalog plain({release, scratch() + "/plain"});
+  const Arch& arch = Arch::of_release(release, Arch::of_this_machine());
+  Catalog full({release, "", &arch});
+  Catalog plain({release, scratch() + "/plain", &arch});
   Binary& dwarf = full.kernel().image();
   Binary& btf = plain.kernel().image();
   REQUIRE(dwarf.has_dwarf());
@@ -215,7 +216,7 @@ TEST_CASE("a kernel's DWARF, its symbol map and the BTF in its boot image agree"
   CHECK(btf.find_enumerator("TCP_LISTEN") == 10);
   CHECK(dwarf.relocatable(read.entry)->base == "_stext");
   // Linux 6.15 stopped linking per-CPU variables at 0, so that they now move with the kernel.
-  const bool is_old = strverscmp(release.c_str(), "6.15") < 0;
+  const bool is_old = strverscmp(release.c_str(), "6.15") < 0 && &arch == &Arch::named("x86_64");
   CHECK(dwarf.relocatable(dwarf.find_symbols("runqueues").at(0).address).has_value() == !is_old);
 
   // Each call has a second, nested DWARF entry for the part that GCC split off and inlined again.

@@ -46,16 +46,6 @@ std::optional<std::vector<Word>> words_of(const CType& type) {
   return words;
 }
 
-std::uint64_t alignment_of(const CType& declared) {
-  const CType& type = declared.stripped();
-  if (type.kind == CType::Kind::array) return alignment_of(*type.target);
-  if (!type.is_record()) return type.size();
-  std::uint64_t alignment = 1;
-  for (const Member& member : type.body().members)
-    alignment = std::max(alignment, alignment_of(*member.type));
-  return alignment;
-}
-
 bool is_returned_in_memory(const CType& result, bool is_64_bit) {
   const CType& type = result.stripped();
   return type.is_record() && (!is_64_bit || type.body().is_passed_by_reference || !words_of(type));

@@ -3,132 +3,16 @@
 #include <dwarf.h>
 
 #include <algorithm>
-#include <cstring>
 #include <stdexcept>
 #include <unordered_map>
 
-#include "platform/bundle/x86_64/unwind.h"
+#include "runtime/host/stacks/arch.hpp"
 
 namespace spile::host {
 namespace {
 
-enum Column : std::uint8_t { bx_column = 3, bp_column = 6, sp_column = 7, return_column = 16 };
-
-// Throws std::out_of_range at the end of its bytes.
-class Reader {
- public:
-  Reader(std::string_view bytes, std::uint64_t address) : bytes_(bytes), address_(address) {}
-
-  [[nodiscard]] bool at_end() const { return bytes_.empty(); }
-  [[nodiscard]] std::uint64_t address() const { return address_; }
-  [[nodiscard]] std::string_view rest() const { return bytes_; }
-
-  Reader part(std::uint64_t size) {
-    if (size > bytes_.size()) throw std::out_of_range("call frame information");
-    const Reader taken(bytes_.substr(0, size), address_);
-    bytes_.remove_prefix(size);
-    address_ += size;
-    return taken;
-  }
-
-  template <typename Number>
-  Number fixed() {
-    Number number = 0;
-    std::memcpy(&number, part(sizeof number).bytes_.data(), sizeof number);
-    return number;
-  }
-
-  std::uint8_t byte() { return fixed<std::uint8_t>(); }
-
-  std::uint64_t leb(bool is_signed = false) {
-    std::uint64_t number = 0;
-    for (unsigned shift = 0;; shift = std::min(shift + 7, 63U)) {
-      const std::uint64_t next = byte();
-      number |= (next & 0x7f) << shift;
-      if (next >= 0x80) continue;
-      return is_signed && next >= 0x40 && shift < 57 ? number | UINT64_MAX << (shift + 7) : number;
-    }
-  }
-
-  std::uint64_t pointer(std::uint8_t encoding) {
-    const std::uint64_t base = (encoding & 0x70) == DW_EH_PE_pcrel ? address_ : 0;
-    switch (encoding & 0xf) {
-      case DW_EH_PE_uleb128: return base + leb();
-      case DW_EH_PE_sleb128: return base + leb(true);
-      case DW_EH_PE_udata2: return base + fixed<std::uint16_t>();
-      case DW_EH_PE_sdata2: return base + fixed<std::int16_t>();
-      case DW_EH_PE_udata4: return base + fixed<std::uint32_t>();
-      case DW_EH_PE_sdata4: return base + fixed<std::int32_t>();
-      default: return base + fixed<std::uint64_t>();
-    }
-  }
-
- private:
-  std::string_view bytes_;
-  std::uint64_t address_;
-};
-
-// Offsets wrap, so that no file can cause an overflow.
-struct Row {
-  std::uint32_t kind = SPILE_RULE_LAST;
-  std::uint64_t offset = 0;
-  std::uint32_t bp = 0, bx = 0, return_address = 0;  // words below the CFA
-
-  [[nodiscard]] std::uint32_t rule() const {
-    const auto words = static_cast<std::int64_t>(offset) / 8;
-    if (kind == SPILE_RULE_LAST || return_address != 1 || offset % 8 != 0) return SPILE_RULE_LAST;
-    if (words != static_cast<std::int16_t>(words)) return large_rule();
-    return kind | bp << SPILE_RULE_BP_SHIFT | bx << SPILE_RULE_BX_SHIFT |
-           static_cast<std::uint32_t>(words) << SPILE_RULE_OFFSET_SHIFT;
-  }
-
-  [[nodiscard]] std::uint32_t large_rule() const {
-    const std::uint64_t words = offset / 8;
-    if (kind != SPILE_RULE_SP || words > UINT32_MAX >> SPILE_LARGE_OFFSET_SHIFT ||
-        std::max(bp, bx) > SPILE_LARGE_PLACE_MASK)
-      return SPILE_RULE_TOO_LARGE;
-    return SPILE_RULE_LAST | bp << SPILE_RULE_BP_SHIFT | bx << SPILE_LARGE_BX_SHIFT |
-           words << SPILE_LARGE_OFFSET_SHIFT;
-  }
-
-  void set_base(std::uint64_t column) {
-    kind = column == sp_column   ? SPILE_RULE_SP
-           : column == bp_column ? SPILE_RULE_BP
-           : column == bx_column ? SPILE_RULE_BX
-                                 : SPILE_RULE_LAST;
-  }
-
-  std::uint32_t* place_of(std::uint64_t column) {
-    return column == bp_column       ? &bp
-           : column == bx_column     ? &bx
-           : column == return_column ? &return_address
-                                     : nullptr;
-  }
-
-  void set_place(std::uint64_t column, std::uint32_t value) {
-    if (std::uint32_t* place = place_of(column)) *place = value;
-  }
-
-  void save(std::uint64_t column, std::uint64_t at) {
-    set_place(column, -at / 8 < SPILE_RULE_PLACE_MASK ? -at / 8 : 0);
-  }
-
-  // Of all expressions, compilers, linkers and OpenSSL use these three.
-  void set_expression(Reader code) {
-    const std::uint8_t base = code.byte();
-    kind = SPILE_RULE_LAST;
-    if (base != DW_OP_breg6 && base != DW_OP_breg7) return;
-    offset = code.leb(true);
-    const std::string_view rest = code.rest();
-    if (base == DW_OP_breg6 && rest == "\x06") kind = SPILE_RULE_AT_BP;
-    if (base == DW_OP_breg7 && rest == "\x06\x23\x08") kind = SPILE_RULE_AT_SP;
-    // rsp + 8 + (((rip & 15) >= N) << 3)
-    if (base == DW_OP_breg7 && rest.size() == 9 && rest.ends_with("\x2a\x33\x24\x22")) {
-      kind = SPILE_RULE_PLT;
-      offset = static_cast<std::uint64_t>(rest[4] - DW_OP_lit0) * 8;
-    }
-  }
-};
+using Reader = FrameReader;
+using Row = FrameRow;
 
 // A CIE.
 struct Common {
@@ -158,10 +42,7 @@ class Program {
     address_ += bytes;
   }
 
-  void restore(std::uint64_t column) {
-    Row first = common_.first_row;
-    if (const std::uint32_t* place = first.place_of(column)) row_.set_place(column, *place);
-  }
+  void restore(std::uint64_t column) { row_.restore(column, common_.first_row); }
 
   void step(Reader& code) {
     const std::uint8_t op = code.byte();
@@ -183,6 +64,8 @@ class Program {
       case DW_CFA_def_cfa_register: return row_.set_base(code.leb());
       case DW_CFA_def_cfa_expression: return row_.set_expression(code.part(code.leb()));
       case DW_CFA_GNU_args_size: code.leb(); return;
+      // A signature is always taken off a return address, so it does not matter whether there is one.
+      case DW_CFA_AARCH64_negate_ra_state:
       case DW_CFA_nop: return;
       default: return set_register(op, code.leb(), code);
     }
@@ -194,15 +77,12 @@ class Program {
       case DW_CFA_offset_extended_sf: return row_.save(column, code.leb(true) * common_.data_unit);
       case DW_CFA_restore_extended: return restore(column);
       case DW_CFA_expression:
-      case DW_CFA_val_expression: {
-        const bool at_bp = code.part(code.leb()).rest() == std::string_view("\x76\0", 2);
-        return row_.set_place(column, at_bp && column == bp_column ? SPILE_RULE_PLACE_MASK : 0);
-      }
+      case DW_CFA_val_expression: return row_.save_by_expression(column, code.part(code.leb()).rest());
       case DW_CFA_register:
       case DW_CFA_val_offset:
       case DW_CFA_val_offset_sf: code.leb(); [[fallthrough]];
-      case DW_CFA_undefined:
-      case DW_CFA_same_value: return row_.set_place(column, 0);
+      case DW_CFA_undefined: return row_.forget(column, true);
+      case DW_CFA_same_value: return row_.forget(column, false);
       default: throw std::out_of_range("call frame instruction");
     }
   }

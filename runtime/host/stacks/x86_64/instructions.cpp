@@ -1,8 +1,12 @@
+// What staprun must find in machine code.
 #include <cstring>
 
+#include "runtime/host/stacks/call_frames.hpp"
 #include "runtime/host/stacks/runtimes.hpp"
 
 namespace spile::host {
+
+std::vector<RuleRow> undescribed_frames(const ElfFile& /*file*/) { return {}; }
 
 // The instruction is `movq $VALUE, DISTANCE(%rip)`.
 void store_constants(LoadedImage& image, std::uint64_t first, std::uint64_t end) {
