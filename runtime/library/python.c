@@ -1,4 +1,5 @@
 // Finds the Python frames of the current thread, in CPython's own structures.
+#include "runtime/library/arch_frames.h"
 #include "runtime/library/language_library.h"
 
 // What is the same in every version. CPython's headers name these members.
@@ -20,7 +21,7 @@ INLINE word of_code(ref state, word offset) { return *near_word(state + SPILE_LA
 word spile_frame_of_thread(ref state_ref, word thread, word id) {
   struct spile_language_work* state = near(state_ref);
   const struct spile_python_layout* layout = layout_of(state_ref);
-  if (thread == 0 || spile_user_word(thread + layout->thread_id) != id) return 0;
+  if (thread == 0 || id - spile_user_word(thread + layout->thread_id) > MOST_BYTES_FROM_PTHREAD) return 0;
   state->c_frame = spile_user_word(thread + layout->thread_frame);
   return layout->has_c_frames ? spile_user_word(state->c_frame + layout->c_frame_current) : state->c_frame;
 }
@@ -42,7 +43,7 @@ static long try_thread(word index, const struct loop_constants* constants) {
   return stop_if(state->frame != 0);
 }
 
-// CPython knows a thread by pthread_self(), which is the thread pointer with every C library.
+// CPython knows a thread by pthread_self(), which the thread pointer leads to.
 word spile_python_frame(ref work_ref) {
   const ref state_ref = language_state(work_ref);
   struct spile_language_work* state = near(state_ref);
@@ -72,7 +73,12 @@ word spile_python_code_key(ref state, word code) {
   word key = spile_hash_word(process_key(state, code), (unsigned)of_code(state, layout->code_first_line));
   if (layout->code_version != 0) return spile_hash_word(key, (unsigned)of_code(state, layout->code_version));
   key = spile_hash_object(state, key, of_code(state, CODE_QUALIFIED_NAME), SHORTEST_STRING);
-  key = spile_hash_object(state, key, of_code(state, CODE_FILE), SHORTEST_STRING);
+  // A name cannot change while this thread's frames hold it, and a caller is mostly in the same file.
+  struct spile_language_work* work = near(state);
+  const word file = of_code(state, CODE_FILE);
+  if (work->last_file != file) work->last_file_hash = spile_hash_object(state, 0, file, SHORTEST_STRING);
+  work->last_file = file;
+  key = spile_hash_word(key, work->last_file_hash);
   return spile_hash_object(state, key, of_code(state, CODE_LINES), SHORTEST_BYTES);
 }
 
@@ -190,7 +196,7 @@ unreadable:
 word spile_unwind_python(ref work_ref) {
   const ref state_ref = language_state(work_ref);
   struct spile_language_work* state = near(state_ref);
-  state->count = state->anchor = state->outer_frame = 0;
+  state->count = state->anchor = state->outer_frame = state->last_file = 0;
   if (!spile_begin_group(state_ref, 0)) return 0;
   return REPEAT(2 * spile_most_mixed_frames(shared_state()->most_frames), next_python_frame, state_ref, 0);
 }
