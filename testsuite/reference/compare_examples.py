@@ -72,7 +72,7 @@ def record(name: str, rule: Rule, results: Path) -> None:
     command: list[Word] = [subject(), *(["computing"] if rule.computes else [])]
     for together in [{tool: path} for tool, path in scripts.items()] if rule.apart else [scripts]:
         systemtap.watch(guest(rule.two_cpus), together, command, results,
-                        before=30 if rule.two_cpus else 2, after=rule.after, file=rule.file)
+                        after=rule.after, file=rule.file, assignments=rule.assignments.split())
 
 
 def verdict(rule: Rule, results: Path) -> tuple[str, list[str]]:
@@ -84,6 +84,8 @@ def verdict(rule: Rule, results: Path) -> tuple[str, list[str]]:
         for path in (results / f"{tool}.{'file' if rule.file else 'out'}" for tool in ("systemtap", "spile")))
     if (results / "spile.status").read_text() != "0\n":
         return "FAILED", (results / "spile.err").read_text().splitlines()
+    if rule.explained:
+        return ("differs as explained", []) if theirs != ours and ours else ("DOES NOT DIFFER AS EXPLAINED", [])
     if theirs != ours:
         return "DIFFERS", list(difflib.unified_diff(theirs, ours, "SystemTap", "Spile", n=0, lineterm=""))
     if not theirs:
@@ -98,16 +100,20 @@ def main() -> int:
     arguments = parser.parse_args()
     folder = arguments.keep or new_folder()
     verdicts: Counter[str] = Counter()
-    for name, rule in RULES.items():
-        if not any(part in name for part in arguments.names or [""]):
-            continue
+    chosen = {name: rule for name, rule in RULES.items() if any(part in name for part in arguments.names or [""])}
+    # A guest that counts instructions takes a whole core while it waits, so the modules are built before it boots.
+    for name, rule in chosen.items():
+        systemtap.module(command_line(name, rule))
+    for name, rule in sorted(chosen.items(), key=lambda item: item[1].two_cpus):
+        if rule.two_cpus and guest.cache_info().currsize != 0:
+            guest(False).stop()
         if not (folder / name).exists():
             record(name, rule, folder / name)
         outcome, details = verdict(rule, folder / name)
         verdicts[outcome] += 1
         print(f"{name:38} {outcome}", *(line[:200] for line in details[:12]), sep="\n    ", flush=True)
     print("", *(f"{count:4} {outcome}" for outcome, count in verdicts.most_common()), sep="\n")
-    return int(not verdicts or not all(outcome.startswith("same") for outcome in verdicts))
+    return int(not verdicts or any(outcome.isupper() for outcome in verdicts))
 
 
 if __name__ == "__main__":

@@ -52,11 +52,11 @@ def module(words: Sequence[Word]) -> Optional[Path]:
 
 
 def watch(guest: Guest, scripts: dict[str, Path], command: Sequence[Word], results: Path, *, before: float = 2,
-          after: float = 0, file: str = "") -> None:
+          after: float = 0, file: str = "", assignments: Sequence[str] = ()) -> None:
     """Has each tool's script watch one run of `command`. What a tool printed is then in `results`, under its name."""
     tools = [str(word) for tool, script in scripts.items() for word in (tool, RUNNERS[tool], script)]
     folder = new_folder()
-    settings = {"BEFORE": before, "AFTER": after, "FILE": file, "RESULTS": folder}
+    settings = {"BEFORE": before, "AFTER": after, "FILE": file, "RESULTS": folder, "SETTINGS": " ".join(assignments)}
     guest.run(["env", *(f"{name}={value}" for name, value in settings.items()), Path(__file__).with_name("watch"),
                *tools, "--", *command], timeout=1200)
     shutil.copytree(folder, results, dirs_exist_ok=True)
