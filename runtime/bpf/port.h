@@ -50,6 +50,15 @@ INLINE word opaque(word value) {
 // For a ref within the arena. SPILE_WINDOW bytes can be used at the result.
 INLINE void* near(ref place) { return (char*)&spile_arena + bounded(place, LOAD_TIME(last_window)); }
 
+// Without a heap, no ref is far. Linux 6.1 sees that only if the known value is on the right of the comparison,
+// so LLVM must not turn it round.
+INLINE int is_far(ref place) {
+  asm goto("if %0 > %1 goto %l2" : : "r"(place), "r"(LOAD_TIME(last_near_ref)) : : far);
+  return 0;
+far:
+  return 1;
+}
+
 // For any ref.
 //
 // The kernel copies the whole program each time that it writes a lookup out in place, which would be most of
@@ -57,7 +66,7 @@ INLINE void* near(ref place) { return (char*)&spile_arena + bounded(place, LOAD_
 // a ref that cannot exist.
 INLINE void* at(ref place) {
   const ref impossible = -1;
-  if (__builtin_expect(place > LOAD_TIME(last_near_ref), 0)) {
+  if (is_far(place)) {
     const __u32 number = (place - SPILE_SEGMENT_BASE) >> SPILE_SEGMENT_SHIFT;
     const __u32 zero = 0;
     void* map = bpf_map_lookup_elem(place == impossible ? &spile_no_segments : &spile_segments, &number);
