@@ -109,7 +109,14 @@ LLVMTypeRef Code::function_type(unsigned parameters) {
 }
 
 Value Code::begin_function(const std::string& name, unsigned parameters, bool global) {
+  // Code that is already written may have taken the function's address, as that of a symbol.
+  LLVMValueRef stand_in = LLVMGetNamedGlobal(module_, name.c_str());
+  if (stand_in != nullptr) LLVMSetValueName2(stand_in, "", 0);
   function_ = LLVMAddFunction(module_, name.c_str(), function_type(parameters));
+  if (stand_in != nullptr) {
+    LLVMReplaceAllUsesWith(stand_in, function_);
+    LLVMDeleteGlobal(stand_in);
+  }
   LLVMSetSection(function_, (".text." + name).c_str());
   if (!global) LLVMSetLinkage(function_, LLVMInternalLinkage);
   const std::string_view no_unwinding = "nounwind";

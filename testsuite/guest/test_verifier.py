@@ -19,3 +19,16 @@ class Verifier(Test):
                 messages = guest.run([STAPRUN, "-v", "-o", "/dev/null", "-c", "true", built]).stderr
                 self.assertIn(": BPF, attached", messages.replace(": module, ", ": BPF, "))
                 self.assertNotIn("registration error", messages)
+
+    def test_a_lock_after_many_handlers(self):
+        """The last are compiled the quick way, together with the routine that finishes hits which interrupt them."""
+        others = "".join(f"""probe kernel.trace("sched_process_exec") {{
+            if (pid() == target() && execname() == "true") printf("%d %d %s\\n", {n}, uid(), execname()) }}
+            """ for n in range(62))
+        result = guest.stap(f"""
+            global sums
+            {others}
+            probe kernel.trace("sched_process_exit") {{ if (pid() == target()) sums[execname()] += 2 }}
+            probe timer.profile {{ if (["none"] in sums) delete sums }}
+            probe end {{ println(sums["true"]) }}""", command=["/bin/true"])
+        self.assertCountEqual(result.stdout.splitlines(), [f"{n} 0 true" for n in range(62)] + ["2"])
