@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cases import CASES
 
-OVERALL = ["compile", "start", "rate", "growth", "merge"]
+OVERALL = ["compile", "start", "rate", "growth", "merge", "editor"]
 
 
 def main() -> int:
@@ -21,14 +21,16 @@ def main() -> int:
 
     # The harness reads this when it is imported.
     os.environ["SPILE_KERNEL"] = arguments.kernel
-    sys.path.append(str(Path(__file__).resolve().parents[1] / "guest"))
+    sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in ("guest", "command_line")]
     os.environ["SPILE_CHECK_IR"] = ""  # users do not pay for that
+    import editing
     import measures
     import scaling
     from tracers import TRACERS
 
     tables = {case.name: functools.partial(measures.cost_per_event, case=case) for case in CASES}
-    overall = (measures.compile_time, measures.start_and_exit, measures.lossless_rate, scaling.growth, scaling.merging)
+    overall = (measures.compile_time, measures.start_and_exit, measures.lossless_rate, scaling.growth, scaling.merging,
+               editing.answers)
     tables |= {name: functools.partial(measure) for name, measure in zip(OVERALL, overall)}
     tracers = {tracer.name: tracer for tracer in TRACERS}
     for asked, known in ((arguments.names, list(tables)), (arguments.tracer or [], list(tracers))):

@@ -1,47 +1,23 @@
 #!/usr/bin/python3 -B
 """stap --language-server, asked directly and through Neovim. In a text, `^` marks the cursor."""
 
-import json
 import subprocess
 import unittest
 from pathlib import Path
 
+from language_client import URI, Client
 from stap_test import BUILD, ROOT, STAP, StapTest, release
 
-URI = "file:///script.stp"
 READ = 'probe kernel.function("vfs_read") '
 
 
-class Server(StapTest):
+class Server(Client, StapTest):
     def setUp(self):
         super().setUp()
         self.server = self.enterContext(subprocess.Popen(
             [STAP, "--language-server", "-r", release()], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
             env=self.environment, cwd=self.folder))
         self.assertTrue(self.ask("initialize", {})["result"]["capabilities"]["hoverProvider"])
-
-    def send(self, message):
-        body = message if isinstance(message, bytes) else json.dumps(message).encode()
-        self.server.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
-        self.server.stdin.flush()
-
-    def receive(self):
-        length = int(self.server.stdout.readline().split()[1])
-        return json.loads(self.server.stdout.read(length + 2))
-
-    def ask(self, method, parameters):
-        self.send({"id": 1, "method": method, "params": parameters})
-        return self.receive()
-
-    def findings(self, text):
-        self.send({"method": "textDocument/didOpen", "params": {"textDocument": {"uri": URI, "text": text}}})
-        return self.receive()["params"]["diagnostics"]
-
-    def at_cursor(self, question, text):
-        lines = text.partition("^")[0].split("\n")
-        self.findings(text.replace("^", ""))
-        position = {"line": len(lines) - 1, "character": len(lines[-1].encode("utf-16-le")) // 2}
-        return self.ask("textDocument/" + question, {"textDocument": {"uri": URI}, "position": position})["result"]
 
     def test_a_mistake_is_found_at_its_place_in_utf_16_and_nothing_runs(self):
         [finding] = self.findings('probe begin {\r\n  system("touch ran \U0001F600"); printn(1) }')

@@ -25,3 +25,12 @@ foreach(series 6.18 7.3-rt)
   spile_slow_test(guest.${series} ALL MINUTES 10 COMMAND ${run} --kernel ${series}
                   test_releases.py test_verifier.py test_every_hit.py test_system_calls.py)
 endforeach()
+
+# On arm64: the scripts, values, system calls and stacks, the five jobs, and stap itself, from its packages.
+set(in_ci test_acceptdelay.py test_target_values.py)
+set(put_off test_scripts.py test_system_calls.py test_stacks.py test_process_files.py test_pstimeouts.py test_packets.py
+            scripts_trace_a_boot)
+spile_slow_test(guest.6.1-arm64 MINUTES 5 COMMAND ${run} --kernel 6.1-arm64 ${in_ci})
+spile_slow_test(guest_rest.6.1-arm64 ALL MINUTES 40 COMMAND ${run} --kernel 6.1-arm64 ${put_off})
+spile_slow_test(guest.6.12-arm64 ALL MINUTES 40 COMMAND ${run} --kernel 6.12-arm64 ${in_ci} ${put_off})
+spile_slow_test(packages.6.1-arm64 ALL MINUTES 30 COMMAND ${run} --kernel 6.1-arm64 --long from_the_archive from_the_rpm)

@@ -1,21 +1,12 @@
 """Spile runs an example when it is installed from its packages, or from a clone. Each compiles in the guest."""
 
-import functools
 import os
 import re
 import shutil
 
 from harness import BIN, ROOT, Test, Guest, new_folder, on_host, release, shell_code, workload
-
-HOUR = 3600
-
-
-@functools.cache
-def packages():
-    folder = new_folder()
-    on_host(["ninja", "-C", BIN.parent, "static"], timeout=HOUR)
-    on_host(["cpack", "--config", BIN.parent / "CPackConfig.cmake", "-B", folder], timeout=HOUR)
-    return folder
+from packages import HOUR, debian_root, packages
+from processors import PROCESSOR
 
 
 def connections_in(output):
@@ -39,9 +30,9 @@ class Installation(Test):
     def check_in_empty_root(self, unpack, stap):
         """The root holds only busybox, the workload and what `unpack` puts there."""
         server = workload(ROOT / "examples/network/slow_server.c", "-static")
-        root = new_folder()
+        root, busybox = new_folder(), debian_root(PROCESSOR.debian_name, "busybox-static") / "bin/busybox"
         on_host(["sh", "-c", unpack], cwd=root, timeout=HOUR)
-        output = self.guest.run(f"""set -e; cd {root}; mkdir -p bin proc sys dev tmp; cp /bin/busybox {server} bin
+        output = self.guest.run(f"""set -e; cd {root}; mkdir -p bin proc sys dev tmp; cp {busybox} {server} bin
             ln -s busybox bin/sh; for folder in proc sys dev; do mount --rbind /$folder $folder; done
             env -i PATH=/bin /usr/sbin/chroot . {stap} --example acceptdelay.stp -c /bin/{server.name}""",
                                 timeout=HOUR).stdout
@@ -52,7 +43,7 @@ class Installation(Test):
                                  "/here/bin/stap")
 
     def test_from_the_rpm(self):
-        self.check_in_empty_root(f'rpm --root "$PWD" --install {packages()}/*.rpm', "/usr/bin/stap")
+        self.check_in_empty_root(f'rpm --root "$PWD" --install --ignorearch {packages()}/*.rpm', "/usr/bin/stap")
 
     def test_from_the_debian_packages(self):
         (runtime,), (compiler,) = packages().glob("spile-runtime_*.deb"), packages().glob("spile_*.deb")

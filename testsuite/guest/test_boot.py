@@ -3,14 +3,32 @@
 import re
 import shutil
 
-from harness import BIN, SERIES, STAP, Test, as_if_installed, bundle, new_folder, on_host, release, workload
+from harness import (BIN, IS_FOREIGN, SERIES, STAP, Test, as_if_installed, bundle, guest, kernel_file, new_folder,
+                     on_host, release, shell_code, workload)
 from kernels import fetch_kernel
+from packages import HOUR, debian_root, packages
+from processors import PROCESSOR
 from whole_machine import Machine, copy_from_disk, make_disk
 
-MARKS = """global marks, label = ""
-probe begin { println(label) }
-probe kernel.function("__x64_sys_close") { if ($regs->di == 4242) println(++marks) }
-probe end { println("ended") }"""
+MARKS = f"""global marks, label = ""
+probe begin {{ println(label) }}
+probe kernel.function("{PROCESSOR.call_prefix}close") {{
+  if ($regs->{PROCESSOR.argument_registers[0]} == 4242) println(++marks) }}
+probe end {{ println("ended") }}"""
+
+
+def onboot_in_guest(folder, words):
+    """An image is made of the programs around its generator, so one for another processor is made on that."""
+    root = debian_root(PROCESSOR.debian_name, "initramfs-tools-core", "bash", "dash", "coreutils", "findutils",
+                       "grep", "sed", "gzip", "util-linux", "libc-bin", "debianutils", "diffutils", "dpkg", "mawk")
+    (root / "usr/bin/awk").symlink_to("mawk")
+    on_host(["tar", "-xf", *packages().glob("*.tar.gz"), "-C", root / "usr", "--strip-components=1"])
+    shared = {"/proc": "proc", "/dev": "dev", "/sys": "sys", folder: "work", kernel_file("/boot"): "boot",
+              kernel_file("/lib/modules"): "usr/lib/modules"}
+    mounts = "".join(f"mkdir -p {inside}; mount --rbind {outside} {inside}; " for outside, inside in shared.items())
+    command = shell_code(["chroot", ".", "env", "-C", "/work", "TMPDIR=/tmp", "stap-onboot", *words])
+    return guest.run(["unshare", "--mount", "sh", "-ec",
+                      f"cd {root}; {mounts} mkdir -p tmp; mount -t tmpfs none tmp; {command}"], timeout=HOUR)
 
 
 def onboot(folder, *words, status=0):
@@ -19,6 +37,8 @@ def onboot(folder, *words, status=0):
     settings = "MODULES=list\nBUSYBOX=n\nCOMPRESS=gzip\nCOMPRESSLEVEL=1\nRESUME=none\nFSTYPE=none\n"
     (folder / "config/initramfs.conf").write_text(settings)
     options = ["-r", release(), "--generator=initramfs-tools", "--config=config", "-o", "image"]
+    if IS_FOREIGN:
+        return onboot_in_guest(folder, [*options, *words])
     return on_host([*as_if_installed(), BIN / "stap-onboot", *options, *words], status, cwd=folder)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Sequence
 
 from harness import kernel_file, new_folder, on_host
+from processors import PROCESSOR
 
 BOOT_TIMEOUT = 900.0
 
@@ -29,11 +30,12 @@ class Machine:
         """`arguments` are for the kernel, and `options` for QEMU."""
         self._console = new_folder() / "console"
         emulated = "tsc=reliable no_timer_check nosoftlockup mitigations=off cryptomgr.notests lpj=10000000"
-        kernel_line = f"console=ttyS0 quiet oops=panic panic=-1 root=/dev/nvme0n1 ro {emulated} {arguments}"
+        kernel_line = f"console={PROCESSOR.console} quiet oops=panic panic=-1 root=/dev/nvme0n1 ro {emulated}"
+        kernel_line += f" {arguments}"
         self._process = subprocess.Popen(
-            ["setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64", "-nodefaults", "-no-user-config"]
-            + ["-no-reboot", "-display", "none", "-machine", "q35,smm=off,sata=off,smbus=off,i8042=off"]
-            + ["-accel", "tcg", "-cpu", "max,la57=off", "-m", "1024", "-serial", f"file:{self._console}"]
+            ["setpriv", "--pdeathsig", "KILL", f"qemu-system-{PROCESSOR.machine}", "-nodefaults", "-no-user-config"]
+            + ["-no-reboot", "-display", "none", *PROCESSOR.qemu_options]
+            + ["-accel", "tcg", "-m", "1024", "-serial", f"file:{self._console}"]
             + ["-drive", f"file={disk},format=raw,if=none,id=disk,cache=unsafe"]
             + ["-device", "nvme,drive=disk,serial=root", "-kernel", str(kernel_file("/boot/vmlinuz-{}"))]
             + ["-initrd", str(image), "-append", kernel_line, *options],
