@@ -6,6 +6,7 @@
 enum { OBJECT_SIZE = 16, BYTES_TEXT = 32, STRING_STATE = 32, SHORTEST_BYTES = 48, SHORTEST_STRING = 64 };
 enum { STRING_KIND_SHIFT = 2, STRING_KIND_MASK = 7, STRING_IS_ASCII = 1 << 6 };
 enum { CODE_FILE = 112, CODE_QUALIFIED_NAME = 128, CODE_LINES = 136, FRAME_BYTES = 80 };
+enum { FRAME_FUNCTION = 0, FUNCTION_VERSION = 128 };  // of 3.11 alone
 enum { OWNED_BY_GENERATOR = 1, OWNED_BY_INTERPRETER = 3 };
 // The kinds of entry in a table of lines.
 enum { SAME_LINE = 10, NO_COLUMNS = 13, NO_LINE = 15, STARTS_ENTRY = 0x80, NUMBER_GOES_ON = 0x40 };
@@ -72,6 +73,10 @@ word spile_python_code_key(ref state, word code) {
   const struct spile_python_layout* layout = layout_of(state);
   word key = spile_hash_word(process_key(state, code), (unsigned)of_code(state, layout->code_first_line));
   if (layout->code_version != 0) return spile_hash_word(key, (unsigned)of_code(state, layout->code_version));
+  // 3.11 numbers a function once it is called often, and anew when it is given other code. So all the code
+  // objects that run under one number were alive together, at different addresses.
+  const unsigned version = spile_user_word(of_frame(state, FRAME_FUNCTION) + FUNCTION_VERSION);
+  if (version != 0) return spile_hash_word(key, version);
   key = spile_hash_object(state, key, of_code(state, CODE_QUALIFIED_NAME), SHORTEST_STRING);
   // A name cannot change while this thread's frames hold it, and a caller is mostly in the same file.
   struct spile_language_work* work = near(state);
