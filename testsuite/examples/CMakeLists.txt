@@ -7,3 +7,5 @@ foreach(series ${usual_kernels} 6.12)
   spile_slow_test(systemtap_examples.${series} ALL MINUTES 60
                   COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run.py --kernel ${series})
 endforeach()
+
+spile_slow_test(systemtap_output ALL MINUTES 60 COMMAND ${PROJECT_SOURCE_DIR}/testsuite/reference/compare_examples.py)
