@@ -19,6 +19,7 @@ class Installation(StapTest):
         self.assertEqual([file for file in prefix.rglob("*") if file.lstat().st_mode & 0o6000], [])
         self.assertEqual([link for link in prefix.rglob("*") if not link.resolve().is_relative_to(prefix)], [])
         self.assertRegex((prefix / "share/man/man1/stap.1").read_text(), r"(?s)NAME.*stap - .*--sysroot")
+        self.assertIn("user_string", (prefix / "share/man/man7/error::fault.7stap").read_text())
 
     def test_the_runtime_stands_alone(self):
         self.stap("--install", BUILD, "--prefix", self.folder, "--component", "runtime", program="cmake")

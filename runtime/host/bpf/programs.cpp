@@ -201,8 +201,12 @@ Descriptor Programs::load(const std::string& entry, const LoadRequest& request) 
   std::string log(log_size, '\0');
   const Descriptor second_try(try_load(entry, request, {}, &log));
   log.resize(log.find('\0'));
-  throw_errno("the kernel refused a BPF program:\n" + log.substr(log.size() - std::min(log.size(), log_tail)),
-              -result);
+  log.erase(0, log.size() - std::min(log.size(), log_tail));
+  throw_errno(
+      "the kernel refused a BPF program. That is no mistake in the script, which --runtime=kernel may still "
+      "run:\n" +
+          log,
+      -result);
 }
 
 // Nothing on its CPU can then come between a handler and the release of its lock, but an NMI. The kernel
