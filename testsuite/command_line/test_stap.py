@@ -121,6 +121,10 @@ class CommandLine(StapTest):
         words = "-d /bin/ls --ldd --all-modules -DSTP_OTHER -k -u -s 4 --color=never --skip-badvars".split()
         self.assertEqual(self.stap(*words, "-e", HELLO).stdout, "hi\n")
 
+    def test_commands_inherit_no_file_of_staps(self):
+        listed = self.stap("-c", "ls /proc/self/fd", "-e", 'probe end { system("ls /proc/self/fd") }').stdout
+        self.assertEqual(listed.split(), ["0", "1", "2", "3"] * 2)  # the last is the folder that ls reads
+
     def test_a_wrong_command_line_is_refused_with_its_cause(self):
         self.assertIn("a script must be specified", self.stap(status=1).stderr)
         self.assertIn("cannot read 'none.stp'", self.stap("none.stp", status=1).stderr)

@@ -26,6 +26,12 @@ void fill_closed_standard_streams() {
     if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
 }
 
+// stap hands files over as open descriptors, which the command of -c and those of system() must not inherit.
+void keep_from_children(const std::filesystem::path& path) {
+  const int descriptor = path.parent_path() == "/proc/self/fd" ? std::atoi(path.filename().c_str()) : -1;
+  if (descriptor > STDERR_FILENO) fcntl(descriptor, F_SETFD, FD_CLOEXEC);
+}
+
 // As in SystemTap, a script in the background is known by its file's name.
 std::string name_from_file(const std::filesystem::path& path, const std::string& otherwise) {
   return path.extension() == ".ko" || path.extension() == ".spile" ? path.stem().string() : otherwise;
@@ -45,6 +51,8 @@ int perform(CommandLine& line) {
   if (line.task == Task::remove) return recorder::remove(name_from_file(path, path));
 
   abi::Bundle bundle = abi::read_bundle(path);
+  keep_from_children(path);
+  keep_from_children(line.session.output_path);
   if (!line.name.empty()) bundle.name = line.name;
   const std::string name = line.name.empty() ? name_from_file(path, bundle.name) : line.name;
   add_tapset_values(bundle, line);
