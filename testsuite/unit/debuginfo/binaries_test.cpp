@@ -56,7 +56,7 @@ std::string layout(const debuginfo::CType& type) {
 TEST_CASE("every way to store DWARF gives one listing") {
   const std::string whole = built("gcc -O2");
   const std::string expected = listing(whole);
-  REQUIRE_THAT(expected, Catch::Contains("$r:struct record* $t:struct tight* $index:int"));
+  REQUIRE_THAT(expected, Catch::Matchers::ContainsSubstring("$r:struct record* $t:struct tight* $index:int"));
   const std::string id = Catalog().program(whole).build_id();
   shell(fmt::format(
       "objcopy --only-keep-debug {0} kept.debug && strip -o bare {0} && readelf -n bare | grep -q {1}", whole,
@@ -84,8 +84,8 @@ TEST_CASE("every way to store DWARF gives one listing") {
   unsetenv("DEBUGINFOD_URLS");
 
   shell(fmt::format("objcopy --only-keep-debug {} kept.debug", built("gcc -O0")));
-  CHECK_THAT(listing("linked"),
-             Catch::Contains("/kept.debug (wrong build id)") && Catch::Contains("/usr/lib/debug/.build-id/"));
+  CHECK_THAT(listing("linked"), Catch::Matchers::ContainsSubstring("/kept.debug (wrong build id)") &&
+                                    Catch::Matchers::ContainsSubstring("/usr/lib/debug/.build-id/"));
 }
 
 TEST_CASE("without DWARF, symbols still find functions") {
@@ -121,7 +121,7 @@ TEST_CASE("damaged files give errors or fewer answers, and no crash") {
     }
   }
   CHECK(changed > 100);
-  CHECK_THROWS_WITH(listing(programs + "values.c"), Catch::EndsWith("is not an ELF file"));
+  CHECK_THROWS_WITH(listing(programs + "values.c"), Catch::Matchers::EndsWith("is not an ELF file"));
 }
 
 TEST_CASE("the index survives a damaged cache and the lack of one") {
@@ -170,9 +170,9 @@ TEST_CASE("user headers give types and constants") {
       2);
   CHECK(std::get<std::int64_t>(target::constant(context, "ENOENT", "<stdio.h><errno.h>")) == ENOENT);
   CHECK_THAT(std::get<target::Error>(target::find_type(context, "x", "<no/such.h>")).message,
-             Catch::Contains("no/such.h: No such file"));
+             Catch::Matchers::ContainsSubstring("no/such.h: No such file"));
   CHECK_THAT(std::get<target::Error>(target::find_type(context, "x", "<a.h\n#error>")).message,
-             Catch::Contains("not a list of headers"));
+             Catch::Matchers::ContainsSubstring("not a list of headers"));
 }
 
 TEST_CASE("a kernel's DWARF, its symbol map and the BTF in its boot image agree") {
@@ -186,7 +186,8 @@ TEST_CASE("a kernel's DWARF, its symbol map and the BTF in its boot image agree"
   Binary& dwarf = full.kernel().image();
   Binary& btf = plain.kernel().image();
   REQUIRE(dwarf.has_dwarf());
-  CHECK_THAT(btf.missing_dwarf_advice(), Catch::Contains("linux-image-" + release + "-dbg"));
+  CHECK_THAT(btf.missing_dwarf_advice(),
+             Catch::Matchers::ContainsSubstring("linux-image-" + release + "-dbg"));
   CHECK(btf.build_id() == dwarf.build_id());
 
   const debuginfo::Function read = dwarf.functions({"vfs_read"}).at(0);

@@ -10,7 +10,7 @@
 namespace spile::host {
 namespace {
 
-using Catch::Contains;
+using Catch::Matchers::ContainsSubstring;
 
 TEST_CASE("a wrapping array behaves like a plain list") {
   constexpr std::size_t capacity = 12;
@@ -79,11 +79,12 @@ TEST_CASE("a bundle survives its file format") {
 TEST_CASE("every cut and every changed byte of a bundle is noticed") {
   const std::string bytes = abi::encode_bundle(small_bundle());
   for (std::size_t i = 0; i < bytes.size(); i++) {
-    CHECK_THROWS_WITH(abi::decode_bundle(bytes.substr(0, i)), Contains(i < 8 ? "not a Spile" : "cut short"));
+    CHECK_THROWS_WITH(abi::decode_bundle(bytes.substr(0, i)),
+                      ContainsSubstring(i < 8 ? "not a Spile" : "cut short"));
     std::string changed = bytes;
     changed[i] ^= 0x40;
     const char* cause = i < 8 ? "not a Spile" : i < 12 ? "format version" : "it is ";
-    CHECK_THROWS_WITH(abi::decode_bundle(changed), Contains(cause));
+    CHECK_THROWS_WITH(abi::decode_bundle(changed), ContainsSubstring(cause));
   }
 }
 
@@ -116,7 +117,7 @@ TEST_CASE("a bundle whose indexes are wrong is refused") {
   SECTION("string") { block.code[0].arguments[0].kind = ir::Operand::Kind::string; }
   SECTION("jump") { block.end = {.kind = ir::Terminator::Kind::jump, .target = 1}; }
   SECTION("handler") { bundle.sites[0].handler = 1; }
-  CHECK_THROWS_WITH(abi::decode_bundle(abi::encode_bundle(bundle)), Contains("not valid"));
+  CHECK_THROWS_WITH(abi::decode_bundle(abi::encode_bundle(bundle)), ContainsSubstring("not valid"));
 }
 
 }  // namespace

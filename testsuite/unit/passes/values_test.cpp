@@ -5,7 +5,7 @@
 namespace spile {
 namespace {
 
-using Catch::Contains;
+using Catch::Matchers::ContainsSubstring;
 using ir::Op;
 
 TEST_CASE("a string's bound is the longest that it can get") {
@@ -110,7 +110,7 @@ TEST_CASE("validation refuses operands of the wrong type") {
           op == Op::insert ? ir::Operand::integer(1) : ir::Operand{ir::Operand::Kind::string, 0};
   });
   CHECK_THROWS_WITH(abi::validate_program(bundle.program, true),
-                    Contains("a type of " + std::string(ir::operation(op).name)));
+                    ContainsSubstring("a type of " + std::string(ir::operation(op).name)));
 }
 
 }  // namespace

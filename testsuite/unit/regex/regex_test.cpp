@@ -206,5 +206,5 @@ TEST_CASE("a bad pattern is refused with its cause") {
       {"a.{20}b", "too complex"},
   };
   for (const auto& [pattern, cause] : cases)
-    CHECK_THROWS_WITH(Matcher(pattern, false), Catch::Contains(cause));
+    CHECK_THROWS_WITH(Matcher(pattern, false), Catch::Matchers::ContainsSubstring(cause));
 }
