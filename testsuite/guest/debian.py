@@ -19,17 +19,21 @@ PACKAGES = (
 NETWORK = "[Match]\nType=ether\n[Network]\nAddress=10.0.2.15/24\n"  # as QEMU's user network expects
 
 
+def bootstrap(suite: str, tree: Path, *options: str) -> None:
+    """The mirror is the one that apt uses."""
+    wanted = ["Origin: Debian", f"Codename: {SUITE}"]
+    mirror = on_host(["apt-get", "indextargets", "--format", "$(REPO_URI)", *wanted]).stdout.split()[0]
+    on_host(["unshare", "--mount", "debootstrap", "--variant=minbase", *options, suite, tree, mirror], timeout=3600)
+
+
 @functools.cache
 def base_tree() -> Path:
-    """Kept in the build folder, as it takes minutes to make. The mirror is the one that apt uses."""
+    """Kept in the build folder, as it takes minutes to make."""
     tree = BIN.parent / "debian"
     if not tree.exists():
-        wanted = ["Origin: Debian", f"Codename: {SUITE}"]
-        mirror = on_host(["apt-get", "indextargets", "--format", "$(REPO_URI)", *wanted]).stdout.split()[0]
         partial = tree.with_suffix(".partial")
         shutil.rmtree(partial, ignore_errors=True)
-        options = ["--variant=minbase", f"--include={PACKAGES}"]
-        on_host(["unshare", "--mount", "debootstrap", *options, SUITE, partial, mirror], timeout=3600)
+        bootstrap(SUITE, partial, f"--include={PACKAGES}")
         shutil.rmtree(partial / "var/cache/apt")
         partial.rename(tree)
     return tree

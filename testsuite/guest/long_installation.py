@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 
+from debian import bootstrap
 from harness import BIN, ROOT, Test, Guest, new_folder, on_host, release, shell_code, workload
 from packages import HOUR, debian_root, packages
 from processors import PROCESSOR
@@ -27,16 +28,31 @@ class Installation(Test):
         self.assertIn(f"Linux {release()}\n", self.guest.run([stap, "--check"], timeout=HOUR).stdout)
         self.assertEqual(connections_in(self.guest.run(run, timeout=HOUR).stdout), 10)
 
-    def check_in_empty_root(self, unpack, stap):
-        """The root holds only busybox, the workload and what `unpack` puts there."""
+    def check_in_root(self, root, stap):
         server = workload(ROOT / "examples/network/slow_server.c", "-static")
-        root, busybox = new_folder(), debian_root(PROCESSOR.debian_name, "busybox-static") / "bin/busybox"
-        on_host(["sh", "-c", unpack], cwd=root, timeout=HOUR)
-        output = self.guest.run(f"""set -e; cd {root}; mkdir -p bin proc sys dev tmp; cp {busybox} {server} bin
-            ln -s busybox bin/sh; for folder in proc sys dev; do mount --rbind /$folder $folder; done
+        output = self.guest.run(f"""set -e; cd {root}; mkdir -p proc sys dev tmp; cp {server} bin/
+            for folder in proc sys dev; do mount --rbind /$folder $folder; done
             env -i PATH=/bin /usr/sbin/chroot . {stap} --example acceptdelay.stp -c /bin/{server.name}""",
                                 timeout=HOUR).stdout
         self.assertEqual(connections_in(output), 10)
+
+    def check_in_empty_root(self, unpack, stap):
+        """The root holds only busybox, the workload and what `unpack` puts there."""
+        root = new_folder()
+        on_host(["sh", "-c", unpack], cwd=root, timeout=HOUR)
+        (root / "bin").mkdir()
+        shutil.copy(debian_root(PROCESSOR.debian_name, "busybox-static") / "bin/busybox", root / "bin")
+        (root / "bin/sh").symlink_to("busybox")
+        self.check_in_root(root, stap)
+
+    def test_in_new_roots_of_debian_12_and_13(self):
+        for suite in ("bookworm", "trixie"):
+            with self.subTest(suite):
+                root = new_folder()
+                bootstrap(suite, root)
+                copies = [shutil.copy(package, root) for package in packages().glob("*.deb")]
+                on_host(["/usr/sbin/chroot", root, "dpkg", "--install", *map(os.path.basename, copies)])
+                self.check_in_root(root, "/usr/bin/stap")
 
     def test_from_the_archive(self):
         self.check_in_empty_root(f"mkdir here; tar -xf {packages()}/*.tar.gz -C here --strip-components=1",
