@@ -24,13 +24,12 @@ struct InlineAssembly : Piece {
   [[nodiscard]] Number input(unsigned index) const { return operand(call, index); }
   [[nodiscard]] LLVMValueRef argument(unsigned index) const { return LLVMGetOperand(call, index); }
 
-  // Whether the inputs are these, and no output is in memory. One that is tied to a named register, such as
-  // the stack pointer, does not count.
+  // Whether the inputs are these, and no output is in memory. The stack pointer does not count.
   [[nodiscard]] bool takes(std::initializer_list<bool> is_in_memory) const {
     std::vector<bool> found;
     for (const std::string_view constraint : constraints) {
       if (constraint.starts_with("=*")) return false;
-      if (!constraint.starts_with('=') && !constraint.starts_with('~') && !constraint.starts_with('{'))
+      if (!constraint.starts_with('=') && !constraint.starts_with('~') && !constraint.ends_with("sp}"))
         found.push_back(constraint.starts_with('*'));
     }
     return std::ranges::equal(found, is_in_memory);

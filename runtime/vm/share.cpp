@@ -26,14 +26,20 @@ const char* const view = "/sys";
 std::vector<std::string> server_command() {
   const char* const separate = "/usr/libexec/virtiofsd";
   if (access(separate, X_OK) == 0) {
-    return {separate,
-            "--shared-dir",
-            view,
-            "--sandbox=chroot",
-            "--cache=always",
-            "--no-readdirplus",
-            "--log-level=error",
-            "--modcaps=-mknod"};
+    std::vector<std::string> command = {separate,
+                                        "--shared-dir",
+                                        view,
+                                        "--sandbox=chroot",
+                                        "--cache=always",
+                                        "--no-readdirplus",
+                                        "--log-level=error",
+                                        "--modcaps=-mknod"};
+    // The guest's overlay cannot enter a mount that is announced. Only the versions that announce have the
+    // option.
+    const char* const as_one_mount = "--no-announce-submounts";
+    if (run_command({separate, "--help"}).output.find(as_one_mount) != std::string::npos)
+      command.emplace_back(as_one_mount);
+    return command;
   }
   const char* const qemus = "/usr/lib/qemu/virtiofsd";
   check(access(qemus, X_OK), "cannot run virtiofsd (package virtiofsd, or on Debian 12 qemu-system-common)");
