@@ -75,6 +75,8 @@ std::vector<abi::BpfRoutine> Code::compile_quickly() {
           {LLVMGetValueName2(each, &length), is_global, is_global ? std::uint8_t{1} : std::uint8_t{0}});
       const quick::Function steps = quick::read_function(each);
       quick::encode(steps, quick::place_values(steps), routines.back());
+      for (abi::BpfReference& reference : routines.back().references)
+        reference = reference_to(reference.symbol, reference.instruction);
     }
   } catch (const quick::Unsupported&) {
     return compile();

@@ -34,7 +34,7 @@ void Stacks::unwind_kernel() const {
   code.jump_if(code.compare(LLVMIntSGE, slot.get(WORK_FIELD(kernel_count)), 0), done);
   slot.set(WORK_FIELD(kernel_adjustment), integer(0));
   slot.set(WORK_FIELD(kernel_has_glue), integer(1));
-  if (arch().programs.link) slot.set(WORK_FIELD(kernel_caller), integer(2));
+  if (arch().programs.link) slot.set(plan.stack_work + offsetof(spile_wider_work, kernel_caller), integer(2));
   slot.set(WORK_FIELD(kernel_count), SPILE_UNWINDING_WANTED);
   if (form) {
     StackCache{*this}.unwind_kernel_if_wanted();

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <span>
 #include <stdexcept>
 
 #include "compiler/debuginfo/parts.hpp"
@@ -12,6 +13,18 @@
 
 namespace spile::debuginfo {
 namespace {
+
+// A kernel that relocates itself may hold 0 in each pointer. The values are then in its relative relocations,
+// which the linker puts first, in the order of their places.
+Address pointer_at(Binary& image, Address place) {
+  if (const Address stored = dwarf::Reader(image.bytes_at(place)).fixed(8)) return stored;
+  const std::string_view bytes = image.section(".rela.dyn").value_or(Section{}).bytes;
+  const std::span all(reinterpret_cast<const Elf64_Rela*>(bytes.data()), bytes.size() / sizeof(Elf64_Rela));
+  const auto found = std::ranges::partition_point(all, [&](const Elf64_Rela& each) {
+    return each.r_info == all.front().r_info && each.r_offset < place;
+  });
+  return found != all.end() && found->r_offset == place ? found->r_addend : 0;
+}
 
 std::vector<std::string_view> sorted_matches(std::vector<std::string_view> names,
                                              const std::string& pattern) {
@@ -146,7 +159,7 @@ std::string Binary::tracepoint_system(std::string_view name) {
     const CType* type = find_type(type_name);
     if (type == nullptr) return 0;
     for (const Member& member : type->body().members) {
-      if (member.name == member_name) return dwarf::Reader(bytes_at(object + member.bit_offset / 8)).fixed(8);
+      if (member.name == member_name) return pointer_at(*this, object + member.bit_offset / 8);
     }
     return 0;
   };

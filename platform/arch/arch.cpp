@@ -34,7 +34,7 @@ const Arch& Arch::of_release(std::string_view release, const Arch& otherwise) {
         contains(release, fmt::format(".{}", arch->machine)))
       return *arch;
   }
-  return otherwise;
+  return otherwise;  // NOLINT(bugprone-return-const-ref-from-parameter): every Arch is static
 }
 
 const Arch* Arch::of_elf(std::uint16_t machine) {

@@ -107,6 +107,11 @@ struct spile_stacks {
   spile_word code_kinds;  // a table of spile_code_kind
   spile_word kernel;      // the ref of its spile_file_tables
   struct spile_kernel_layout layout;
+};
+
+// Its window has room for more, which older bundles never look at.
+struct spile_wider_stacks {
+  struct spile_stacks first;
   spile_word kernel_window;  // the start of 4 GB that hold the kernel and its modules
   spile_word page_shift;
 };
@@ -152,6 +157,10 @@ struct spile_stack_work {
   spile_word pending_return, pending_slot;  // of the next function that has a return probe
   spile_word out, out_end, mode;
   spile_word list_count, number, has_digits;
+};
+
+struct spile_wider_work {
+  struct spile_stack_work first;
   spile_word kernel_caller;  // where a call leaves its return address in a register, and it is still there
 };
 

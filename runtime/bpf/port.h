@@ -50,8 +50,8 @@ INLINE word opaque(word value) {
 // For a ref within the arena. SPILE_WINDOW bytes can be used at the result.
 INLINE void* near(ref place) { return (char*)&spile_arena + bounded(place, LOAD_TIME(last_window)); }
 
-// Without a heap, no ref is far. Linux 6.1 sees that only if the known value is on the right of the comparison,
-// so LLVM must not turn it round.
+// Without a heap, no ref is far. Linux 6.1 sees that only if the known value is on the right of the
+// comparison, so LLVM must not turn it round.
 INLINE int is_far(ref place) {
   asm goto("if %0 > %1 goto %l2" : : "r"(place), "r"(LOAD_TIME(last_near_ref)) : : far);
   return 0;

@@ -111,7 +111,7 @@ word spile_read_area(ref work_ref, ref mapping_ref) {
   mapping->base = area_member(work_ref, layout->area_start);
   mapping->identity = 0;
   if (file == 0) return 0;
-  mapping->base -= area_member(work_ref, layout->area_page) << shared_state()->page_shift;
+  mapping->base -= area_member(work_ref, layout->area_page) << wider_state()->page_shift;
   const word inode = member(file, layout->file_inode);
   const word size = member(inode, layout->inode_size);
   mapping->identity = spile_file_identity(inode, size, member(inode, layout->inode_time));

@@ -83,7 +83,7 @@ INLINE ref label_before(ref work_ref, word back) {
 word spile_find_place(ref work_ref, word address, word after_call, ref mapping_ref) {
   const struct spile_stack_work* work = near(work_ref);
   struct spile_place* place = near(work_ref + SPILE_WORK_PLACE);
-  place->key = address - shared_state()->kernel_window;
+  place->key = address - wider_state()->kernel_window;
   place->file = place->key >> 32 == 0 ? shared_state()->kernel : 0;
   word unloaded = 0;
   if (work->mode & SPILE_STACK_USER) {

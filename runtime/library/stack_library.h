@@ -11,6 +11,8 @@ enum { MOST_RANGES = 1 << 14 };                   // mappings, and the gaps betw
 
 INLINE struct spile_stacks* shared_state(void) { return near(aligned(spile_arena.stacks, 8)); }
 
+INLINE struct spile_wider_stacks* wider_state(void) { return (void*)shared_state(); }
+
 INLINE struct spile_languages* shared_languages(void) {
   return near(aligned(spile_arena.stacks + SPILE_WINDOW, 8));
 }

@@ -20,7 +20,7 @@ word spile_trim_kernel_frames(ref work_ref, word bytes, word kind_before) {
   work->number = kind_before;
   BOUNDED for (word index = 0; index < SPILE_GLUE_FRAMES && index < opaque(count); ++index) {
     if (!work->kernel_has_glue) break;
-    const word key = spile_read_word(frames + index * 8) - shared_state()->kernel_window;
+    const word key = spile_read_word(frames + index * 8) - wider_state()->kernel_window;
     const word kind = spile_look_up_range(shared_state()->code_kinds, at_most(key, ~0U));
     // Modules and BPF programs share their addresses, but only the latter come before the glue.
     if (kind == SPILE_VMLINUX_CODE || (kind == SPILE_OTHER_CODE && work->number)) break;
@@ -28,9 +28,10 @@ word spile_trim_kernel_frames(ref work_ref, word bytes, word kind_before) {
     ++work->kernel_first;
   }
   work->kernel_count = at_most(count - work->kernel_first, shared_state()->most_frames);
-  if (SPILE_PUSHED_BY_CALL != 0 || work->kernel_caller == 0 || work->kernel_count == 0) return 0;
+  const word caller = ((const struct spile_wider_work*)work)->kernel_caller;
+  if (SPILE_PUSHED_BY_CALL != 0 || caller == 0 || work->kernel_count == 0) return 0;
   REPEAT(work->kernel_count, move_frame_up, frames + work->kernel_count * 8, 0);
-  *near_word(frames + 8) = work->kernel_caller;
+  *near_word(frames + 8) = caller;
   work->kernel_count = at_most(work->kernel_count + 1, shared_state()->most_frames);
   return 0;
 }

@@ -24,6 +24,7 @@ def programs(source: Word = "many_calls.c") -> list[Path]:
     if not IS_FOREIGN:
         return [workload(source, width, *FLAGS, headers) for width in ("-m64", "-m32")]
     narrow = new_folder() / Path(str(source)).stem
-    on_host(["clang-19", "--target=armv7-linux-gnueabihf", "-fuse-ld=lld-19", "-ffreestanding", "-O2", "-w", *FLAGS[:-1],
-             "-Wl,--entry=start,--image-base=0x400000", headers, "-o", narrow, WORKLOADS / str(source)])
+    on_host(["clang-19", "--target=armv7-linux-gnueabihf", "-fuse-ld=lld-19", "-ffreestanding", "-O2", "-w",
+             *FLAGS[:-1], "-Wl,--entry=start,--image-base=0x400000", headers, "-o", narrow,
+             WORKLOADS / str(source)])
     return [workload(source, *FLAGS), narrow]

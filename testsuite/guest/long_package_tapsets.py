@@ -44,7 +44,8 @@ class PackageTapsets(Test):
         for form in ("stap", "log-stap"):
             on_host(["python3", "scripts/tracetool.py", "--backend=dtrace", "--group=all", f"--format={form}",
                      f"--binary={program}", "--target-name=x86_64", "--target-type=system",
-                     "--probe-prefix=qemu.system.x86_64", "util/trace-events", tapsets / f"qemu-{form}.stp"], cwd=source)
+                     "--probe-prefix=qemu.system.x86_64", "util/trace-events", tapsets / f"qemu-{form}.stp"],
+                    cwd=source)
         tool = f"PATH={BIN}:$PATH; python3 {source}/scripts/qemu-trace-stap"
         self.assertEqual(guest.run(f"{tool} list {program}").stdout.split(), ["qemu_mutex_lock", "qemu_vfree"])
         logged = guest.stap("probe qemu.system.x86_64.log.qemu_v* {}", "-I", tapsets, command=[program]).stdout

@@ -128,7 +128,7 @@ class Variables(Test):
             }
             probe syscall.lseek.return { if (execname() == "many_calls") println(_utrace_syscall_return()) }
             """, f"{PROCESSOR.call_prefix}execve", PROCESSOR.argument_registers[1], MKDIRAT,
-            command="; ".join(map(str, programs())))
+                            command="; ".join(map(str, programs())))
         self.assertCountEqual(result.stdout.splitlines(), [
             f'{EXECVE} ["b c"]', f"{MKDIRAT} 700", f"0 {MKDIRAT} mkdirat -100 1 0 /no", "-9",
             f"1 {MKDIRAT_OF_32_BITS} mkdirat -100 1 0 /no", "-9"])

@@ -22,7 +22,8 @@ def mistakes(*macros):
 def exchanges(arch):
     script = "global a, b probe timer.profile { a = b + 1; b = a }"
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([STAP, "-a", arch, "-p4", "-m", "test", "-e", script], cwd=folder, check=True, capture_output=True)
+        subprocess.run([STAP, "-a", arch, "-p4", "-m", "test", "-e", script], cwd=folder, check=True,
+                       capture_output=True)
         return len(re.findall(rb"(?s)\xdb...\xe1\0\0\0", Path(folder, "test.ko").read_bytes()))
 
 

@@ -18,6 +18,8 @@ SHARED_WITH_KERNEL = ("arena.h", "module.h", "moments.h", "stacks.h", "unwind.h"
 STORED = ("bundle.hpp", "stack_query.hpp")
 # Of these structures staprun knows only the first fields. A bundle's own code alone reads the others.
 KNOWN_FIELDS = {"spile_slot": 2}
+# No bundle holds the name of a field, so one that has been renamed is listed as the release called it.
+FORMER_NAMES = {("spile_cursor", "frame_pointer"): "bp", ("spile_cursor", "other"): "bx"}
 NEVER_STORED = ("SiteKind",)  # a pass answers every question about it
 
 Node = dict[str, Any]
@@ -124,7 +126,7 @@ def shared_layouts(root: Path) -> Iterator[str]:
         if name not in KNOWN_FIELDS:
             yield f"struct {name} has {size} bytes"
         for offset, kind, field in re.findall(r"(?m)^ +(\d+) \|   (\S.*) (\w+)$", body)[:KNOWN_FIELDS.get(name)]:
-            yield f"offset {name}.{field} = {offset}, {kind}"
+            yield f"offset {name}.{FORMER_NAMES.get((name, field), field)} = {offset}, {kind}"
     for macro in sorted(re.findall(r"(?m)^#define (SPILE_\w+ [0\"].*)", clang(root, source, "-xc", "-dM", "-E"))):
         yield f"constant {macro.replace(' ', ' = ', 1)}"
 

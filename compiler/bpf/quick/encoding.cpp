@@ -5,7 +5,6 @@
 #include <bit>
 #include <utility>
 
-#include "compiler/bpf/objects.hpp"
 #include "compiler/bpf/quick/steps.hpp"
 
 namespace spile::bpf::quick {
@@ -55,7 +54,7 @@ class Encoder {
   void refer_to(LLVMValueRef symbol) {
     std::size_t length = 0;
     const char* name = LLVMGetValueName2(symbol, &length);
-    routine_.references.push_back(reference_to({name, length}, code_.size()));
+    routine_.references.push_back({static_cast<std::uint32_t>(code_.size()), {name, length}});
   }
 
   // The register that holds the operand's base, if one does.
@@ -77,7 +76,7 @@ class Encoder {
       refer_to(operand.symbol);
       load_wide(to, 0);
     }
-    if (operand.number != 0) add(BPF_ALU64 | BPF_ADD | BPF_K, to, 0, 0, operand.number);
+    if (operand.number != 0) add(BPF_ALU64 | BPF_ADD, to, 0, 0, operand.number);
   }
 
   Place in_register(const Operand& operand, Place spare) {

@@ -20,7 +20,7 @@ class KernelNames {
   Symbols all_lines();
   // The ranges of spile_code_kind.
   std::vector<spile_range> code_kinds();
-  std::uint64_t window();  // for spile_stacks::kernel_window
+  std::uint64_t window();  // for spile_wider_stacks::kernel_window
   [[nodiscard]] bool is_hidden() const { return symbols_ && symbols_->entries().empty(); }
 
  private:

@@ -33,14 +33,14 @@ SharedTables::SharedTables(Arena& arena, std::uint32_t most_frames)
     : arena_(arena),
       state_(arena.at<spile_stacks>(arena.header().stacks = arena.allocate(2UL * SPILE_WINDOW))) {
   static_assert(sizeof(spile_runtime) <= SPILE_WINDOW && sizeof(spile_language_work) <= SPILE_WINDOW);
-  static_assert(sizeof(spile_stacks) <= SPILE_WINDOW && sizeof(spile_stack_work) <= SPILE_WINDOW);
+  static_assert(sizeof(spile_wider_stacks) <= SPILE_WINDOW && sizeof(spile_wider_work) <= SPILE_WINDOW);
   state_.marker = random_marker();
   state_.most_frames = most_frames;
 }
 
 void SharedTables::open_for_users(const spile_kernel_layout& layout) {
   state_.layout = layout;
-  state_.page_shift = std::countr_zero(static_cast<unsigned>(getpagesize()));
+  wider_state().page_shift = std::countr_zero(static_cast<unsigned>(getpagesize()));
   state_.files = arena_.allocate((SPILE_FILE_SLOTS + SPILE_FILE_PROBES) * sizeof(spile_range));
   state_.seen = arena_.allocate(SPILE_SEEN_SLOTS * word_size);
   state_.queue = arena_.allocate(SPILE_QUEUE_SIZE + sizeof(spile_stack_notice) +

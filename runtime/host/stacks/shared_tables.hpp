@@ -21,6 +21,9 @@ class SharedTables {
   void open_for_languages(std::uint32_t task_thread_pointer);
 
   [[nodiscard]] spile_stacks& state() const { return state_; }
+  [[nodiscard]] spile_wider_stacks& wider_state() const {
+    return arena_.at<spile_wider_stacks>(arena_.header().stacks);
+  }
   [[nodiscard]] spile_languages& languages() const;
   [[nodiscard]] std::uint64_t bytes_used() const { return bytes_used_; }
 

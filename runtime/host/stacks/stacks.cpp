@@ -145,7 +145,7 @@ class Stacks::Parts final : public RecordSink, public GlobalExchange {
   void prepare_kernel(SharedTables& tables) {
     if (needs_.kernel.names) kernel_names_.symbols();
     const bool has_tables = needs_.drops_glue || needs_.kernel.name_tables || needs_.kernel.line_tables;
-    const std::uint64_t window = tables.state().kernel_window = has_tables ? kernel_names_.window() : 0;
+    const std::uint64_t window = tables.wider_state().kernel_window = has_tables ? kernel_names_.window() : 0;
     if (needs_.drops_glue) tables.state().code_kinds = tables.add_ranges(kernel_names_.code_kinds());
     const spile_file_tables file{
         .names = needs_.kernel.name_tables ? tables.add_labels(kernel_names_.symbols(), window) : 0,

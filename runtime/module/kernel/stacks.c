@@ -25,6 +25,6 @@ void spile_unwind_kernel(const struct spile_run* run, spile_word work_ref, long 
       is_in_kernel ? save_frames(registers, frames, shared->most_frames + SPILE_GLUE_FRAMES) : 0;
   work->kernel_adjustment = adjustment;
   work->kernel_has_glue = has_glue;
-  work->kernel_caller = caller;
+  ((struct spile_wider_work*)work)->kernel_caller = caller;
   spile_trim_kernel_frames(work_ref, count * sizeof *frames, SPILE_GLUE_CODE);
 }
