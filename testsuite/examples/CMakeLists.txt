@@ -9,3 +9,4 @@ foreach(series ${usual_kernels} 6.12)
 endforeach()
 
 spile_slow_test(systemtap_output ALL MINUTES 60 COMMAND ${PROJECT_SOURCE_DIR}/testsuite/reference/compare_examples.py)
+spile_slow_test(flame_in_browser ALL MINUTES 2 COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/flame_in_browser.py)
