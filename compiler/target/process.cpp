@@ -44,9 +44,7 @@ class Process {
     if (!block || !binary_.is_64_bit())
       throw Error{"thread-local variables need a 64-bit program or library"};
     const Arch::Programs& facts = binary_.arch().programs;
-    std::vector<std::string> path{"thread"};
-    for (const std::string_view member : split(facts.thread_pointer, ".")) path.emplace_back(member);
-    const Operand thread = walker_.value(of_task(path));
+    const Operand thread = thread_pointer();
     if (binary_.is_executable()) {
       return plus(thread, facts.thread_block_offset(static_cast<std::int64_t>(block->size),
                                                     static_cast<std::int64_t>(block->alignment)));
@@ -178,22 +176,57 @@ class Process {
     return current;
   }
 
-  // glibc tells debuggers where its private fields are, in records of a size, a count and an offset.
-  std::uint64_t module_id_offset() {
+  Binary* glibc() {
     const std::string root = root_behind(binary_.name());
     const std::string name(binary_.arch().programs.loader);
+    if (binary_.is_executable()) {
+      const std::optional<debuginfo::Section> wanted = binary_.section(".interp");
+      if (!wanted) return &binary_;
+      if (!wanted->bytes.starts_with(name)) return nullptr;
+    }
     const std::string loader =
         root.empty() ? context_.catalog.named(name).name() : resolve_in_root(root, name);
     const std::string path = loader.substr(0, loader.rfind('/')) + "/libc.so.6";
-    if (loader.empty() || !file_exists(path)) throw Error{needs_glibc};
-    Binary& libc = context_.catalog.program(path);
-    std::uint32_t record[3];
-    for (const Symbol& symbol : libc.find_symbols("_thread_db_link_map_l_tls_modid")) {
-      if (libc.bytes_at(symbol.address).copy(reinterpret_cast<char*>(record), sizeof record) == sizeof record)
-        return record[2];
+    return loader.empty() || !file_exists(path) ? nullptr : &context_.catalog.program(path);
+  }
+
+  // glibc describes its private structures to debuggers, in numbers of 32 bits. A field has a size, a count
+  // and an offset.
+  std::optional<std::uint32_t> glibc_number(const std::string& name, std::size_t index) {
+    Binary* libc = glibc();
+    if (libc == nullptr) return std::nullopt;
+    std::uint32_t number = 0;
+    for (const Symbol& symbol : libc->find_symbols("_thread_db_" + name)) {
+      const std::string_view bytes = libc->bytes_at(symbol.address + index * sizeof number);
+      if (bytes.copy(reinterpret_cast<char*>(&number), sizeof number) == sizeof number) return number;
     }
+    return std::nullopt;
+  }
+
+  std::uint64_t module_id_offset() {
+    if (const auto offset = glibc_number("link_map_l_tls_modid", field_offset)) return *offset;
     throw Error{needs_glibc};
   }
+
+  // Where the kernel's copy may be stale, the pointer is the end of glibc's struct pthread. The kernel always
+  // has the address of the id in that, as it clears the id when the thread ends.
+  Operand thread_pointer() {
+    const Arch::Programs& facts = binary_.arch().programs;
+    std::vector<std::string> path{"thread"};
+    for (const std::string_view member : split(facts.thread_pointer, ".")) path.emplace_back(member);
+    const Operand saved = walker_.value(of_task(path));
+    if (!facts.thread_pointer_lags) return saved;
+    const auto size = glibc_number("sizeof_pthread", 0),
+               id_offset = glibc_number("pthread_tid", field_offset);
+    if (!size || !id_offset) return saved;
+    const ir::LocalId pointer = builder_.add_local(ir::Type::integer);
+    const Operand id_address = walker_.value(of_task({"clear_child_tid"}));
+    builder_.assign(pointer, saved);
+    emit_if(builder_, id_address, [&] { builder_.assign(pointer, plus(id_address, *size - *id_offset)); });
+    return Operand::local(pointer);
+  }
+
+  static constexpr std::size_t field_offset = 2;
 
   const Context& context_;
   Binary& binary_;

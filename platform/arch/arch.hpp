@@ -57,6 +57,8 @@ struct Arch {
   struct Programs {
     const char* loader;
     const char* thread_pointer;  // the member of the kernel's struct thread_struct that holds it
+    // Whether programs set it without the kernel, whose copy is then stale until it next switches tasks.
+    bool thread_pointer_lags = false;
     // Where a program's own thread-local block starts, from the thread pointer.
     std::int64_t (*thread_block_offset)(std::int64_t size, std::int64_t alignment);
     std::int64_t thread_table_offset;           // of the pointer to the table of its libraries' blocks

@@ -97,6 +97,7 @@ constinit const Arch arch{
                .address_relocation_size = address_relocation_size},
     .programs = {.loader = "/lib/ld-linux-aarch64.so.1",
                  .thread_pointer = "uw.tp_value",
+                 .thread_pointer_lags = true,
                  .thread_block_offset = thread_block_offset,
                  .thread_table_offset = 0,
                  .link = x(30),
