@@ -41,8 +41,7 @@ Binary& Catalog::program(const std::string& path) {
   const std::string real = lasting_path(path);
   if (const auto known = programs_.find(real); known != programs_.end()) return *known->second;
   std::unique_ptr<Binary> opened =
-      make_program(ElfFile::open(real), kernel_.arch(),
-                   settings_.sysroot.empty() ? settings_.program_root : settings_.sysroot);
+      make_program(ElfFile::open(real), kernel_.arch(), settings_.root_of_programs());
   return *(programs_[real] = std::move(opened));
 }
 
@@ -91,8 +90,7 @@ Binary& Catalog::compiled(const std::string& headers, const std::string& code) {
           expand_glob(kernel_.file("/.parts") + "/../usr/bin/" + command[0] + "-[0-9]*");
       if (!kept.empty()) command[0] = kept[0];
     }
-    if (const std::string& root = settings_.sysroot.empty() ? settings_.program_root : settings_.sysroot;
-        !root.empty())
+    if (const std::string& root = settings_.root_of_programs(); !root.empty())
       command.push_back("--sysroot=" + root);
     if (for_kernel) {
       write_file(folder.path() + "/Kbuild",

@@ -18,6 +18,10 @@ struct Settings {
   std::string sysroot;  // goes before the paths of the kernel's files and of debug files
   const Arch* arch = &Arch::of_this_machine();
   std::string program_root;  // in place of the sysroot, for the programs and headers that it has
+
+  [[nodiscard]] const std::string& root_of_programs() const {
+    return sysroot.empty() ? program_root : sysroot;
+  }
 };
 
 class Kernel {

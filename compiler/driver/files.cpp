@@ -29,8 +29,6 @@ bool is_foreign_folder(std::string_view name, const Arch& target) {
          (std::ranges::count(unsupported, name) != 0 || std::ranges::any_of(Arch::all(), is_named));
 }
 
-fs::path program_folder() { return fs::read_symlink("/proc/self/exe").parent_path(); }
-
 // The build tree links this folder's contents to the source, so that it looks like an installation.
 fs::path shared_folder() { return program_folder().parent_path() / "share" / "spile"; }
 

@@ -56,6 +56,10 @@ std::vector<char*> argument_vector(const std::vector<std::string>& words) {
   return pointers;
 }
 
+std::filesystem::path program_folder() {
+  return std::filesystem::read_symlink("/proc/self/exe").parent_path();
+}
+
 void execute(const std::vector<std::string>& command) {
   execvp(command.at(0).c_str(), argument_vector(command).data());
   const int error = errno;

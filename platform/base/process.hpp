@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <filesystem>
 #include <functional>
 #include <optional>
 #include <string>
@@ -14,6 +15,8 @@ namespace spile {
 
 // An empty variable counts as unset.
 std::string environment(const char* name, const std::string& usual = "");
+// Where the running program really lies, whatever link it was started by.
+std::filesystem::path program_folder();
 // The program that the shell would run for this name, among the files under `root`. Empty if there is none.
 std::string find_on_path(const std::string& name, const std::string& root = "",
                          const std::string& folders = environment("PATH"));

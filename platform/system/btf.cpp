@@ -88,11 +88,11 @@ std::uint32_t BtfTable::find(std::string_view name, std::uint32_t kinds) {
   return lowest;
 }
 
-// The table takes megabytes, so it is shared, and freed when nobody needs it.
 std::uint32_t BtfTable::size_of(std::uint32_t id) const {
   return std::max<std::int64_t>(btf__resolve_size(table_.get(), id), 0);
 }
 
+// The table takes megabytes, so it is shared, and freed when nobody needs it.
 BtfTable* KernelTypes::table() {
   static std::weak_ptr<BtfTable> in_use;
   if (!table_) table_ = in_use.lock();

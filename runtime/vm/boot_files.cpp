@@ -117,9 +117,7 @@ Strings guest_environment() {
 const Arch& arch_of(const std::string& release) { return Arch::of_release(release, Arch::of_this_machine()); }
 
 std::string foreign_program(const Arch& arch, const std::string& name) {
-  const std::filesystem::path prefix =
-      std::filesystem::read_symlink("/proc/self/exe").parent_path().parent_path();
-  const std::string path = prefix / "lib/spile" / arch.name / name;
+  const std::string path = program_folder().parent_path() / "lib/spile" / arch.name / name;
   if (file_exists(path)) return path;
   throw std::runtime_error(fmt::format(
       "a guest for {0} needs {1}; the packages have it, and tools/build-{0} makes it", arch.name, path));

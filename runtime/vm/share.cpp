@@ -15,6 +15,7 @@
 #include <cstddef>
 #include <stdexcept>
 #include "platform/base/files.hpp"
+#include "platform/base/text.hpp"
 
 namespace spile::vm {
 namespace {
@@ -37,8 +38,7 @@ std::vector<std::string> server_command() {
     // The guest's overlay cannot enter a mount that is announced. Only the versions that announce have the
     // option.
     const char* const as_one_mount = "--no-announce-submounts";
-    if (run_command({separate, "--help"}).output.find(as_one_mount) != std::string::npos)
-      command.emplace_back(as_one_mount);
+    if (contains(run_command({separate, "--help"}).output, as_one_mount)) command.emplace_back(as_one_mount);
     return command;
   }
   const char* const qemus = "/usr/lib/qemu/virtiofsd";

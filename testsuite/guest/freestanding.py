@@ -4,7 +4,7 @@ import functools
 from pathlib import Path
 
 from harness import IS_FOREIGN, WORKLOADS, Word, new_folder, on_host, workload
-from kernels import STAP_KERNEL
+from packages import debian_root
 
 FLAGS = ("-nostdlib", "-static", "-fno-pie", "-fno-stack-protector", "-estart")
 
@@ -13,9 +13,7 @@ FLAGS = ("-nostdlib", "-static", "-fno-pie", "-fno-stack-protector", "-estart")
 def headers_of_32_bits() -> Path:
     if not IS_FOREIGN:
         return Path("/usr/include/x86_64-linux-gnu")
-    root = new_folder()
-    on_host([STAP_KERNEL, "--unpack", "armhf", root, "linux-libc-dev"])
-    return root / "usr/include/arm-linux-gnueabihf"
+    return debian_root("armhf", "linux-libc-dev") / "usr/include/arm-linux-gnueabihf"
 
 
 @functools.cache

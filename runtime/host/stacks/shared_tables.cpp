@@ -127,7 +127,6 @@ spile_word SharedTables::add_labels(const Symbols& symbols, std::uint64_t window
   for (const Symbols::Entry& entry : symbols.entries()) {
     if (entry.start - window > UINT32_MAX) continue;
     const auto start = static_cast<unsigned>(entry.start - window);
-    if (!ranges.empty() && ranges.back().start > start) break;
     if (!ranges.empty() && ranges.back().start == start) ranges.pop_back();
     const spile_word label = add_label({start, entry.size, 0, owners[entry.owner]}, symbols.text(entry));
     ranges.push_back({start, link_to(label)});
