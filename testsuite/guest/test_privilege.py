@@ -38,3 +38,17 @@ class Privilege(Test):
             {shell_code([STAPRUN])} -x $inner -N $inner inside; status=$?
             kill -9 $outer; exit $status""")
         self.assertEqual(result.stdout, "1 77\n")
+
+    def test_the_namespaces_are_the_process_s_own_while_it_borrows_credentials(self):
+        script = bundle("""probe kernel.function("security_inode_permission") {
+            task = task_current()
+            if (pid() != target() || @task(task)->cred->user_ns == @task(task)->real_cred->user_ns) next
+            println(task_ns_uid(task), " ", task_ns_gid(task)); exit() }""")
+        result = guest.run(f"""
+            mkdir -p /dev/shm/layers/{{a,b,both}}; cd /dev/shm/layers; touch a/file
+            mount -t overlay -o lowerdir=a:b overlay both
+            exec 3< <(exec unshare --map-user=77 --map-group=78 sh -c 'echo ready; while :; do : <both/file; done')
+            inner=$!; read -r ready <&3
+            {shell_code([STAPRUN])} -x $inner -N $inner {script}; status=$?
+            kill -9 $inner; umount -l both; exit $status""")
+        self.assertEqual(result.stdout.splitlines()[0], "77 78")
