@@ -7,6 +7,8 @@ from harness import STAPRUN, Test, bundle, guest, shell_code, without_dwarf, wor
 
 # Emulation makes handlers slow enough to look like an overload.
 BUSY = "-DSTP_NO_OVERLOAD"
+# A test that needs some number of ticks ends the workload itself, since a faster machine would finish it in fewer.
+UNTIL_EXIT = 1 << 40
 
 
 def crowd(kind, threads, times):
@@ -118,9 +120,10 @@ class Interrupts(Test):
               ticks = ticks + 1; known = tid() in inside
               try { text = kernel_string(8) } catch (why) { text = why }
               printdln("|", ticks, execname(), pid() == target(), text, addr() + uaddr() != 0, known >= 0)
-            }""", BUSY, command=crowd("calls", 1, 8000))
+              if (ticks == 40) exit()
+            }""", BUSY, command=crowd("calls", 1, UNTIL_EXIT))
         lines = result.stdout.splitlines()
-        self.assertGreater(len(lines), 20)
+        self.assertGreaterEqual(len(lines), 40)
         for number, line in enumerate(lines, 1):
             self.assertEqual(line, f"{number}|crowd|1|kernel string copy fault at 0x8 [man error::fault]|1|1")
         self.assertNotIn("kept the globals", result.stderr)
@@ -133,8 +136,9 @@ class Ticks(Test):
             probe syscall_any { inside[tid()] = syscall_nr + 1 }
             probe syscall_any.return { delete inside[tid()] }
             probe timer.profile { where[inside[tid()]]++; ticks++ }
+            probe timer.ms(100) { if (ticks > 200) exit() }
             probe end { foreach (count = call in where) seen += count; printdln(" ", ticks, seen, where[8 + 1]) }""",
-                            BUSY, command=crowd("calls", 1, 60000))
+                            BUSY, command=crowd("calls", 1, UNTIL_EXIT))
         ticks, seen, in_lseek = map(int, result.stdout.split())
         self.assertEqual(seen, ticks)
         self.assertGreater(in_lseek, 0)
@@ -166,14 +170,15 @@ class Ticks(Test):
 
     def test_ticks_that_land_in_a_kprobe_are_run_or_counted(self):
         result = guest.stap("""
-            global names, ticks, expiries
-            probe kprobe.function("__x64_sys_lseek") { names[sprint(pid(), execname(), register("rip"))]++ }
+            global names, calls, ticks, expiries
+            probe kprobe.function("__x64_sys_lseek") { names[sprint(pid(), execname(), register("rip"))]++; calls++ }
             probe timer.profile { ticks++ }
+            probe timer.ms(100) { if (ticks > 100 && calls > 40000) exit() }
             probe kernel.trace("hrtimer_expire_entry") { expiries[$hrtimer->function]++ }
             probe end {
               foreach (count = callback in expiries) if (symname(callback) == "perf_swevent_hrtimer") due = count
               printdln(" ", due, ticks, "" in names)
-            }""", BUSY, command=crowd("calls", 1, 40000))
+            }""", BUSY, command=crowd("calls", 1, UNTIL_EXIT))
         due, ticks, _ = map(int, result.stdout.split())
         skipped = sum(map(int, re.findall(r"skipped (\d+) hits of probe timer.profile", result.stderr)))
         self.assertGreater(due, 50)
