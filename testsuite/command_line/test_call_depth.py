@@ -17,8 +17,12 @@ def calls_in(path):
 
 class CallDepth(unittest.TestCase):
     def test_the_longest_chain_of_routines(self):
-        calls = {name: called for path in BIN.parent.glob("runtime/bpf/*.bpf.o")
-                 for name, called in calls_in(path).items()}
+        for arch in "x86_64", "arm64":
+            with self.subTest(arch):
+                self.check_longest_chain(BIN.parent / "runtime/bpf" / arch)
+
+    def check_longest_chain(self, objects):
+        calls = {name: called for path in objects.glob("*.bpf.o") for name, called in calls_in(path).items()}
 
         def chain(name):
             return [name, *max((chain(each) for each in calls[name] if each in calls), key=len, default=[])]

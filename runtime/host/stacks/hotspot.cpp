@@ -1,6 +1,8 @@
 // Reads the description of its own structures that libjvm exports for debuggers.
 #include <fmt/core.h>
 
+#include <map>
+
 #include "platform/base/text.hpp"
 #include "runtime/host/stacks/runtimes.hpp"
 
