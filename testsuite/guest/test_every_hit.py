@@ -7,12 +7,15 @@ from harness import STAPRUN, Test, bundle, guest, shell_code, without_dwarf, wor
 
 # Emulation makes handlers slow enough to look like an overload.
 BUSY = "-DSTP_NO_OVERLOAD"
-# A test that needs some number of ticks ends the workload itself, since a faster machine would finish it in fewer.
-UNTIL_EXIT = 1 << 40
 
 
 def crowd(kind, threads, times):
     return [workload("crowd.c"), kind, threads, times]
+
+
+def calls_until_exit():
+    """For a test that needs some number of ticks, since a faster machine would make its calls in fewer."""
+    return ["setpriv", "--pdeathsig", "KILL", *crowd("calls", 1, 1 << 40)]
 
 
 class Preemption(Test):
@@ -104,6 +107,19 @@ class Preemption(Test):
         both = f"{shell_code(crowd('functions', 4, 1000))} & {shell_code(crowd('calls', 4, 4000))}; wait"
         self.assertEqual(self.run_crowded(script, ["sh", "-c", both]), "36000 999 0\n")
 
+    def test_work_that_is_left_keeps_the_texts_of_its_own_handler(self):
+        script = f"""
+            global counts
+            probe process("{workload("crowd.c")}").function("step") {{
+              for (n = 0; n < 5; n++) counts["step"] = counts["step"] + 1
+            }}
+            probe syscall.lseek {{ if (fildes == -7) counts["one"] = counts["one"] + 3 }}
+            probe syscall.lseek {{ if (fildes == -7) counts["the longer other"] = counts["the longer other"] + 3 }}
+            probe end {{ foreach (count = name+ in counts) printdln(" ", name, count) }}"""
+        both = f"{shell_code(crowd('functions', 4, 1000))} & {shell_code(crowd('calls', 4, 2000))}; wait"
+        self.assertEqual(self.run_crowded(script, ["sh", "-c", both]).splitlines(),
+                         ["one 24000", "step 20000", "the longer other 24000"])
+
 
 class Interrupts(Test):
     def test_three_contexts_share_a_lock(self):
@@ -121,7 +137,7 @@ class Interrupts(Test):
               try { text = kernel_string(8) } catch (why) { text = why }
               printdln("|", ticks, execname(), pid() == target(), text, addr() + uaddr() != 0, known >= 0)
               if (ticks == 40) exit()
-            }""", BUSY, command=crowd("calls", 1, UNTIL_EXIT))
+            }""", BUSY, command=calls_until_exit())
         lines = result.stdout.splitlines()
         self.assertGreaterEqual(len(lines), 40)
         for number, line in enumerate(lines, 1):
@@ -138,7 +154,7 @@ class Ticks(Test):
             probe timer.profile { where[inside[tid()]]++; ticks++ }
             probe timer.ms(100) { if (ticks > 200) exit() }
             probe end { foreach (count = call in where) seen += count; printdln(" ", ticks, seen, where[8 + 1]) }""",
-                            BUSY, command=crowd("calls", 1, UNTIL_EXIT))
+                            BUSY, command=calls_until_exit())
         ticks, seen, in_lseek = map(int, result.stdout.split())
         self.assertEqual(seen, ticks)
         self.assertGreater(in_lseek, 0)
@@ -178,7 +194,7 @@ class Ticks(Test):
             probe end {
               foreach (count = callback in expiries) if (symname(callback) == "perf_swevent_hrtimer") due = count
               printdln(" ", due, ticks, "" in names)
-            }""", BUSY, command=crowd("calls", 1, UNTIL_EXIT))
+            }""", BUSY, command=calls_until_exit())
         due, ticks, _ = map(int, result.stdout.split())
         skipped = sum(map(int, re.findall(r"skipped (\d+) hits of probe timer.profile", result.stderr)))
         self.assertGreater(due, 50)
