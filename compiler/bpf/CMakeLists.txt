@@ -1,5 +1,5 @@
 spile_library(bpf spile_system spile_layout)
-spile_use_llvm(bpf bpfcodegen)
+spile_use_llvm(bpf bpfcodegen bpfasmparser)
 target_link_libraries(spile_bpf PRIVATE spile_bpf_objects)
 target_link_options(spile_bpf INTERFACE LINKER:--gc-sections)
 spile_require_whole_switches(bpf)

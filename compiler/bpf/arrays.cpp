@@ -94,7 +94,9 @@ void Arrays::look_at_chain_head(Code::Join& found) const {
 
   // If the words before it are equal, equal hashes mean that the key's last word is equal too.
   const std::size_t compared = integers.size() - (text ? 0 : 1);
-  if (text) code.rarely_jump(code.load(element, offsetof(spile_element, words)) != element_words, unsettled);
+  const auto is_long = [](std::uint32_t length) { return length >= 2 * word_size; };
+  if (text && std::ranges::any_of(global().max_key_lengths, is_long))
+    code.rarely_jump(code.load(element, offsetof(spile_element, words)) != element_words, unsettled);
   if (text || compared != 0) {
     const bool is_near = key_offset + instruction.arguments.size() * word_size <= SPILE_WINDOW;
     const Value keys = is_near ? element : window_at(head + key_offset, unsettled);
@@ -105,8 +107,20 @@ void Arrays::look_at_chain_head(Code::Join& found) const {
       code.rarely_jump(stored(key) != locals.integer(integers[key]), unsettled);
     if (text) code.rarely_jump(stored(compared) != locals.string_word(*text, 0), unsettled);
   }
+  if (arena.erases_lazily(instruction.subject)) revive_if_erased(element, found, unsettled);
   found.arrive(head);
   code.place(unsettled);
+}
+
+void Arrays::revive_if_erased(Value element, Code::Join& found, Label unsettled) const {
+  const Value is_erased = code.load(element, offsetof(spile_element, chain_back), sizeof(spile_link)) != 0;
+  if (instruction.op == ir::Op::find) return code.rarely(is_erased, [&] { found.arrive(0); });
+  code.rarely(is_erased, [&] {
+    const Value count = code.load(global_pointer(), offsetof(spile_table, count));
+    code.rarely_jump(count >= storage().capacity, unsettled);
+    code.store(count + 1, global_pointer(), offsetof(spile_table, count));
+    code.store(0, element, offsetof(spile_element, chain_back), sizeof(spile_link));
+  });
 }
 
 Value Arrays::look_up_in_library() const {
@@ -123,7 +137,26 @@ Value Arrays::look_up_in_library() const {
   return found;
 }
 
+// A key that comes and goes, such as that of a request, then costs no allocation and no links.
+void Arrays::erase_lazily() const {
+  Label done = code.label(), general = code.label();
+  const Value place = cursor();
+  code.jump_if(place == 0, done);
+  const Value element = window_at(place, general);
+  // One word has both of the links to its neighbours in the chain.
+  code.rarely_jump(code.load(element, offsetof(spile_element, chain)) != 0, general);
+  code.store(SPILE_ERASED, element, offsetof(spile_element, chain_back), sizeof(spile_link));
+  code.store(0, element, abi::cell_offset);
+  const Value table = global_pointer();
+  code.store(code.load(table, offsetof(spile_table, count)) + -1, table, offsetof(spile_table, count));
+  code.jump(done);
+  code.place(general);
+  code.call(Routine::table_erase, {global_ref(), place});
+  code.continue_at(done);
+}
+
 void Arrays::erase() const {
+  if (plan.takes_shortcuts && arena.erases_lazily(instruction.subject)) return erase_lazily();
   const auto call_library = [&] { return code.call(Routine::table_erase, {global_ref(), cursor()}); };
   if (!global().per_thread || global().type != ir::Type::integer) return give(call_library());
   const auto vacate = [&](Value element) {
@@ -133,14 +166,16 @@ void Arrays::erase() const {
   };
   // The element of cursor 0 must stay all zeros.
   const Value element = cursor();
-  code.unless(element != 0, 0, [&] { return at_ref(element, vacate, call_library); });
+  code.unless(element != 0, 0, [&] {
+    return at_ref(arch().reorders_memory ? aligned(element) : element, vacate, call_library);
+  });
 }
 
-void Arrays::first() const { give(read_word(global_ref() + offsetof(spile_table, first))); }
+void Arrays::first() const { give(read_word(global_ref(), offsetof(spile_table, first))); }
 
 // A link is the lower half of the word that is read.
 void Arrays::next() const {
-  give((read_word(cursor() + offsetof(spile_element, next)) & UINT32_MAX) * word_size);
+  give((read_word(cursor(), offsetof(spile_element, next)) & UINT32_MAX) * word_size);
 }
 
 void Arrays::key() const {

@@ -75,13 +75,13 @@ struct Dispatcher : InstructionWriter {
       case Op::postpone: return Lock{self}.postpone();
       case Op::kept: return Lock{self}.take_kept(instruction);
 
-      case Op::context: return give(ProbeContext{self}.read(static_cast<ir::Context>(detail)));
+      case Op::context:
+        if (static_cast<ir::Context>(detail) == ir::Context::task) return Loads{self}.current_task();
+        return give(ProbeContext{self}.read(static_cast<ir::Context>(detail)));
       case Op::read_register: return give(ProbeContext{self}.read(static_cast<ir::Register>(detail)));
       case Op::argument: return give(ProbeContext{self}.argument(detail));
       case Op::site_string:
-      case Op::site_number:
-        return give(GlobalWriter{self}.read_word(slot.get(SLOT_FIELD(site)) * word_size +
-                                                 arena.site_column(instruction)));
+      case Op::site_number: return give(GlobalWriter{self}.site_word());
       case Op::read_counter: return give(code.call(Routine::read_counter, {instruction.subject}));
       case Op::address: return give(code.load(code.arena(arena.address(instruction.subject))));
       case Op::task_name: return Loads{self}.task_name();
@@ -150,7 +150,10 @@ void Subprogram::write_blocks(std::uint32_t first, std::uint32_t last) const {
   for (std::uint32_t number = first; number < last; ++number) {
     flow.start_block(number);
     locals.start_block(flow.function());
-    for (const ir::Instruction& instruction : flow.block().code) Dispatcher{{*this, instruction}}.write();
+    for (const ir::Instruction& instruction : flow.block().code) {
+      Dispatcher{{*this, instruction}}.write();
+      if (plan.takes_shortcuts) locals.trails.follow(instruction, form);
+    }
     const ir::Terminator& end = flow.block().end;
     if (end.kind == ir::Terminator::Kind::jump) {
       code.jump(flow.edge_to(end.target));

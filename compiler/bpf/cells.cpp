@@ -34,9 +34,19 @@ Value GlobalWriter::at_ref(Value ref, const std::function<Word(Value)>& direct,
   return join.value();
 }
 
-Value GlobalWriter::read_word(Value ref) const {
-  const auto load = [&](Value pointer) { return code.load(pointer); };
-  return at_ref(ref, load, [&] { return code.call(Routine::read_word, {ref}); });
+Value GlobalWriter::read_word(Value ref, std::uint32_t offset) const {
+  const auto load = [&](Value pointer) { return code.load(pointer, offset); };
+  return at_ref(ref, load, [&] { return code.call(Routine::read_word, {ref + offset}); });
+}
+
+// Where a program serves one site, staprun fills the word in.
+Value GlobalWriter::site_word() const {
+  const std::uint32_t column = arena.site_column(instruction);
+  const auto look_up = [&] { return read_word(slot.get(SLOT_FIELD(site)) * word_size + column); };
+  if (!plan.takes_shortcuts) return look_up();
+  return code.either(
+      code.load_time("site_source") == SPILE_SITE_CONSTANT,
+      [&] { return code.load_time("site_word." + std::to_string(column)); }, look_up);
 }
 
 // Cursor 0 needs no test to read: it points at the zeros with which the arena starts.
@@ -44,7 +54,7 @@ Value Cells::cell_ref() const { return global().is_array() ? cursor() + abi::cel
 
 // A scalar holds a string's text, and an element holds its ref.
 void Cells::get() const {
-  if (global().is_array()) return give(read_word(cell_ref()));
+  if (global().is_array()) return give(read_word(cursor(), abi::cell_offset));
   give(global().type == ir::Type::string ? global_ref() : code.load(global_pointer()));
 }
 
@@ -59,19 +69,23 @@ void Cells::set() const {
   }
 }
 
-// `how` is Routine::write_word or Routine::add_word.
-void Cells::change_integer(Routine how) const {
-  const Value cell = global().is_array() ? cell_ref() : Value{};
-  const Value value = integer(0);
-  const auto change = [&](Value pointer) {
-    how == Routine::add_word ? code.add_atomically(value, pointer) : code.store(value, pointer);
+// Like at_ref(), for the cell of a scalar or of an element.
+void Cells::at_cell(bool is_atomic, const std::function<void(Value)>& direct,
+                    const std::function<Value()>& general) const {
+  if (!global().is_array()) return direct(global_pointer());
+  const auto in_element = [&](Value element) {
+    direct(code.offset(element, abi::cell_offset));
     return 0;
   };
-  if (global().is_array()) {
-    at_ref(cell, change, [&] { return code.call(how, {cell, value}); });
-  } else {
-    change(global_pointer());
-  }
+  at_ref(is_atomic && plan.takes_shortcuts ? aligned(cursor()) : cursor(), in_element, general);
+}
+
+// `how` is Routine::write_word or Routine::add_word.
+void Cells::change_integer(Routine how) const {
+  const bool adds = how == Routine::add_word;
+  at_cell(
+      adds, [&](Value cell) { adds ? code.add_atomically(integer(0), cell) : code.store(integer(0), cell); },
+      [&] { return code.call(how, {cell_ref(), integer(0)}); });
 }
 
 void Cells::clear() const {
@@ -84,29 +98,50 @@ void Cells::clear() const {
   }
 }
 
+// The usual values of a logarithmic histogram find their bucket with no branch for the verifier to follow.
+void Cells::count_in_bucket() const {
+  const auto call_library = [&] {
+    code.call(Routine::count_in_bucket, {cell_ref(), integer(0), arena.stats_plan(instruction.subject)});
+  };
+  if (global().histogram.kind != ir::Histogram::Kind::logarithmic) return call_library();
+  Label general = code.label(), done = code.label();
+  Value bits = integer(0);
+  code.rarely_jump(bits + -1 >= INT32_MAX, general);
+  for (unsigned shift = 1; shift < 32; shift *= 2) bits = bits | bits >> shift;
+  const Value index = (bits * layout::highest_bit_factor >> layout::highest_bit_shift) & 31;
+  const Value offset = code.load(code.offset(code.arena(arena.highest_bits()), index), 0, 1) & 31 * word_size;
+  constexpr std::uint32_t bucket_of_one = 65;
+  const std::uint32_t first = (storage().stats_words + bucket_of_one) * word_size;
+  const Value bucket = global().is_array() ? window_at(aligned(cell_ref() + first) + offset, general)
+                                           : code.offset(code.offset(global_pointer(), offset), first);
+  code.add_atomically(1, bucket);
+  code.jump(done);
+  code.place(general);
+  call_library();
+  code.continue_at(done);
+}
+
 void Cells::sample() const {
-  const Value cell = cell_ref();
   const std::uint32_t stats_plan = arena.stats_plan(instruction.subject);
-  const auto call_library = [&] { return code.call(Routine::sample, {cell, integer(0), stats_plan}); };
-  const auto update_in_place = [&](Value stats) -> Word {
+  const auto call_library = [&] { return code.call(Routine::sample, {cell_ref(), integer(0), stats_plan}); };
+  const auto update_in_place = [&](Value stats) {
     code.add_atomically(1, stats);
     code.add_atomically(integer(0), code.offset(stats, offsetof(spile_stats, sum)));
     const auto update_extreme = [&](std::uint32_t offset, std::uint64_t mask) {
       const Value masked = integer(0) ^ mask;
       code.rarely(masked > code.load(stats, offset),
-                  [&] { code.call(Routine::raise_to, {cell + offset, masked}); });
+                  [&] { code.call(Routine::raise_to, {cell_ref() + offset, masked}); });
     };
     if (layout::keeps_extremes(global())) {
       update_extreme(offsetof(spile_stats, min), SPILE_MIN_MASK);
       update_extreme(offsetof(spile_stats, max), SPILE_MAX_MASK);
     }
-    if (storage().histogram_buckets == 0) return 0;
-    return code.call(Routine::count_in_bucket, {cell, integer(0), stats_plan});
+    if (storage().histogram_buckets != 0) count_in_bucket();
   };
-  if (global().keeps(ir::Statistic::variance)) {
+  if (global().keeps(ir::Statistic::variance) || !plan.takes_shortcuts) {
     call_library();
   } else {
-    at_ref(cell, update_in_place, call_library);
+    at_cell(true, update_in_place, call_library);
   }
 }
 

@@ -40,6 +40,7 @@ LLVMTargetMachineRef make_machine() {
     LLVMInitializeBPFTarget();
     LLVMInitializeBPFTargetMC();
     LLVMInitializeBPFAsmPrinter();
+    LLVMInitializeBPFAsmParser();
     return LLVMGetTargetFromName(triple);
   }();
   return LLVMCreateTargetMachine(target, triple, "v3", "", LLVMCodeGenLevelLess, LLVMRelocPIC,
@@ -179,6 +180,18 @@ Value Code::unless(Value condition, Word usual, const std::function<Word()>& ins
   return join.value();
 }
 
+Value Code::either(Value condition, const std::function<Word()>& if_true,
+                   const std::function<Word()>& if_false) {
+  Join join(*this);
+  Label otherwise = label(), chosen = label();
+  branch(condition, chosen, otherwise);
+  place(chosen);
+  join.arrive(if_true());
+  place(otherwise);
+  join.arrive(if_false());
+  return join.value();
+}
+
 void Code::Join::arrive(Word word) {
   words_.push_back(code_.llvm(word));
   origins_.push_back(code_.here());
@@ -247,6 +260,14 @@ Value Code::as_pointer(Value word) {
   return {this, LLVMBuildIntToPtr(builder_, word.llvm, pointer_type_, "")};
 }
 
+// The verifier takes any result of a change of byte order for a number, and this one takes no instruction.
+Value Code::as_number(Value word) {
+  std::string text = "$0 = le64 $0", constraints = "=r,0";
+  return call({this, LLVMGetInlineAsm(function_type(1), text.data(), text.size(), constraints.data(),
+                                      constraints.size(), 0, 0, LLVMInlineAsmDialectATT, 0)},
+              {word});
+}
+
 Value Code::load(Value pointer, std::uint32_t at, unsigned bytes) {
   LLVMValueRef value =
       LLVMBuildLoad2(builder_, LLVMIntTypeInContext(context_, bytes * 8), offset(pointer, at).llvm, "");
@@ -287,11 +308,18 @@ Value Code::call(Value function, std::initializer_list<Word> arguments) {
                                words.size(), "")};
 }
 
-Value Code::call(Routine routine, std::initializer_list<Word> arguments) {
-  const char* name = routine_names.at(static_cast<std::size_t>(routine));
-  LLVMValueRef function = LLVMGetNamedFunction(module_, name);
-  if (function == nullptr) function = LLVMAddFunction(module_, name, function_type(arguments.size()));
+Value Code::call_named(const std::string& name, std::initializer_list<Word> arguments) {
+  LLVMValueRef function = LLVMGetNamedFunction(module_, name.c_str());
+  if (function == nullptr) function = LLVMAddFunction(module_, name.c_str(), function_type(arguments.size()));
   return call({this, function}, arguments);
+}
+
+Value Code::call(Routine routine, std::initializer_list<Word> arguments) {
+  return call_named(routine_names.at(static_cast<std::size_t>(routine)), arguments);
+}
+
+Value Code::call_kernel(const std::string& name, std::initializer_list<Word> arguments) {
+  return call_named("spile_" + name, arguments);
 }
 
 Value Code::call_helper(unsigned number, std::initializer_list<Word> arguments) {

@@ -87,6 +87,8 @@ class Code {
   void rarely_jump(Value condition, Label target);
   // `usual`, unless the condition holds and `instead` computes another value.
   Value unless(Value condition, Word usual, const std::function<Word()>& instead);
+  // Only the one that is chosen is computed.
+  Value either(Value condition, const std::function<Word()>& if_true, const std::function<Word()>& if_false);
   void leave(Word result);
 
   Value word(std::uint64_t number) { return {this, llvm(number)}; }
@@ -100,6 +102,8 @@ class Code {
   Value arena(std::uint32_t offset);
   Value offset(Value pointer, Word bytes);
   Value as_pointer(Value word);
+  // Makes the verifier forget that a word is a pointer. Only LLVM's back end can compile this.
+  Value as_number(Value word);
   Value load(Value pointer, std::uint32_t at = 0, unsigned bytes = 8);
   void store(Word value, Value pointer, std::uint32_t at = 0, unsigned bytes = 8);
   // Also orders memory, as a full barrier does.
@@ -111,10 +115,13 @@ class Code {
   // Pointers and functions may stand for words among the arguments.
   Value call(Value function, std::initializer_list<Word> arguments);
   Value call(Routine routine, std::initializer_list<Word> arguments);
+  // A function of the kernel's, which staprun names "spile_" and `name`.
+  Value call_kernel(const std::string& name, std::initializer_list<Word> arguments);
   Value call_helper(unsigned number, std::initializer_list<Word> arguments = {});
 
  private:
   LLVMTypeRef function_type(unsigned parameters);
+  Value call_named(const std::string& name, std::initializer_list<Word> arguments);
   LLVMValueRef symbol(const std::string& name);
   LLVMValueRef llvm(Word word);
 

@@ -85,6 +85,7 @@ abi::BpfImage compile(const abi::Bundle& bundle) {
     if (forms[handler].empty()) continue;
     HandlerPlan plan = plan_handler(bundle, calls, arena, bundle.handlers[handler]);
     plan.takes_shortcuts &= plan.weight <= shortcuts_left;
+    plan.prints_at_once &= plan.takes_shortcuts;
     if (plan.takes_shortcuts) shortcuts_left -= plan.weight;
     slot_size = std::max(slot_size, plan.slot_size);
     const Handler planned{batches.room_for(plan), bundle, bundle.program, calls, arena, plan, handler};
@@ -96,7 +97,7 @@ abi::BpfImage compile(const abi::Bundle& bundle) {
   std::uint32_t number = forms.size();
   for (const auto& [lock, finisher] : arena.finishers()) {
     HandlerPlan plan = plan_handler(bundle, calls, arena, {.body = finisher});
-    plan.takes_shortcuts = false;
+    plan.takes_shortcuts = plan.prints_at_once = false;
     slot_size = std::max(slot_size, plan.slot_size);
     write_finisher({batches.room_for(plan), bundle, bundle.program, calls, arena, plan, number++}, lock);
   }

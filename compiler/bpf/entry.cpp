@@ -2,6 +2,7 @@
 // end.
 #include <fmt/core.h>
 #include <linux/bpf.h>
+#include <utility>
 
 #include "compiler/bpf/subprogram.hpp"
 
@@ -15,7 +16,7 @@ struct Entry : Subprogram {
     Label leave = code.label();
     const Value site = handler().reads_site ? ProbeContext{*this}.site() : Value{};
     if (plan.free_blocks != 0) {
-      code.jump_if(is_disabled(), leave);
+      if (plan.counts_without_slot) code.jump_if(is_disabled(), leave);
       flow.endings = {{SPILE_FINISHED, leave}};
       flow.past_blocks = code.label();
       run_blocks(0, plan.free_blocks);
@@ -55,9 +56,12 @@ struct Entry : Subprogram {
   // A triggered program gives 1 when it could not run, and staprun tries again.
   void claim_slot(Label leave) const {
     const Value cpu = code.call_helper(BPF_FUNC_get_smp_processor_id);
-    const Value first = slot_at(cpu * code.load_time("cpu_slots_size") + code.load_time("slots"), leave);
+    const Value first =
+        pointer_to(cpu * code.load_time("cpu_slots_size") + code.load_time("slots"), "last_slot", leave);
     slot.pointer = code.unless(code.claim(first, 1) != 0, first, [&] {
-      const Value other = code.call(Routine::claim_any_slot, {cpu});
+      // Asking again spares the usual path a register.
+      const Value other =
+          code.call(Routine::claim_any_slot, {code.call_helper(BPF_FUNC_get_smp_processor_id)});
       code.rarely(other == 0, [&] {
         if (!is_triggered()) count(offsetof(spile_counters, skipped_for_depth));
         code.leave(is_triggered());
@@ -92,8 +96,10 @@ struct Entry : Subprogram {
       slot.set(SLOT_FIELD(depth), 0);
       slot.set(SLOT_FIELD(stack_top), slot.ref(plan.call_stack));
     }
+    bool is_first = true;
     const auto turn = [&](std::uint32_t turns, Label if_halted) {
-      code.call_helper(BPF_FUNC_loop, {turns, step, code.stack_word(), 0});
+      const Value flags = std::exchange(is_first, false) ? code.word(0) : hidden_zero();
+      code.call_helper(BPF_FUNC_loop, {turns, step, code.stack_word(), flags});
       code.jump_if(slot.get(SLOT_FIELD(state)) == halted_state(plan), if_halted);
       StackCache{*this}.unwind_kernel_if_wanted();
     };
@@ -140,7 +146,7 @@ struct Entry : Subprogram {
       code.jump(release);
     }
     code.place(flow.ending(SPILE_FINISHED));
-    if (plan.prints) {
+    if (plan.prints && !plan.prints_at_once) {
       code.jump_if(slot.get(SLOT_FIELD(staged)) == 0, release);
       if (plan.takes_shortcuts) send_whole_output(release);
       code.call(Routine::send, {slot.ref(), counters, 0});

@@ -35,6 +35,8 @@ void place_locals(FunctionPlan& function) {
   layout::SharedArea integers(abi::word_size);  // after the state to return to
   layout::SharedArea strings;
   function.places.resize(ranges.of.size());
+  for (ir::LocalId id = 0; id < ranges.of.size(); ++id)
+    function.has_one_value.push_back(id >= function.code.parameter_count && ranges.of[id].writes == 1);
   for (const ir::LocalId id : ranges.by_start) {
     const ir::Local& local = function.code.locals[id];
     if (local.type == ir::Type::integer && may_take_register(ranges.of[id])) {

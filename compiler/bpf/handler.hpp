@@ -31,6 +31,9 @@ struct Handler {
   std::uint32_t handler_index;
 
   [[nodiscard]] Value header_field(std::uint32_t offset) const { return code.load(code.arena(offset)); }
+  // The flags of a loop that is seldom long. If the kernel knew them to be 0, it would copy the whole program
+  // to write the loop out in place.
+  [[nodiscard]] Value hidden_zero() const { return header_field(HEADER_FIELD(nothing)); }
   [[nodiscard]] const Arch& arch() const { return Arch::named(bundle.machine); }
   // A store after which another CPU may use what this run has written. testsuite/memory_order has the model.
   void hand_over(Word value, Value pointer, std::uint32_t offset = 0) const {
@@ -55,15 +58,16 @@ class Slot {
   Code& code_;
 };
 
-// Turns a ref into a pointer, or jumps away if it lies past the load-time constant `last`. The mask and the
-// comparison prove to the verifier that the result is aligned, and that there is room after it.
+// Turns a ref into a pointer, or jumps away if it lies past the load-time constant `last`. The comparison
+// proves to the verifier that there is room after the result.
 inline Value pointer_to(Value ref, const char* last, Label otherwise) {
   Code& code = *ref.code;
-  ref = ref & -word_size;
   code.rarely_jump(ref > code.load_time(last), otherwise);
   return code.offset(code.arena(0), ref);
 }
-inline Value slot_at(Value ref, Label otherwise) { return pointer_to(ref, "last_slot", otherwise); }
+// An atomic operation needs the verifier to see that its ref is a multiple of a word.
+inline Value aligned(Value ref) { return ref & -word_size; }
+inline Value slot_at(Value ref, Label otherwise) { return pointer_to(aligned(ref), "last_slot", otherwise); }
 // SPILE_WINDOW bytes may be touched at the result.
 inline Value window_at(Value ref, Label otherwise) { return pointer_to(ref, "last_window", otherwise); }
 

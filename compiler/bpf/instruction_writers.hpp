@@ -46,6 +46,8 @@ struct Strings : InstructionWriter {
  private:
   [[nodiscard]] Value writer() const { return slot.ref(SLOT_FIELD(writer)); }
   void build(const std::function<void()>& put_pieces) const;
+  [[nodiscard]] std::uint64_t item_heading() const;
+  void print_at_once() const;
   void put_text(const std::string& text) const;
   void put_conversion(const ir::FormatPiece& piece, const std::function<Value()>& next_argument) const;
 };
@@ -55,6 +57,7 @@ struct Loads : InstructionWriter {
   void load() const;
   void load_string() const;
   void task_name() const;
+  void current_task() const;
 
  protected:
   // 1 if the address is a program's, and otherwise 0.
@@ -63,6 +66,13 @@ struct Loads : InstructionWriter {
     return static_cast<ir::Space>(instruction.subject) == ir::Space::user;
   }
   void read_or_raise(Value address, Word size, const std::function<Value()>& attempt) const;
+
+ private:
+  [[nodiscard]] bool may_load_plainly() const;
+  [[nodiscard]] Value typed_pointer(const Trail& trail) const;
+  Value read_plainly(std::uint32_t size, const std::function<Value(Value)>& read) const;
+  [[nodiscard]] Value load_by_helper() const;
+  Value copy_two_words(Value text, std::uint32_t buffer, std::uint64_t most) const;
 };
 
 // The variables of lifted C.
@@ -99,7 +109,8 @@ struct GlobalWriter : InstructionWriter {
   // `direct` gets a pointer to what `ref` names. `general` is for the heap's segments and for long handlers.
   Value at_ref(Value ref, const std::function<Word(Value)>& direct,
                const std::function<Value()>& general) const;
-  [[nodiscard]] Value read_word(Value ref) const;
+  [[nodiscard]] Value read_word(Value ref, std::uint32_t offset = 0) const;
+  [[nodiscard]] Value site_word() const;
 
  private:
   [[nodiscard]] Value bank_offset() const;
@@ -118,7 +129,10 @@ struct Cells : GlobalWriter {
 
  private:
   [[nodiscard]] Value cell_ref() const;
+  void at_cell(bool is_atomic, const std::function<void(Value)>& direct,
+               const std::function<Value()>& general) const;
   void change_integer(Routine how) const;
+  void count_in_bucket() const;
 };
 
 // The keys of arrays, and their order.
@@ -134,7 +148,9 @@ struct Arrays : GlobalWriter {
   void count_if_full(ir::Operand key) const;
   [[nodiscard]] bool has_short_key() const;
   void look_at_chain_head(Code::Join& found) const;
+  void revive_if_erased(Value element, Code::Join& found, Label unsettled) const;
   [[nodiscard]] Value look_up_in_library() const;
+  void erase_lazily() const;
 };
 
 }  // namespace spile::bpf

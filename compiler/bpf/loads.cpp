@@ -34,7 +34,52 @@ Word Loads::is_in_user_space(Value address) const {
   return (address >> 63) ^ 1;
 }
 
+void Loads::current_task() const {
+  if (!plan.takes_shortcuts) return give(ProbeContext{*this}.read(ir::Context::task));
+  const Value task = code.call_helper(BPF_FUNC_get_current_task_btf);
+  give(code.as_number(task));
+  locals.trails.add(instruction.result, {.pointer = task});
+}
+
+bool Loads::may_load_plainly() const {
+  return plan.takes_shortcuts && static_cast<ir::Space>(instruction.subject) == ir::Space::kernel;
+}
+
+Value Loads::typed_pointer(const Trail& trail) const {
+  if (trail.pointer.llvm != nullptr) return trail.pointer;
+  if (trail.path.root == abi::MemberPath::current_task)
+    return code.call_helper(BPF_FUNC_get_current_task_btf);
+  return code.load(code.as_pointer(code.parameter(0)), trail.path.root * word_size);
+}
+
+// Gives what `read` makes of a pointer to the operand's address, or 0 if the kernel will not have that. A
+// plain load costs a tenth of the helper, but one that faults gives 0 too, so only the helper can confirm a
+// 0.
+Value Loads::read_plainly(std::uint32_t size, const std::function<Value(Value)>& read) const {
+  const auto through_cast = [&] {
+    const Value type = code.load_time("cast_type");
+    return code.either(
+        type != 0, [&] { return read(code.as_pointer(code.call_kernel("cast", {integer(0), type}))); },
+        [] { return 0; });
+  };
+  const Trail* trail = locals.trails.to(operand(0));
+  if (trail == nullptr) return through_cast();
+  return code.either(
+      code.load_time(trail->path_for(size).name()) != 0,
+      [&] { return read(code.offset(code.as_pointer(typed_pointer(*trail)), trail->offset)); }, through_cast);
+}
+
 void Loads::load() const {
+  if (!may_load_plainly()) return give(load_by_helper());
+  const std::uint32_t size = instruction.detail;
+  const Value loaded = read_plainly(size, [&](Value pointer) { return code.load(pointer, 0, size); });
+  const Value number = size == word_size ? code.as_number(loaded) : loaded;
+  give(code.unless(number == 0, number, [&] { return load_by_helper(); }));
+  if (const Trail* trail = locals.trails.to(operand(0)); trail != nullptr && size == word_size)
+    locals.trails.add(instruction.result, {trail->path_for(size), 0, loaded});
+}
+
+Value Loads::load_by_helper() const {
   const Value address = integer(0);
   const auto read = [&](unsigned helper) {
     return code.call_helper(helper, {code.stack_word(), instruction.detail, address});
@@ -45,7 +90,20 @@ void Loads::load() const {
     // Each helper refuses the addresses of the other.
     return code.unless(failed != 0, failed, [&] { return read(BPF_FUNC_probe_read_user); });
   });
-  give(code.load(code.stack_word(), 0, instruction.detail));
+  return code.load(code.stack_word(), 0, instruction.detail);
+}
+
+// Copies a text of which `most` bytes count, from 8 to 15. Gives the last word that it loaded.
+Value Loads::copy_two_words(Value text, std::uint32_t buffer, std::uint64_t most) const {
+  const Value whole = code.load(text), first = up_to_nul(whole);
+  slot.set(buffer, first);
+  return code.either(
+      last_byte_of(first) == 0, [&] { return whole; },
+      [&] {
+        const Value second = code.load(text, word_size);
+        slot.set(buffer + word_size, up_to_nul(second & ((std::uint64_t{1} << (most - word_size) * 8) - 1)));
+        return second;
+      });
 }
 
 void Loads::load_string() const {
@@ -54,9 +112,18 @@ void Loads::load_string() const {
   // A failed read must leave the result's old value for the catch block.
   const bool direct = instruction.result != ir::none && flow.block().on_fault == ir::none;
   const std::uint32_t buffer = direct ? result_place() : plan.spare_string;
-  read_or_raise(address, program.limits.max_string_length, [&] {
-    return code.call(Routine::load_string, {slot.ref(buffer), address, most, is_in_user_space(address)});
-  });
+  const auto call_library = [&] {
+    read_or_raise(address, program.limits.max_string_length, [&] {
+      return code.call(Routine::load_string, {slot.ref(buffer), address, most, is_in_user_space(address)});
+    });
+  };
+  const std::uint64_t limit = operand(1).is_integer() ? operand(1).value : 0;
+  if (may_load_plainly() && limit / word_size == 1 && limit < program.limits.max_string_length) {
+    const auto copy = [&](Value text) { return copy_two_words(text, buffer, limit); };
+    code.rarely(read_plainly(2 * word_size, copy) == 0, call_library);
+  } else {
+    call_library();
+  }
   if (!direct) give(slot.ref(buffer));
 }
 
@@ -70,12 +137,8 @@ void Loads::task_name() const {
     call_library();
     code.jump(done);
   });
-  const Value name = code.offset(code.as_pointer(code.call_helper(BPF_FUNC_get_current_task_btf)), offset);
-  const Value first = up_to_nul(code.load(name));
-  slot.set(result_place(), first);
-  code.jump_if(last_byte_of(first) == 0, done);
-  constexpr std::uint64_t all_but_last_byte = UINT64_MAX >> 8;
-  slot.set(result_place() + word_size, up_to_nul(code.load(name, word_size) & all_but_last_byte));
+  const Value task = code.as_pointer(code.call_helper(BPF_FUNC_get_current_task_btf));
+  copy_two_words(code.offset(task, offset), result_place(), 2 * word_size - 1);
   code.continue_at(done);
 }
 

@@ -5,6 +5,7 @@ namespace spile::bpf {
 void Locals::start_block(const FunctionPlan& function) {
   function_ = &function;
   in_registers_.clear();
+  trails.start_block(function);
 }
 
 bool Locals::is_string(ir::Operand operand) const {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compiler/bpf/handler.hpp"
+#include "compiler/bpf/trails.hpp"
 
 namespace spile::bpf {
 
@@ -17,6 +18,8 @@ inline Value one_unless_nul(Value byte) { return (byte + 0xff) >> 8; }
 class Locals : Handler {
  public:
   Locals(const Handler& handler, const Slot& slot) : Handler(handler), slot_(slot) {}
+
+  Trails trails;
 
   void start_block(const FunctionPlan& function);
 

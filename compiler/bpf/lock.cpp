@@ -10,7 +10,7 @@ namespace spile::bpf {
 void Lock::claim(const ir::Instruction& lock, const std::function<void(Value)>& if_unavailable) const {
   const std::uint32_t first_word = arena.lock(plan.lock);
   Label held = code.label();
-  code.jump_if(slot.get(SLOT_FIELD(locked)) != 0, held);
+  if (plan.may_lock_again) code.jump_if(slot.get(SLOT_FIELD(locked)) != 0, held);
   Label go_on = code.label();
   Value offset = code.word(0);
   if (!lock.arguments.empty())
@@ -81,8 +81,9 @@ void Lock::release() const {
   Label unlocked = code.label();
   const Value locked = slot.get(SLOT_FIELD(locked));
   code.jump_if(locked == 0, unlocked);
-  const std::uint64_t last_word = program.globals[plan.lock].per_thread ? SPILE_THREAD_LOCKS - 1 : 0;
-  const Value offset = locked & (last_word * SPILE_CACHE_LINE);
+  const Value offset = program.globals[plan.lock].per_thread
+                           ? locked & (std::uint64_t{SPILE_THREAD_LOCKS - 1} * SPILE_CACHE_LINE)
+                           : code.word(0);
   const Value word = code.offset(code.arena(arena.lock(plan.lock)), offset);
   if (arena.finishers().contains(plan.lock)) {
     const Value mark = slot.get(SLOT_FIELD(mark));
@@ -104,7 +105,7 @@ void Lock::finish_postponed_runs(Value offset) const {
   code.store(slot.ref(), code.stack_word());
   for (int round = 0; round < machine_rounds; ++round) {
     code.call_helper(BPF_FUNC_loop, {most_turns, code.load_time(fmt::format("finisher_{}", plan.lock)),
-                                     code.stack_word(), 0});
+                                     code.stack_word(), hidden_zero()});
     code.jump_if(slot.get(POSTPONING_FIELD(run)) == 0, done);
   }
   const std::uint64_t position = bundle.handlers[handler_index].position;

@@ -7,6 +7,7 @@
 
 #include "platform/base/embedded.hpp"
 #include "platform/base/files.hpp"
+#include "platform/base/text.hpp"
 #include "platform/system/elf_file.hpp"
 #include "runtime/library/routines.h"
 
@@ -16,7 +17,6 @@ namespace spile::bpf {
 namespace {
 
 constexpr std::string_view code_prefix = ".text.";
-constexpr std::string_view arena_prefix = "spile_arena.";
 
 // Any other global routine is a part of a handler, and takes its slot.
 std::uint8_t parameters_of(std::string_view name) {
@@ -40,12 +40,11 @@ std::map<std::string, abi::BpfRoutine> library_routines(const std::string& machi
 }  // namespace
 
 abi::BpfReference reference_to(std::string_view symbol, std::size_t instruction) {
-  abi::BpfReference reference{static_cast<std::uint32_t>(instruction), std::string(symbol)};
-  if (symbol.starts_with(arena_prefix)) {
-    reference.offset = std::stoul(reference.symbol.substr(arena_prefix.size()));
-    reference.symbol.resize(arena_prefix.size() - 1);
-  }
-  return reference;
+  const auto [name, offset] = cut(symbol, '.');
+  if (name != "spile_arena" && name != "spile_site_word")
+    return {static_cast<std::uint32_t>(instruction), std::string(symbol)};
+  return {static_cast<std::uint32_t>(instruction), std::string(name),
+          offset.empty() ? 0 : static_cast<std::uint32_t>(std::stoul(std::string(offset)))};
 }
 
 // Each routine has a section of its own.

@@ -37,6 +37,20 @@ std::size_t weight_of(const ir::Block& block) {
   return weight;
 }
 
+// The blocks that follow a failed Op::try_lock lead only to each other.
+std::size_t weight_of_postponing(const ir::Function& body) {
+  std::vector<bool> postpones(body.blocks.size());
+  std::size_t weight = 0;
+  for (ir::BlockId id = 0; id < body.blocks.size(); ++id) {
+    const ir::Block& block = body.blocks[id];
+    if (!block.code.empty() && block.code.back().op == Op::try_lock) postpones[block.end.otherwise] = true;
+    if (!postpones[id]) continue;
+    weight += weight_of(block);
+    ir::for_each_successor(block, [&](ir::BlockId next) { postpones[next] = true; });
+  }
+  return weight;
+}
+
 void initialize_locals(ir::Function& function) {
   std::vector<ir::Instruction> code;
   for (const ir::LocalId local : layout::locals_to_clear(function))
@@ -74,6 +88,7 @@ class Planner {
     form_chunks();
     if (plan_.chunk_starts.size() > most_chunks) refuse(handler, "is too long for one BPF program; split it");
     if (handler.placement == abi::Placement::kernel) find_free_blocks();
+    if (!plan_.is_machine()) follow_straight_code();
     end_ = sizeof(spile_slot) + arena_.stage_size();
     lay_out_slot();
     if (end_ > largest_slot)
@@ -140,7 +155,7 @@ class Planner {
       }
     }
     plan_.weight = total;
-    plan_.takes_shortcuts = total <= shortcut_weight;
+    plan_.takes_shortcuts = total - weight_of_postponing(plan_.functions[0].code) <= shortcut_weight;
     if (!loops && plan_.functions.size() == 1 && total <= straight_weight) plan_.chunk_starts.clear();
   }
 
@@ -186,7 +201,31 @@ class Planner {
       ir::for_each_successor(blocks[id], [&](ir::BlockId next) {
         if (!only_leaves(blocks[next])) furthest = std::max(furthest, next);
       });
+      plan_.counts_without_slot |= !std::ranges::all_of(blocks[id].code, ir::is_pure);
       if (furthest <= id + 1) plan_.free_blocks = id + 1;
+    }
+  }
+
+  // Output that has been sent cannot be taken back, so nothing may follow it that could skip the run.
+  void follow_straight_code() {
+    enum : std::uint8_t { printed = 1, locked = 2 };
+    const ir::Function& body = plan_.functions[0].code;
+    const auto is_short = [&](ir::Operand value) {
+      return layout::max_length(program_, body, value) < 2 * word_size;
+    };
+    plan_.prints_at_once = true;
+    plan_.may_lock_again = false;
+    std::vector<std::uint8_t> may_have(body.blocks.size());
+    for (ir::BlockId id = 0; id < body.blocks.size(); ++id) {
+      std::uint8_t done = may_have[id];
+      for (const ir::Instruction& each : body.blocks[id].code) {
+        const bool prints = each.op == Op::print, locks = each.op == Op::lock || each.op == Op::try_lock;
+        if (prints || locks || each.op == Op::postpone) plan_.prints_at_once &= (done & printed) == 0;
+        if (prints) plan_.prints_at_once &= std::ranges::all_of(each.arguments, is_short);
+        plan_.may_lock_again |= locks && (done & locked) != 0;
+        done |= (prints ? printed : 0) | (locks ? locked : 0);
+      }
+      ir::for_each_successor(body.blocks[id], [&](ir::BlockId next) { may_have[next] |= done; });
     }
   }
 

@@ -28,6 +28,7 @@ struct FunctionPlan {
   ir::FunctionId id = 0;
   ir::Function code;                  // a call is always the last instruction of its block
   std::vector<std::uint32_t> places;  // by local: its offset, or in_register
+  std::vector<bool> has_one_value;    // by local: it is written once, before it is read
   Area integers, strings;             // the first integer is the state to return to
   std::uint32_t first_block = 0;      // the handler's blocks are numbered through all its functions
 };
@@ -39,11 +40,14 @@ struct HandlerPlan {
   std::vector<std::uint32_t> chunk_starts;  // block numbers; empty for straight code
   // The body's first blocks that need no slot. They only lead to each other, to the next, or to the end.
   ir::BlockId free_blocks = 0;
+  bool counts_without_slot = false;  // if not, those blocks change nothing
 
   std::size_t weight = 0;
   bool takes_shortcuts = false;  // it is short enough to have routines written out in place
   std::uint32_t lock = ir::none;
   bool uses_banks = false, prints = false, ticks = false;
+  bool prints_at_once = false;  // a run has at most one item, which goes straight into the ring buffer
+  bool may_lock_again = true;
   std::uint64_t registers_read = 0, arguments_read = 0;  // bits
 
   std::uint32_t registers = 0, arguments = 0;  // where a state machine finds them

@@ -77,13 +77,22 @@ Value ProbeContext::read(Register which) const {
 
 Value ProbeContext::argument(std::uint32_t index) const {
   if (!form) return slot.get(plan.arguments + index * word_size);
-  if (form == abi::Form::arguments) return code.load(code.as_pointer(code.parameter(0)), index * word_size);
+  // staprun may tell the verifier the types of a short handler's arguments, and pointers allow no arithmetic.
+  const auto load = [&] {
+    const Value loaded = code.load(code.as_pointer(code.parameter(0)), index * word_size);
+    return plan.takes_shortcuts ? code.as_number(loaded) : loaded;
+  };
+  if (form == abi::Form::arguments) return load();
   if (form == abi::Form::registers && index < argument_registers.size())
     return read(argument_registers.at(index));
   if (form != abi::Form::trampoline) return code.word(0);
-  // The helper gives plain numbers, where a load would give pointers that allow no arithmetic.
-  code.call_helper(BPF_FUNC_get_func_arg, {code.parameter(0), index, code.stack_word()});
-  return code.load(code.stack_word());
+  // The verifier refuses a load of some types, such as a pointer to a pointer.
+  const auto ask_helper = [&] {
+    code.call_helper(BPF_FUNC_get_func_arg, {code.parameter(0), index, code.stack_word()});
+    return code.load(code.stack_word());
+  };
+  return plan.takes_shortcuts ? code.either(code.load_time("loads_arguments") != 0, load, ask_helper)
+                              : ask_helper();
 }
 
 void ProbeContext::save_for_chunks() const {

@@ -1,3 +1,5 @@
+#include <linux/bpf.h>
+
 #include <algorithm>
 
 #include "compiler/bpf/instruction_writers.hpp"
@@ -109,8 +111,31 @@ void Strings::fault_message() const {
   });
 }
 
+std::uint64_t Strings::item_heading() const {
+  return std::uint64_t{instruction.subject} << SPILE_ITEM_SHIFT | instruction.detail;
+}
+
+// The verifier wants a constant size, so the record has room for the longest strings.
+void Strings::print_at_once() const {
+  Label done = code.label();
+  const std::size_t room = word_size + layout::item_size(program, flow.function().code, instruction);
+  const Value reserved = code.call_helper(BPF_FUNC_ringbuf_reserve, {code.load_time("ring"), room, 0});
+  code.rarely(reserved == 0, [&] {
+    code.add_atomically(1,
+                        code.arena(arena.counters(handler_index) + offsetof(spile_counters, lost_outputs)));
+    code.jump(done);
+  });
+  const Value record = code.as_pointer(reserved);
+  code.store(SPILE_RECORD_OF_ONE_ITEM, record);
+  code.store(item_heading(), record, word_size);
+  locals.pack(instruction.arguments, record, 2 * word_size, {});
+  code.call_helper(BPF_FUNC_ringbuf_submit, {reserved, 0});
+  code.continue_at(done);
+}
+
 // Adds an item to the stage. If the stage may lack the room, what it holds is sent first.
 void Strings::print() const {
+  if (plan.prints_at_once) return print_at_once();
   const std::size_t room = arena.stage_size() - layout::item_size(program, flow.function().code, instruction);
   Value staged = slot.get(SLOT_FIELD(staged));
   staged = code.unless(staged > room, staged, [&] {
@@ -118,8 +143,7 @@ void Strings::print() const {
     return 0;
   });
   const Value item = code.offset(slot.pointer, staged);
-  code.store(std::uint64_t{instruction.subject} << SPILE_ITEM_SHIFT | instruction.detail, item,
-             sizeof(spile_slot));
+  code.store(item_heading(), item, sizeof(spile_slot));
   constexpr std::uint32_t values = sizeof(spile_slot) + word_size;
   const Value size =
       locals.pack(instruction.arguments, item, values, [&] { return slot.ref(values) + staged; });

@@ -51,6 +51,14 @@ void print_outline(const abi::Bundle& bundle) {
   for (const abi::Site& site : bundle.sites) fmt::print("{}\n", site.point);
 }
 
+std::vector<abi::KernelFunction> optional_functions(debuginfo::Binary& kernel) {
+  std::vector<abi::KernelFunction> found;
+  if (!kernel.has_btf()) return found;
+  for (const char* name : abi::optional_functions)
+    found.push_back({name, kernel.prototype(name).value_or(debuginfo::Prototype{}).btf_id});
+  return found;
+}
+
 std::uint32_t task_name_offset(debuginfo::Binary& kernel) {
   const debuginfo::CType* task = kernel.has_btf() ? kernel.find_type("struct task_struct") : nullptr;
   if (task == nullptr) return 0;
@@ -322,6 +330,7 @@ class Compilation {
     if (needs_kernel && !uses_module_) {
       bundle.bpf = compile_or_recall_bpf(bundle);
       bundle.task_name_offset = task_name_offset(catalog_.kernel().image());
+      bundle.kernel_functions = optional_functions(catalog_.kernel().image());
     }
     report(4, uses_module_   ? "compiled to a kernel module"
               : needs_kernel ? "compiled to BPF"

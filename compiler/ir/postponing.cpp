@@ -6,6 +6,7 @@
 #include <set>
 #include <utility>
 
+#include "compiler/ir/alike.hpp"
 #include "compiler/ir/flow.hpp"
 #include "compiler/ir/steps.hpp"
 
@@ -310,6 +311,7 @@ bool Postponer::rewrite(Function& body) {
 void Postponer::finish() {
   if (sequels_.empty()) return;
   std::vector<Function>& functions = bundle_.program.functions;
+  AlikeFunctions merged = merge_alike(bundle_.program, sequels_);
   Function finisher{.name = "postponed runs"};
   const LocalId number = add_local(finisher);
   add_block(finisher, {{{Op::kept, number, 0, 0, {Operand::integer(0)}}}, jump_to(1)});
@@ -318,11 +320,13 @@ void Postponer::finish() {
     const auto test = static_cast<BlockId>(finisher.blocks.size());
     add_block(finisher, {{{Op::equal, is_chosen, 0, 0, {Operand::local(number), Operand::integer(index)}}},
                          {Terminator::Kind::branch, Operand::local(is_chosen), test + 1, test + 2}});
-    add_block(finisher, {{{Op::call, none, static_cast<FunctionId>(functions.size() + 1 + index)}}});
+    const auto& [function, texts] = merged.calls[index];
+    add_block(finisher,
+              {{{Op::call, none, static_cast<FunctionId>(functions.size() + 1 + function), 0, texts}}});
   }
   add_block(finisher);
   functions.push_back(std::move(finisher));
-  std::ranges::move(sequels_, std::back_inserter(functions));
+  std::ranges::move(merged.functions, std::back_inserter(functions));
 }
 
 }  // namespace spile::ir

@@ -1,6 +1,7 @@
 #include "compiler/layout/arena_layout.hpp"
 
 #include <algorithm>
+#include <array>
 #include <bit>
 #include <set>
 #include <stdexcept>
@@ -69,6 +70,28 @@ std::size_t first_heap_for(const ir::Global& global, const abi::Storage& storage
   return std::min(2 * (storage.capacity + 1) * element, first_heap_per_array);
 }
 
+// An element that is taken over keeps its place in the array's order, so nothing may depend on that.
+std::set<ir::GlobalId> arrays_to_erase_lazily(const abi::Bundle& bundle,
+                                              const std::set<ir::FunctionId>& in_kernel) {
+  const ir::Program& program = bundle.program;
+  std::set<ir::GlobalId> erased, ordered;
+  for (ir::FunctionId id = 0; id < program.functions.size(); ++id) {
+    ir::for_each_instruction(program.functions[id], [&](const ir::Instruction& each) {
+      if (each.op == ir::Op::erase && in_kernel.contains(id)) erased.insert(each.subject);
+      if (each.op == ir::Op::first || each.op == ir::Op::sort ||
+          (each.op == ir::Op::clear && in_kernel.contains(id)))
+        ordered.insert(each.subject);
+    });
+  }
+  std::erase_if(erased, [&](ir::GlobalId id) {
+    const ir::Global& global = program.globals[id];
+    return ordered.contains(id) || global.wraps || global.per_thread || global.type != ir::Type::integer ||
+           std::ranges::count(global.keys, ir::Type::string) != 0 ||
+           bundle.sharing[id].kind != abi::Sharing::Kind::kernel;
+  });
+  return erased;
+}
+
 }  // namespace
 
 std::size_t max_length(const ir::Program& program, const ir::Function& function, ir::Operand string) {
@@ -111,6 +134,10 @@ ArenaLayout::ArenaLayout(const abi::Bundle& bundle) : bundle_(bundle) {
     add_string(text.before);
     add_string(text.after);
   }
+  std::array<std::uint8_t, 32> positions{};
+  for (std::uint64_t bit = 0; bit < positions.size(); ++bit)
+    positions.at(((2UL << bit) - 1) * highest_bit_factor >> highest_bit_shift & 31) = bit * word_size;
+  highest_bits_ = add_constant(positions.data(), positions.size());
   const ir::CallGraph calls(program);
   std::set<ir::FunctionId> functions;
   for (const abi::Handler& handler : bundle.handlers) {
@@ -119,6 +146,7 @@ ArenaLayout::ArenaLayout(const abi::Bundle& bundle) : bundle_(bundle) {
     note_postponing(program.functions[handler.body]);
   }
   for (const ir::FunctionId id : functions) add_constants_of(program.functions[id]);
+  erased_lazily_ = arrays_to_erase_lazily(bundle, functions);
   if (!program.c_data.empty()) {
     plan_.constants.resize(round_up(sizeof(spile_header) + plan_.constants.size(), cache_line) -
                            sizeof(spile_header));
@@ -228,7 +256,8 @@ void ArenaLayout::place_variables() {
     const bool has_uprobes = std::ranges::any_of(bundle_.sites, [](const abi::Site& site) {
       return std::holds_alternative<abi::UserCodeEvent>(site.event);
     });
-    postponed_.count = (has_uprobes ? pool_for_preemption : pool_for_interrupts) / postponed_.size + 1;
+    postponed_.count =
+        std::bit_ceil((has_uprobes ? pool_for_preemption : pool_for_interrupts) / postponed_.size);
     postponed_.place = reserve(cache_line + std::size_t{postponed_.count} * postponed_.size);
   }
   plan_.full_keys = reserve(program.globals.size() * word_size);

@@ -97,9 +97,12 @@ std::optional<std::string> constant_set_library(const Arch& arch, std::string_vi
   if (set->members.empty()) {
     for (const auto& [call, known] : numbers(arch, name == "calls_32")) stores.add(call, known.number, 0);
   }
+  const char* shower = set->members.empty()         ? "__name_or_nothing"
+                       : set->style == Style::flags ? "__flag_names"
+                                                    : "__choice_name";
   return fmt::format(
       "function {}:string(value:long) {{ return {}({}, value) }}\nprobe begin(-2000000) {{\n{}}}\n", function,
-      set->style == Style::flags ? "__flag_names" : "__choice_name", set->id, stores.code);
+      shower, set->id, stores.code);
 }
 
 }  // namespace spile::syscalls

@@ -21,7 +21,7 @@ struct ConstantSet {
 std::optional<ConstantSet> find_constant_set(const Arch& arch, std::string_view name);
 
 // For a `function` named __show_SET, a library file that defines it and stores the set's names at the start.
-// The sets `calls_64` and `calls_32` name the system calls.
+// The sets `calls_64` and `calls_32` name the system calls, and give "" for any other number.
 std::optional<std::string> constant_set_library(const Arch& arch, std::string_view function);
 
 }  // namespace spile::syscalls

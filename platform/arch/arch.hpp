@@ -78,7 +78,8 @@ struct Arch {
   const char* name;     // as scripts and the folders of libraries have it
   const char* machine;  // as `uname -m` prints it
   const char* debian_name;
-  bool reorders_memory;  // whether other CPUs may see its stores, or serve its loads, out of order
+  bool reorders_memory;          // whether other CPUs may see its stores, or serve its loads, out of order
+  bool always_guards_bpf_loads;  // from user addresses; elsewhere the verifier does that from Linux 6.9
   std::span<const SavedRegister> registers;  // by ir::Register
   Mode native, compat;                       // 64-bit and 32-bit programs
   SystemCalls system_calls;

@@ -125,8 +125,9 @@ enum {
   SPILE_RECORD_UNFINISHED = 2,
   SPILE_RECORD_LOST = 4,
   SPILE_RECORD_FLAGS = 7,
-  SPILE_ITEM_FAULT = 0xff,  // index: the handler; spile_slot's fault and fault_value; the message
-  SPILE_ITEM_SHIFT = 8,     // other kinds are an ir::Stream, and their index is a format's
+  SPILE_RECORD_OF_ONE_ITEM = 8,  // the whole first word, if unused bytes may follow the item
+  SPILE_ITEM_FAULT = 0xff,       // index: the handler; spile_slot's fault and fault_value; the message
+  SPILE_ITEM_SHIFT = 8,          // other kinds are an ir::Stream, and their index is a format's
 };
 
 // How a conversion is written. Its width and precision travel beside it.
@@ -198,6 +199,9 @@ struct spile_table {
 enum { SPILE_TABLE_FULL = 1, SPILE_HEAP_FULL = 2 };
 
 enum { SPILE_VACANT = 1 };  // the hash of no thread id, and of no aligned address
+// Under an array's lock, an element that is alone in its chain may be erased by making this its `chain_back`
+// and emptying its cell. It stays in its place, uncounted, until the next key of that bucket takes it over.
+enum { SPILE_ERASED = 1 };
 #define SPILE_HASH_FACTOR 0x9e3779b97f4a7c15UL
 #define SPILE_BUCKET_FACTOR 0xd6e8feb86659fd93UL
 

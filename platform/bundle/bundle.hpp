@@ -1,6 +1,7 @@
 // Everything that staprun needs to run a script: what `stap -p4` writes.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -65,6 +66,18 @@ struct MergePlan {
   std::vector<std::uint32_t> central_handlers;
 };
 
+// What staprun's programs use if the kernel has it. Knowing that spares staprun the reading of its BTF.
+inline constexpr const char *save_interrupts = "bpf_local_irq_save",
+                            *restore_interrupts = "bpf_local_irq_restore", *cast_pointer = "bpf_rdonly_cast",
+                            *guard_of_loads = "bpf_arch_uaddress_limit";
+inline constexpr std::array optional_functions{save_interrupts, restore_interrupts, cast_pointer,
+                                               guard_of_loads};
+
+struct KernelFunction {
+  std::string name;
+  std::uint32_t btf_id = 0;  // 0 if there is none
+};
+
 struct Bundle {
   std::string name;
   std::string kernel_release;          // empty when it runs on any kernel
@@ -81,6 +94,7 @@ struct Bundle {
   Since<2> version_2;
   std::string machine;  // that it was built for, as `uname -m` names it
   MergePlan merging;
+  std::vector<KernelFunction> kernel_functions;  // those of optional_functions, in that build
 
   [[nodiscard]] bool has_kernel_code() const { return !bpf.routines.empty() || !module.code.empty(); }
 };

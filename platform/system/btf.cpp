@@ -64,15 +64,16 @@ std::vector<std::uint32_t> BtfTable::ids_of(std::uint32_t kinds) const {
 
 std::uint32_t BtfTable::find(std::string_view name, std::uint32_t kinds) {
   // Hashing all names costs about as much as this many passes over them.
-  constexpr int most_plain_searches = 60;
+  constexpr std::size_t most_plain_searches = 60;
   if (name.empty() || kinds == 0) return 0;
-  if (++searches_ <= most_plain_searches) {
-    for (std::uint32_t i = 0; i < kinds_.size(); ++i) {
+  if (searched_.size() < most_plain_searches) {
+    const auto [answer, is_new] = searched_.try_emplace({std::string(name), kinds});
+    for (std::uint32_t i = 0; is_new && answer->second == 0 && i < kinds_.size(); ++i) {
       if ((btf_kind_bit(kinds_[i]) & kinds) == 0) continue;
       if (const char* own = text(entry(first_id_ + i).name_off); *own == name[0] && own == name)
-        return first_id_ + i;
+        answer->second = first_id_ + i;
     }
-    return 0;
+    return answer->second;
   }
   if (by_name_.empty()) {
     by_name_.reserve(kinds_.size());
@@ -90,6 +91,31 @@ std::uint32_t BtfTable::find(std::string_view name, std::uint32_t kinds) {
 
 std::uint32_t BtfTable::size_of(std::uint32_t id) const {
   return std::max<std::int64_t>(btf__resolve_size(table_.get(), id), 0);
+}
+
+std::uint32_t BtfTable::pointee_of(std::uint32_t id) const {
+  const btf_type* pointer = btf__type_by_id(table_.get(), btf__resolve_type(table_.get(), id));
+  const int target =
+      pointer != nullptr && btf_is_ptr(pointer) ? btf__resolve_type(table_.get(), pointer->type) : 0;
+  return target > 0 && btf_is_composite(&entry(target)) ? target : 0;
+}
+
+std::uint32_t BtfTable::member_at(std::uint32_t id, std::uint32_t offset, std::uint32_t size) const {
+  if (std::uint64_t{offset} + size > size_of(id)) return 0;
+  const btf_type* type = &entry(btf__resolve_type(table_.get(), id));
+  if (btf_is_ptr(type)) return size == size_of(id) ? id : 0;
+  if (btf_is_array(type)) {
+    const std::uint32_t element = btf_array(type)->type;
+    if (btf_is_int(&entry(btf__resolve_type(table_.get(), element)))) return id;
+    return member_at(element, offset % size_of(element), size);
+  }
+  if (!btf_is_composite(type)) return id;
+  for (std::uint32_t i = 0; i < btf_vlen(type); ++i) {
+    const std::uint32_t start = btf_member_bit_offset(type, i) / 8, member = btf_members(type)[i].type;
+    if (offset >= start && btf_member_bitfield_size(type, i) == 0 && offset - start < size_of(member))
+      return member_at(member, offset - start, size);
+  }
+  return 0;
 }
 
 // The table takes megabytes, so it is shared, and freed when nobody needs it.
@@ -160,6 +186,29 @@ std::optional<std::vector<std::uint32_t>> KernelTypes::tracepoint_argument_sizes
   for (const btf_param& parameter : std::span(btf_params(&prototype), btf_vlen(&prototype)).subspan(1))
     sizes.push_back(table_->size_of(parameter.type));
   return sizes;
+}
+
+std::uint32_t KernelTypes::structure(const std::string& name) { return find(name, BTF_KIND_STRUCT); }
+
+std::uint32_t KernelTypes::structure_of_argument(std::uint32_t hook, std::uint32_t index) {
+  if (table() == nullptr) return 0;
+  const bool is_tracepoint = btf_is_typedef(&table_->entry(hook));
+  const btf_type* prototype = &table_->entry(table_->entry(hook).type);
+  if (is_tracepoint) prototype = &table_->entry(prototype->type);
+  const auto parameters =
+      std::span(btf_params(prototype), btf_vlen(prototype)).subspan(is_tracepoint ? 1 : 0);
+  // A structure that is passed by value may take two registers.
+  const auto is_wide = [&](const btf_param& each) { return table_->size_of(each.type) > sizeof(void*); };
+  if (index >= parameters.size() || std::ranges::any_of(parameters, is_wide)) return 0;
+  return table_->pointee_of(parameters[index].type);
+}
+
+bool KernelTypes::has_path(std::uint32_t structure, std::span<const std::uint32_t> offsets,
+                           std::uint32_t size) {
+  if (structure == 0 || table() == nullptr) return false;
+  if (offsets.size() == 1) return table_->member_at(structure, offsets[0], size) != 0;
+  return has_path(table_->pointee_of(table_->member_at(structure, offsets[0], sizeof(void*))),
+                  offsets.subspan(1), size);
 }
 
 std::uint32_t KernelTypes::size_of(const std::string& structure) {

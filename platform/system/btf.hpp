@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -31,6 +33,11 @@ class BtfTable {
   [[nodiscard]] std::optional<std::uint32_t> member_offset(std::uint32_t id, std::string_view member) const;
 
   [[nodiscard]] std::uint32_t size_of(std::uint32_t id) const;  // through typedefs and qualifiers
+  // The structure or union that this type points to, or 0.
+  [[nodiscard]] std::uint32_t pointee_of(std::uint32_t id) const;
+  // The type of the one member, or array of numbers, that has all of these bytes, or 0. Like the verifier, it
+  // tries only the first member of a union that has the first byte.
+  [[nodiscard]] std::uint32_t member_at(std::uint32_t id, std::uint32_t offset, std::uint32_t size) const;
 
   // These two leave out the base. The second gives the lowest such id, or 0.
   [[nodiscard]] std::vector<std::uint32_t> ids_of(std::uint32_t kinds) const;
@@ -41,7 +48,7 @@ class BtfTable {
   std::uint32_t first_id_ = 1;
   std::vector<std::uint8_t> kinds_;  // of the ids from `first_id_` on, close together for quick searches
   std::unordered_multimap<std::string_view, std::uint32_t> by_name_;
-  int searches_ = 0;
+  std::map<std::pair<std::string, std::uint32_t>, std::uint32_t> searched_;
 };
 
 // The running kernel's BTF, which is read on first need. Lookups give 0 for a name that is not there.
@@ -62,6 +69,12 @@ class KernelTypes {
   [[nodiscard]] std::uint32_t offset_in_module(const std::string& module, const std::string& structure,
                                                std::string_view member);
   [[nodiscard]] std::uint32_t size_of(const std::string& structure);
+  [[nodiscard]] std::uint32_t structure(const std::string& name);
+  // The structure that an argument of a function() or a tracepoint() points to.
+  [[nodiscard]] std::uint32_t structure_of_argument(std::uint32_t hook, std::uint32_t index);
+  // Whether all offsets but the last lead to a pointer to a structure, and the last to one member.
+  [[nodiscard]] bool has_path(std::uint32_t structure, std::span<const std::uint32_t> offsets,
+                              std::uint32_t size);
 
  private:
   BtfTable* table();

@@ -22,6 +22,8 @@ extern char spile_segments, spile_no_segments, spile_ring;
   })
 
 #define MAY_BE_PREEMPTED LOAD_TIME(may_be_preempted)
+// staprun leaves out the code for what the script does not have.
+#define SCRIPT_HAS(feature) LOAD_TIME(has_##feature)
 
 // A store after which another CPU may use what was written before it. Until Linux 6.15, BPF orders memory
 // only in its atomic operations.
@@ -50,35 +52,45 @@ INLINE word opaque(word value) {
 // For a ref within the arena. SPILE_WINDOW bytes can be used at the result.
 INLINE void* near(ref place) { return (char*)&spile_arena + bounded(place, LOAD_TIME(last_window)); }
 
-// Without a heap, no ref is far. Linux 6.1 sees that only if the known value is on the right of the
-// comparison, so LLVM must not turn it round.
-INLINE int is_far(ref place) {
-  asm goto("if %0 > %1 goto %l2" : : "r"(place), "r"(LOAD_TIME(last_near_ref)) : : far);
-  return 0;
+// Like near(), but it gives null for a ref in one of the heap's segments.
+INLINE void* if_near(ref place) {
+  char* pointer = (char*)&spile_arena;
+  asm goto("if %1 > %2 goto %l[far]; %0 += %1"
+           : "+&r"(pointer)
+           : "r"(place), "r"(LOAD_TIME(last_window))
+           :
+           : far);
+  __builtin_assume(pointer != 0);
+  return pointer;
 far:
-  return 1;
+  return 0;
 }
 
-// For any ref.
+// For any ref. The kernel checks this code again for every program, so routines that touch only a word or two
+// use word_of() and its kin instead.
 //
 // The kernel copies the whole program each time that it writes a lookup out in place, which would be most of
 // the time that loading takes. It leaves a call that may be given either of two maps, so this one may be, for
 // a ref that cannot exist.
 INLINE void* at(ref place) {
-  const ref impossible = -1;
-  if (is_far(place)) {
+  char* pointer = if_near(place);
+  if (pointer) return pointer;
+  if (SCRIPT_HAS(heap)) {
     const __u32 number = (place - SPILE_SEGMENT_BASE) >> SPILE_SEGMENT_SHIFT;
-    const __u32 zero = 0;
-    void* map = bpf_map_lookup_elem(place == impossible ? &spile_no_segments : &spile_segments, &number);
-    char* segment = map && opaque(place) != impossible ? bpf_map_lookup_elem(map, &zero) : 0;
+    void* map = bpf_map_lookup_elem((long)place < 0 ? &spile_no_segments : &spile_segments, &number);
+    char* segment = map && (long)opaque(place) >= 0 ? bpf_map_lookup_elem(map, &spile_arena) : 0;
     if (segment) return segment + (opaque(place) & (SPILE_SEGMENT_SIZE - 1));
   }
-  return near(place);
+  // No valid ref gets here. The routine returns at once, as in bounded().
+  asm volatile("r0 = 0; exit");
+  return &spile_arena;
 }
 
 // Gives the number of turns, the one that stopped the loop included.
-#define REPEAT(turns, callback, first, second)              \
-  ({                                                        \
-    struct loop_constants constants_ = {(first), (second)}; \
-    (word) bpf_loop((turns), (callback), &constants_, 0);   \
+//
+// The kernel would copy the whole program to write this call out in place too, if it knew the flags to be 0.
+#define REPEAT(turns, callback, first, second)                                 \
+  ({                                                                           \
+    struct loop_constants constants_ = {(first), (second)};                    \
+    (word) bpf_loop((turns), (callback), &constants_, spile_arena.nothing[0]); \
   })

@@ -15,7 +15,7 @@ INLINE ref newest_run(word lock) { return ref_of(lock >> SPILE_LOCK_LINK_SHIFT);
 // next one is busy only if the pool is full.
 word spile_begin_postponing(ref slot_ref, ref pool, word count, word size) {
   const word turn = __sync_fetch_and_add(near_word(aligned(pool, 8)), 1);
-  const ref run = pool + SPILE_CACHE_LINE + turn % count * size;
+  const ref run = pool + SPILE_CACHE_LINE + (turn & (count - 1)) * size;
   if (!__sync_bool_compare_and_swap(&run_at(run)->busy, 0, 1)) return 0;
   struct spile_postponing* postponing = &slot_at(slot_ref)->postponing;
   postponing->run = run;

@@ -30,6 +30,21 @@ INLINE word* word_at(ref place) { return at(place); }
 INLINE word* near_word(ref place) { return near(place); }
 INLINE ref ref_of(spile_link link) { return (ref)link * 8; }
 INLINE spile_link link_to(ref place) { return place / 8; }
+
+INLINE word word_of(ref place) {
+  const word* pointer = if_near(place);
+  return pointer ? *pointer : spile_read_word(place);
+}
+
+INLINE void put_word(ref place, word value) {
+  word* pointer = if_near(place);
+  if (pointer) {
+    *pointer = value;
+  } else {
+    spile_write_word(place, value);
+  }
+}
+
 INLINE int ends_string(word bytes) { return bytes >> 56 == 0; }
 
 // Gives the ref of heap that has never been used, or 0.

@@ -34,7 +34,7 @@
   X(table_add, 4)       /* table, key, words, hash -> likewise */ \
   X(table_take_over, 2) /* table, hash -> an element that now has the hash, SPILE_TABLE_FULL, or 0 if none is vacant */ \
   X(claim_if_vacant, 2) /* element, hash -> 0 if it now has the hash, or else its chain + 1 */ \
-  X(table_publish, 3)   /* table, element, the chain's head -> whether that still was its head */ \
+  X(table_publish, 4)   /* table, element, the chain's head, hash -> whether that still was its head */ \
   X(table_append, 2)    /* table, element */ \
   X(table_erase, 2)     /* table, cursor */ \
   X(table_clear, 1)     /* table */ \
@@ -43,6 +43,7 @@
   X(element_field, 3)   /* element, place, sort mode -> an integer or a string */ \
   X(read_word, 1)       /* ref */ \
   X(write_word, 2)      /* ref, word */ \
+  X(write_link, 2)      /* ref, link */ \
   X(add_word, 2)        /* ref, amount */ \
   X(sample, 3)          /* cell, value, plan */ \
   X(count_in_bucket, 3) /* likewise, for the histogram alone */ \
@@ -53,7 +54,7 @@
   X(divide, 2)          /* signed; the divisor is not 0 */ \
   X(claim_any_slot, 1)  /* cpu -> slot or 0 */ \
   X(wait_for_lock, 2)   /* lock, this CPU's mark -> whether it was taken */ \
-  X(begin_postponing, 4) /* slot, pool, its number of runs, their size -> a spile_postponed or 0 */ \
+  X(begin_postponing, 4) /* slot, pool, its number of runs (a power of two), their size -> a spile_postponed or 0 */ \
   X(postpone, 3)        /* slot, handler, counters -> 0 if that failed, 1 if it is done, 2 if it took the lock too */ \
   X(next_postponed, 2)  /* slot, where a fault's message is -> whether there is one; if not, the lock is free */ \
   X(send, 3)            /* slot, counters, SPILE_RECORD_UNFINISHED or 0 */ \

@@ -61,9 +61,10 @@ word spile_sample(ref cell, word value, ref plan_ref) {
     if ((value ^ SPILE_MAX_MASK) > stats->max) {
       spile_raise_to(cell + __builtin_offsetof(struct spile_stats, max), value ^ SPILE_MAX_MASK);
     }
-    if (plan->words == sizeof(struct spile_stats_with_moments) / 8) spile_add_moments(cell, value);
+    if (SCRIPT_HAS(variances) && plan->words == sizeof(struct spile_stats_with_moments) / 8)
+      spile_add_moments(cell, value);
   }
-  return plan->buckets == 0 ? 0 : spile_count_in_bucket(cell, value, plan_ref);
+  return SCRIPT_HAS(histograms) && plan->buckets != 0 ? spile_count_in_bucket(cell, value, plan_ref) : 0;
 }
 
 word spile_add_moments(ref cell, word value) {
@@ -82,5 +83,6 @@ word spile_extract(ref cell, word statistic) {
   if (statistic == SUM) return stats->sum;
   if (statistic == MIN) return stats->min ^ SPILE_MIN_MASK;
   if (statistic == MAX) return stats->max ^ SPILE_MAX_MASK;
-  return statistic == AVERAGE ? spile_divide(stats->sum, stats->count) : spile_variance(cell);
+  if (statistic == AVERAGE) return spile_divide(stats->sum, stats->count);
+  return SCRIPT_HAS(variances) ? spile_variance(cell) : 0;
 }

@@ -14,6 +14,17 @@ enum {
 
 INLINE struct spile_element* element_at(ref place) { return at(place); }
 
+#define FIELD(name) __builtin_offsetof(struct spile_element, name)
+
+INLINE void put_link(ref place, spile_link link) {
+  spile_link* pointer = if_near(place);
+  if (pointer) {
+    *pointer = link;
+  } else {
+    spile_write_link(place, link);
+  }
+}
+
 INLINE spile_link* link_at(ref place) { return near(aligned(place, sizeof(spile_link))); }
 
 INLINE spile_link* free_list(ref table, word size_class) {
@@ -34,7 +45,7 @@ word spile_allocate(ref table, word words) {
 
 word spile_release(ref table, ref block, word words) {
   spile_link* list = free_list(table, spile_size_class(words));
-  element_at(block)->chain = *list;
+  put_link(block + FIELD(chain), *list);
   *list = link_to(block);
   return 0;
 }
@@ -70,11 +81,6 @@ word spile_chain_seek(ref place, word hash) {
   return place + SEEK_PAUSED;
 }
 
-INLINE int has_key(ref place, const struct spile_element* element, ref key, word words, word key_offset) {
-  return element->words == key_offset / 8 + words &&
-         (words == 1 || spile_equal_words(key, place + key_offset, words));
-}
-
 word spile_chain_find(ref place, word hash, ref key, word words, word key_offset) {
   BOUNDED for (int round = 0; round < SEEK_ROUNDS && place != 0; ++round) {
     place = spile_chain_seek(place, hash);
@@ -83,7 +89,7 @@ word spile_chain_find(ref place, word hash, ref key, word words, word key_offset
       place -= SEEK_PAUSED;
       continue;
     }
-    const word length = spile_read_word(place + __builtin_offsetof(struct spile_element, words));
+    const word length = spile_read_word(place + FIELD(words));
     if (length == key_offset / 8 + words && spile_equal_words(key, place + key_offset, words)) return place;
     place = ref_of((spile_link)spile_read_word(place));
   }
@@ -103,8 +109,13 @@ INLINE ref find(ref table, ref key, word words, word hash) {
   const struct spile_table* header = near(table);
   const ref place = chain_head(table, header, hash);
   if (place == 0) return 0;
-  const struct spile_element* element = element_at(place);
-  if (element->hash == hash && has_key(place, element, key, words, header->key_offset)) return place;
+  const struct spile_element* element = if_near(place);
+  if (element) {
+    if (element->chain_back == SPILE_ERASED) return 0;
+    if (element->hash == hash && element->words == header->key_offset / 8 + words &&
+        (words == 1 || spile_equal_words(key, place + header->key_offset, words)))
+      return place;
+  }
   return spile_chain_find(place, hash, key, words, header->key_offset);
 }
 
@@ -116,13 +127,11 @@ word spile_table_insert(ref table, ref key, word words) {
   return found != 0 ? found : spile_table_add(table, key, words, hash);
 }
 
-word spile_table_publish(ref table, ref place, ref head) {
-  struct spile_element* element = element_at(place);
-  const struct spile_table* header = near(table);
-  element->chain = link_to(head);
-  spile_link* bucket = link_at(spile_bucket_of(table, element->hash, header->bucket_mask));
+word spile_table_publish(ref table, ref place, ref head, word hash) {
+  put_link(place + FIELD(chain), link_to(head));
+  spile_link* bucket = link_at(spile_bucket_of(table, hash, ((struct spile_table*)near(table))->bucket_mask));
   if (!__sync_bool_compare_and_swap(bucket, link_to(head), link_to(place))) return 0;
-  if (head != 0) element_at(head)->chain_back = link_to(place);
+  if (head != 0) put_link(head + FIELD(chain_back), link_to(place));
   spile_table_append(table, place);
   return 1;
 }
@@ -133,8 +142,8 @@ word spile_table_append(ref table, ref place) {
   if (last == 0) {
     header->first = place;
   } else {
-    element_at(last)->next = link_to(place);
-    element_at(place)->previous = link_to(last);
+    put_link(last + FIELD(next), link_to(place));
+    put_link(place + FIELD(previous), link_to(last));
   }
   return 0;
 }
@@ -143,13 +152,10 @@ INLINE void fill_element(ref place, ref key, word words, word hash, word key_off
   struct spile_element* element = element_at(place);
   *element = (struct spile_element){.hash = hash, .words = key_offset / 8 + words};
   word* cell = (word*)(element + 1);
-  if (key_offset == sizeof *element + 8 && words == 1) {
-    cell[0] = 0;
-    cell[1] = *near_word(key);
-  } else {
+  cell[0] = 0;
+  if (key_offset != sizeof *element + 8)
     spile_fill_words(place + sizeof *element, 0, (key_offset - sizeof *element) / 8);
-    spile_copy_words(place + key_offset, key, words);
-  }
+  spile_copy_words(place + key_offset, key, words);
 }
 
 word spile_claim_if_vacant(ref place, word hash) {
@@ -176,12 +182,22 @@ word spile_table_take_over(ref table, word hash) {
 // putting it back would break spile_allocate().
 word spile_table_add(ref table, ref key, word words, word hash) {
   struct spile_table* header = near(aligned(table, 8));
-  const ref taken_over = header->per_thread ? spile_table_take_over(table, hash) : 0;
+  const ref taken_over =
+      SCRIPT_HAS(thread_arrays) && header->per_thread ? spile_table_take_over(table, hash) : 0;
   if (taken_over > SPILE_HEAP_FULL) spile_copy_words(taken_over + header->key_offset, key, words);
   if (taken_over != 0) return taken_over;
   if (header->count >= header->capacity) {
-    if (!header->wraps) return SPILE_TABLE_FULL;
+    if (!SCRIPT_HAS(wrapping_arrays) || !header->wraps) return SPILE_TABLE_FULL;
     spile_table_erase(table, header->first);
+  }
+  const ref first_head = chain_head(table, header, hash);
+  struct spile_element* erased = if_near(first_head);
+  if (erased && erased->chain_back == SPILE_ERASED) {
+    erased->hash = hash;
+    spile_copy_words(first_head + header->key_offset, key, words);
+    ++header->count;
+    *(volatile spile_link*)&erased->chain_back = 0;
+    return first_head;
   }
   const ref place = spile_allocate(table, header->key_offset / 8 + words);
   if (place == 0) return SPILE_HEAP_FULL;
@@ -190,7 +206,7 @@ word spile_table_add(ref table, ref key, word words, word hash) {
     const ref head = chain_head(table, header, hash);
     const ref found = head != 0 ? spile_chain_find(head, hash, key, words, header->key_offset) : 0;
     if (found != 0) return found;
-    if (spile_table_publish(table, place, head)) {
+    if (spile_table_publish(table, place, head, hash)) {
       __sync_fetch_and_add(&header->count, 1);
       return place;
     }
@@ -213,21 +229,21 @@ INLINE word vacate(const struct spile_table* header, ref place) {
 word spile_table_erase(ref table, ref place) {
   if (place == 0) return 0;
   struct spile_table* header = near(table);
-  if (header->per_thread) return vacate(header, place);
+  if (SCRIPT_HAS(thread_arrays) && header->per_thread) return vacate(header, place);
   const struct spile_element* element = element_at(place);
-  if (element->chain != 0) element_at(ref_of(element->chain))->chain_back = element->chain_back;
+  if (element->chain != 0) put_link(ref_of(element->chain) + FIELD(chain_back), element->chain_back);
   if (element->chain_back != 0) {
-    element_at(ref_of(element->chain_back))->chain = element->chain;
+    put_link(ref_of(element->chain_back) + FIELD(chain), element->chain);
   } else {
     *(spile_link*)near(spile_bucket_of(table, element->hash, header->bucket_mask)) = element->chain;
   }
   if (element->next != 0) {
-    element_at(ref_of(element->next))->previous = element->previous;
+    put_link(ref_of(element->next) + FIELD(previous), element->previous);
   } else {
     header->last = ref_of(element->previous);
   }
   if (element->previous != 0) {
-    element_at(ref_of(element->previous))->next = element->next;
+    put_link(ref_of(element->previous) + FIELD(next), element->next);
   } else {
     header->first = ref_of(element->next);
   }

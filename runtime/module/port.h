@@ -10,6 +10,8 @@
 #define hand_over(place, value) __atomic_store_n((place), (value), __ATOMIC_RELEASE)
 #define near(place) spile_near(place)
 #define at(place) spile_at(place)
+#define if_near(place) spile_at(place)
+#define SCRIPT_HAS(feature) 1
 
 struct loop_constants;
 

@@ -29,7 +29,7 @@ endforeach()
 # On arm64: the scripts, values, system calls and stacks, the five jobs, and stap itself, from its packages.
 set(in_ci test_acceptdelay.py test_target_values.py)
 set(put_off test_scripts.py test_system_calls.py test_stacks.py test_process_files.py test_pstimeouts.py test_packets.py
-            scripts_trace_a_boot)
+            test_shortcuts.py scripts_trace_a_boot)
 spile_slow_test(guest.6.1-arm64 MINUTES 5 COMMAND ${run} --kernel 6.1-arm64 ${in_ci})
 spile_slow_test(guest_rest.6.1-arm64 ALL MINUTES 40 COMMAND ${run} --kernel 6.1-arm64 ${put_off})
 spile_slow_test(guest.6.12-arm64 ALL MINUTES 40 COMMAND ${run} --kernel 6.12-arm64 ${in_ci} ${put_off})

@@ -13,6 +13,7 @@ class Processor:
     argument_registers: tuple[str, ...]  # the first members of struct pt_regs that hold those of a system call
     qemu_options: tuple[str, ...]
     console: str
+    lseek: int  # that system call's number
 
     @property
     def debian_name(self) -> str:
@@ -24,7 +25,7 @@ class Processor:
 
 
 X86_64 = Processor("x86_64", "x86_64", "__x64_sys_", "do_syscall_64", ("di", "si"),
-                   ("-machine", "q35,smm=off,sata=off,smbus=off,i8042=off", "-cpu", "max,la57=off"), "ttyS0")
+                   ("-machine", "q35,smm=off,sata=off,smbus=off,i8042=off", "-cpu", "max,la57=off"), "ttyS0", 8)
 ARM64 = Processor("arm64", "aarch64", "__arm64_sys_", "invoke_syscall", ("orig_x0", "regs[1]"),
-                  ("-machine", "virt", "-cpu", "max,pauth-impdef=on,sve=off"), "ttyAMA0")
+                  ("-machine", "virt", "-cpu", "max,pauth-impdef=on,sve=off"), "ttyAMA0", 62)
 PROCESSOR = ARM64 if os.environ.get("SPILE_KERNEL", "").endswith("-arm64") else X86_64

@@ -73,6 +73,7 @@ constinit const Arch arch{
     .machine = "aarch64",
     .debian_name = "arm64",
     .reorders_memory = true,
+    .always_guards_bpf_loads = false,
     .registers = saved_registers,
     .native = {.elf_machine = EM_AARCH64,
                .dwarf_registers = dwarf_registers,

@@ -80,6 +80,7 @@ constinit const Arch arch{
     .machine = "x86_64",
     .debian_name = "amd64",
     .reorders_memory = false,
+    .always_guards_bpf_loads = true,
     .registers = saved_registers,
     .native = {.elf_machine = EM_X86_64,
                .dwarf_registers = dwarf_registers,

@@ -121,6 +121,12 @@ std::uint64_t relocate(const ir::Address& address) {
                                        address.base, address.module));
 }
 
+std::uint32_t optional_function(const abi::Bundle& bundle, KernelTypes& types, const std::string& name) {
+  const auto known = std::ranges::find(bundle.kernel_functions, name, &abi::KernelFunction::name);
+  const bool applies = known != bundle.kernel_functions.end() && runs_kernel_build(bundle.kernel_build_id);
+  return applies ? known->btf_id : types.function(name);
+}
+
 std::uint32_t task_name_offset(const abi::Bundle& bundle) {
   if (bundle.task_name_offset != 0 && runs_kernel_build(bundle.kernel_build_id))
     return bundle.task_name_offset;

@@ -33,6 +33,9 @@ void check_running_kernel(const abi::Bundle& bundle);
 // Gives the run-time address, for KernelSettings::relocate; 0 in a module that is not loaded.
 std::uint64_t relocate(const ir::Address& address);
 
+// The BTF id of one of abi::optional_functions, or 0 if the kernel lacks it.
+std::uint32_t optional_function(const abi::Bundle& bundle, KernelTypes& types, const std::string& name);
+
 // Where a task_struct has its name, or 0 if the kernel has no BTF.
 std::uint32_t task_name_offset(const abi::Bundle& bundle);
 

@@ -54,15 +54,10 @@ void imitate_raw_tracepoint(Assembler& code, const LoadRequest& request, const F
   code.call(BPF_FUNC_get_current_task_btf);
   code.move(first, result);
   code.call(BPF_FUNC_task_pt_regs);
+  // A tracepoint's handler computes with its arguments.
+  if (request.form == abi::Form::arguments) code.forget_type(result);
   code.store(BPF_DW, frame, places.arguments, result);
   code.point_at_stack(context, places.arguments);
-  if (request.form != abi::Form::arguments) return;
-  // A tracepoint's handler computes with its arguments, so the verifier must forget that this one is a
-  // pointer.
-  code.move(first, context);
-  code.compute(BPF_MOV, second, word);
-  code.move(third, context);
-  code.call(BPF_FUNC_probe_read_kernel);
 }
 
 // From Linux 6.13 a large routine gets one stack for each CPU, which a preempted uprobe handler would share

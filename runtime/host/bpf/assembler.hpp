@@ -19,6 +19,8 @@ class Assembler {
   void compute(int operation, Register on, std::int32_t with) {
     add(BPF_ALU64 | operation | BPF_K, on, 0, 0, with);
   }
+  // The verifier takes any result of a change of byte order for a number, and this one changes nothing.
+  void forget_type(Register pointer) { add(BPF_ALU | BPF_END | BPF_TO_LE, pointer, 0, 0, 64); }
   void load(int size, Register to, Register base, int offset) {
     add(BPF_LDX | BPF_MEM | size, to, base, offset);
   }

@@ -139,6 +139,23 @@ bool Connector::try_trampoline(SiteId site, abi::Form form, std::uint32_t btf_id
   return true;
 }
 
+bool Connector::try_typed_tracepoint(SiteId site) {
+  if (!loader_.gains_from_typed_arguments(bundle.sites[site].handler)) return false;
+  const LoadRequest hook{.form = abi::Form::arguments,
+                         .program_type = BPF_PROG_TYPE_TRACING,
+                         .attach_type = BPF_TRACE_RAW_TP,
+                         .attach_btf_id = types.tracepoint(event<abi::TracepointEvent>(site).name)};
+  if (hook.attach_btf_id == 0) return false;
+  try {
+    const int loaded = program(site, hook, Naming::constant);
+    hold(Descriptor(check(bpf_raw_tracepoint_open(nullptr, loaded), "cannot attach")), site);
+  } catch (const std::runtime_error&) {
+    return false;
+  }
+  attached("raw tracepoint");
+  return true;
+}
+
 void Connector::hold(Descriptor attachment, SiteId site) {
   held_.push_back(std::move(attachment));
   held_sites_.push_back(site);

@@ -45,8 +45,9 @@ class Connector final : public Attachments {
   enum class Naming : std::uint8_t { constant, cookie, cell };
   // `hook` needs neither handler nor site. Sites share a program where they can.
   int program(SiteId site, LoadRequest hook, Naming naming);
-  // Gives false, and leaves no trace, if the kernel will not have it.
+  // These give false, and leave no trace, if the kernel will not have it.
   bool try_trampoline(SiteId site, abi::Form form, std::uint32_t btf_id, bool on_return);
+  bool try_typed_tracepoint(SiteId site);
 
   // These keep what they make or are given until close().
   void hold(Descriptor attachment, SiteId site);

@@ -3,16 +3,17 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 
-#include <unistd.h>
 #include <algorithm>
 #include <array>
-#include <bit>
+#include <cstring>
 #include <stdexcept>
 
 #include "platform/bundle/storage.hpp"
 #include "platform/ir/operations.hpp"
 #include "runtime/host/bpf/adapters.hpp"
 #include "runtime/host/bpf/assembler.hpp"
+#include "runtime/host/bpf/bindings.hpp"
+#include "runtime/host/bpf/instruction_facts.hpp"
 
 namespace spile::host {
 namespace {
@@ -20,53 +21,6 @@ namespace {
 constexpr std::size_t most_parameters = 5;
 constexpr std::size_t log_size = 16 << 20;
 constexpr std::size_t log_tail = 1500;
-
-// What a 64-bit load of a symbol becomes.
-struct Binding {
-  std::uint8_t source = 0;  // a BPF_PSEUDO_ kind, or 0 for a number
-  std::uint64_t value = 0;
-};
-
-// Code that uses an absent map is dead, and the verifier never looks at it.
-Binding map_binding(int fd) {
-  return fd < 0 ? Binding{} : Binding{BPF_PSEUDO_MAP_FD, static_cast<std::uint64_t>(fd)};
-}
-
-std::map<std::string, Binding> bindings(const abi::Bundle& bundle, const Arena& arena, SharedMaps maps,
-                                        const LoadRequest& request) {
-  const spile_header& header = arena.header();
-  const std::uint64_t longest = bundle.program.limits.max_string_length - 1;
-  const spile_site_source source = request.site                    ? SPILE_SITE_CONSTANT
-                                   : request.path_to_uprobe_offset ? SPILE_SITE_OFFSET
-                                   : request.site_cell >= 0        ? SPILE_SITE_CELL
-                                                                   : SPILE_SITE_COOKIE;
-  const auto path = request.path_to_uprobe_offset.value_or(std::array<std::uint32_t, 4>{});
-  return {{"spile_arena", {BPF_PSEUDO_MAP_VALUE, static_cast<std::uint64_t>(maps.arena)}},
-          {"spile_ring", map_binding(maps.ring)},
-          {"spile_segments", map_binding(maps.segments)},
-          {"spile_no_segments", map_binding(maps.no_segments)},
-          {"spile_last_near_ref", {0, maps.segments >= 0 ? SPILE_SEGMENT_BASE - 1 : UINT64_MAX}},
-          {"spile_site_cell", map_binding(request.site_cell)},
-          {"spile_perf_events", map_binding(request.counters)},
-          {"spile_has_perf_events", {0, request.counters >= 0}},
-          {"spile_task_utask", {0, path[0]}},
-          {"spile_utask_dispatch", {0, path[1]}},
-          {"spile_dispatch_uprobe", {0, path[2]}},
-          {"spile_uprobe_place", {0, path[3]}},
-          {"spile_has_heap", {0, maps.segments >= 0}},
-          {"spile_last_window", {0, arena.size() - SPILE_WINDOW}},
-          {"spile_last_string", {0, arena.size() - abi::buffer_size(longest)}},
-          {"spile_string_limit", {0, longest}},
-          {"spile_slots", {0, header.slots}},
-          {"spile_cpu_slots_size", {0, header.slot_size * SPILE_SLOTS_PER_CPU}},
-          {"spile_last_slot", {0, header.heap - header.slot_size}},
-          {"spile_record_limit", {0, abi::word_size + bundle.bpf.arena.stage_size}},
-          {"spile_page_size", {0, static_cast<std::uint64_t>(getpagesize())}},
-          {"spile_sleepable", {0, request.sleepable}},
-          {"spile_may_be_preempted", {0, request.may_be_preempted}},
-          {"spile_site_source", {0, source}},
-          {"spile_site", {0, request.site.value_or(0)}}};
-}
 
 // From Linux 6.18, the verifier takes a routine for one that sleeps even if the call can never be reached.
 void remove_sleeping_calls(std::vector<bpf_insn>& code) {
@@ -112,12 +66,10 @@ void Programs::describe_routines() {
     for (std::size_t index = 0; index < count; ++index)
       check_bpf(btf__add_func_param(types, "word", word), action);
   }
+  std::unordered_set<std::string_view> entries{abi::BpfImage::service};
+  for (const abi::BpfEntry& entry : bundle_.bpf.entries) entries.insert(entry.routine);
   for (const abi::BpfRoutine& routine : bundle_.bpf.routines) {
-    const bool is_entry =
-        routine.name == abi::BpfImage::service ||
-        std::any_of(bundle_.bpf.entries.begin(), bundle_.bpf.entries.end(),
-                    [&](const abi::BpfEntry& entry) { return entry.routine == routine.name; });
-    const bool global = routine.global && !is_entry;
+    const bool global = routine.global && !entries.contains(routine.name);
     routine_numbers_[routine.name] = routine_types_.size();
     routine_types_.push_back(
         check_bpf(btf__add_func(types, routine.name.c_str(), global ? BTF_FUNC_GLOBAL : BTF_FUNC_STATIC,
@@ -127,44 +79,61 @@ void Programs::describe_routines() {
   check_bpf(btf__load_into_kernel(types), action);
 }
 
+// Most routines come out the same for every program, so they are kept by the values of their symbols.
+const RoutineCode& Programs::specialized(std::uint32_t number, const Bindings& bindings) {
+  const abi::BpfRoutine& routine = bundle_.bpf.routines[number];
+  std::vector<Binding> values;
+  for (const abi::BpfReference& reference : routine.references)
+    if (!routine_numbers_.contains(reference.symbol)) values.push_back(bindings.of(reference));
+  std::vector<std::uint64_t> key{number};
+  std::ranges::transform(values, std::back_inserter(key), &Binding::value);
+  if (const auto known = specialized_.find(key); known != specialized_.end()) return known->second;
+
+  RoutineCode code{std::vector<bpf_insn>(routine.code.size())};
+  std::memcpy(code.instructions.data(), routine.code.data(), routine.code.size() * sizeof(bpf_insn));
+  auto value = values.begin();
+  for (const abi::BpfReference& reference : routine.references) {
+    bpf_insn& instruction = code.instructions.at(reference.instruction);
+    if (const auto other = routine_numbers_.find(reference.symbol); other != routine_numbers_.end()) {
+      const abi::BpfRoutine& used = bundle_.bpf.routines[other->second];
+      instruction.src_reg = instruction.code == any_call ? BPF_PSEUDO_CALL : BPF_PSEUDO_FUNC;
+      code.uses.push_back({reference.instruction, other->second,
+                           static_cast<std::uint8_t>(used.global ? used.parameters : most_parameters)});
+      continue;
+    }
+    if (instruction.code == wide_load)
+      code.instructions.at(reference.instruction + 1).imm =
+          instruction.imm + static_cast<int>(value->value >> 32);
+    instruction.src_reg = value->source;
+    instruction.imm = static_cast<int>(value++->value);
+  }
+  return specialized_[key] = specialize(code);
+}
+
 Programs::Linked Programs::link(const std::string& entry, const LoadRequest& request,
-                                InterruptSwitches switches) const {
-  const std::map<std::string, Binding> values = bindings(bundle_, arena_, maps_, request);
+                                InterruptSwitches switches) {
+  const Bindings bindings(bundle_, arena_, maps_, request, kernel_types);
   Linked linked;
-  std::vector<std::size_t> order;
-  std::map<std::size_t, std::size_t> starts;
-  const auto start_of = [&](std::size_t number) {
+  std::vector<std::pair<const RoutineCode*, std::size_t>> placed;
+  std::map<std::uint32_t, std::size_t> starts;
+  const auto start_of = [&](std::uint32_t number) {
     const auto [start, added] = starts.try_emplace(number, linked.code.size());
     if (added) {
-      order.push_back(number);
+      const RoutineCode& code = specialized(number, bindings);
+      placed.emplace_back(&code, start->second);
       linked.functions.push_back(
           {static_cast<__u32>(start->second), static_cast<__u32>(routine_types_[number])});
-      for (const std::uint64_t word : bundle_.bpf.routines[number].code)
-        linked.code.push_back(std::bit_cast<bpf_insn>(word));
+      linked.code.insert(linked.code.end(), code.instructions.begin(), code.instructions.end());
     }
     return start->second;
   };
   start_of(routine_numbers_.at(entry));
-  starts[order[0]] = adapt_entry(linked.code, request, switches);
-  for (std::size_t index = 0; index < order.size(); ++index) {
-    for (const abi::BpfReference& reference : bundle_.bpf.routines[order[index]].references) {
-      const std::size_t at = starts[order[index]] + reference.instruction;
-      if (const auto routine = routine_numbers_.find(reference.symbol); routine != routine_numbers_.end()) {
-        const std::size_t target = start_of(routine->second);
-        bpf_insn& instruction = linked.code.at(at);
-        instruction.src_reg = BPF_CLASS(instruction.code) == BPF_JMP ? BPF_PSEUDO_CALL : BPF_PSEUDO_FUNC;
-        instruction.imm = static_cast<int>(target - at - 1);
-        continue;
-      }
-      // Only on demand, as it takes the kernel's BTF.
-      const Binding binding = reference.symbol == "spile_task_name_offset"
-                                  ? Binding{0, task_name_offset(bundle_)}
-                                  : values.at(reference.symbol);
-      bpf_insn& low = linked.code.at(at);
-      linked.code.at(at + 1).imm =
-          low.imm + static_cast<int>(reference.offset) + static_cast<int>(binding.value >> 32);
-      low.src_reg = binding.source;
-      low.imm = static_cast<int>(binding.value);
+  placed[0].second = adapt_entry(linked.code, request, switches);
+  for (std::size_t index = 0; index < placed.size(); ++index) {
+    const auto [code, start] = placed[index];
+    for (const RoutineCode::Use& use : code->uses) {
+      const std::size_t at = start + use.instruction, target = start_of(use.routine);
+      linked.code.at(at).imm = static_cast<int>(target - at - 1);
     }
   }
   if (!request.sleepable) remove_sleeping_calls(linked.code);
@@ -173,7 +142,7 @@ Programs::Linked Programs::link(const std::string& entry, const LoadRequest& req
 
 // Gives a descriptor or a negative errno.
 int Programs::try_load(const std::string& entry, const LoadRequest& request, InterruptSwitches switches,
-                       std::string* log) const {
+                       std::string* log) {
   const Linked linked = link(entry, request, switches);
   bpf_prog_load_opts options{};
   options.sz = sizeof options;
@@ -190,8 +159,13 @@ int Programs::try_load(const std::string& entry, const LoadRequest& request, Int
     options.log_buf = log->data();
     options.log_size = log->size();
   }
-  return bpf_prog_load(static_cast<bpf_prog_type>(request.program_type), entry.c_str(), "Dual MIT/GPL",
-                       linked.code.data(), linked.code.size(), &options);
+  const int result = bpf_prog_load(static_cast<bpf_prog_type>(request.program_type), entry.c_str(),
+                                   "Dual MIT/GPL", linked.code.data(), linked.code.size(), &options);
+  if (result >= 0 || result == -EPERM || !request.loads_plainly) return result;
+  // Each kernel has rules of its own for which pointers a program may follow. The helpers work on all.
+  LoadRequest cautious = request;
+  cautious.loads_plainly = false;
+  return try_load(entry, cautious, switches, log);
 }
 
 Descriptor Programs::load(const std::string& entry, const LoadRequest& request) {
@@ -213,27 +187,44 @@ Descriptor Programs::load(const std::string& entry, const LoadRequest& request) 
 // offers this from Linux 6.14, and lets such a program call our routines from 6.15. Gives no descriptor
 // before that.
 Descriptor Programs::load_with_interrupts_off(const std::string& entry, const LoadRequest& request) {
-  const std::uint32_t save = kernel_types.function("bpf_local_irq_save");
+  const std::uint32_t save = optional_function(bundle_, kernel_types, abi::save_interrupts);
   if (save == 0) return {};
   LoadRequest unbroken = request;
   unbroken.may_be_preempted = false;
-  return Descriptor(try_load(entry, unbroken, {save, kernel_types.function("bpf_local_irq_restore")}));
+  return Descriptor(
+      try_load(entry, unbroken, {save, optional_function(bundle_, kernel_types, abi::restore_interrupts)}));
 }
 
-int Programs::load(const LoadRequest& request) {
+const std::string& Programs::entry_of(std::uint32_t handler, abi::Form form) const {
   const auto entry = std::ranges::find_if(bundle_.bpf.entries, [&](const abi::BpfEntry& each) {
-    return each.handler == request.handler && each.form == request.form;
+    return each.handler == handler && each.form == form;
   });
   if (entry == bundle_.bpf.entries.end())
     throw std::runtime_error("the bundle has no BPF program for one of its sites");
+  return entry->routine;
+}
+
+bool Programs::gains_from_typed_arguments(std::uint32_t handler) {
+  const auto starts_at_argument = [](const abi::BpfReference& reference) {
+    const auto path = abi::MemberPath::of_symbol(reference.symbol);
+    return path && path->root != abi::MemberPath::current_task;
+  };
+  const std::uint32_t entry = routine_numbers_.at(entry_of(handler, abi::Form::arguments));
+  return std::ranges::any_of(bundle_.bpf.routines[entry].references, starts_at_argument) &&
+         has_guarded_loads(bundle_, kernel_types) &&
+         optional_function(bundle_, kernel_types, abi::cast_pointer) == 0;
+}
+
+int Programs::load(const LoadRequest& request) {
+  const std::string& entry = entry_of(request.handler, request.form);
   const bool has_events =
       std::ranges::count(bundle_.handlers, abi::Placement::kernel, &abi::Handler::placement) != 0;
   const auto start = std::chrono::steady_clock::now();
   Descriptor program;
   if (has_events && !request.sleepable &&
       takes_lock(bundle_.program.functions[bundle_.handlers[request.handler].body]))
-    program = load_with_interrupts_off(entry->routine, request);
-  if (!program) program = load(entry->routine, request);
+    program = load_with_interrupts_off(entry, request);
+  if (!program) program = load(entry, request);
   time_loading += std::chrono::steady_clock::now() - start;
   return loaded_.emplace(request.handler, std::move(program))->second.get();
 }

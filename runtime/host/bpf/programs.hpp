@@ -8,10 +8,12 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "platform/base/descriptor.hpp"
 #include "runtime/host/attach/running_kernel.hpp"
+#include "runtime/host/bpf/specializing.hpp"
 #include "runtime/host/kernel/arena.hpp"
 
 struct btf;
@@ -52,6 +54,7 @@ struct LoadRequest {
   std::optional<std::array<std::uint32_t, 4>> path_to_uprobe_offset;
   int counters = -1;  // the array of perf events behind Op::read_counter
   CgroupFilter cgroup;
+  bool loads_plainly = true;  // where the verifier lets a load do what a helper would
 };
 
 // Descriptors of the maps that every program may use. `segments` is -1 when the script has no heap, and so is
@@ -60,6 +63,7 @@ struct SharedMaps {
   int arena = -1, segments = -1, no_segments = -1, ring = -1;
 };
 
+class Bindings;
 struct InterruptSwitches;
 
 class Programs {
@@ -73,23 +77,28 @@ class Programs {
   int load(const LoadRequest& request);
   int service();
 
+  // Whether a tracepoint's handler follows pointers that it could load plainly if it knew their types.
+  [[nodiscard]] bool gains_from_typed_arguments(std::uint32_t handler);
+
   // By handler: how often the kernel skipped its programs because they were running on that CPU already.
   [[nodiscard]] std::vector<std::uint64_t> recursion_misses() const;
 
  private:
   struct Linked;
   void describe_routines();
-  [[nodiscard]] Linked link(const std::string& entry, const LoadRequest& request,
-                            InterruptSwitches switches) const;
-  [[nodiscard]] int try_load(const std::string& entry, const LoadRequest& request, InterruptSwitches switches,
-                             std::string* log = nullptr) const;
+  [[nodiscard]] const std::string& entry_of(std::uint32_t handler, abi::Form form) const;
+  const RoutineCode& specialized(std::uint32_t number, const Bindings& bindings);
+  Linked link(const std::string& entry, const LoadRequest& request, InterruptSwitches switches);
+  int try_load(const std::string& entry, const LoadRequest& request, InterruptSwitches switches,
+               std::string* log = nullptr);
   Descriptor load(const std::string& entry, const LoadRequest& request);
   Descriptor load_with_interrupts_off(const std::string& entry, const LoadRequest& request);
 
   const abi::Bundle& bundle_;
   const Arena& arena_;
   SharedMaps maps_;
-  std::map<std::string, std::size_t> routine_numbers_;
+  std::unordered_map<std::string, std::uint32_t> routine_numbers_;
+  std::map<std::vector<std::uint64_t>, RoutineCode> specialized_;
   std::unique_ptr<btf, void (*)(btf*)> types_;
   std::vector<int> routine_types_;
   std::multimap<std::uint32_t, Descriptor> loaded_;  // by handler

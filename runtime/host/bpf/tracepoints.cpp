@@ -51,6 +51,7 @@ void attach_tracepoint(Connector& connector, SiteId site) {
         connector.program(site, trace_event_hook(abi::Form::arguments, side), Naming::constant);
     return connector.attempt(site, "trace event", [&] { link_trace_event(connector, side, program, site); });
   }
+  if (event.module == "kernel" && connector.try_typed_tracepoint(site)) return;
   const int program = connector.program(
       site, {.form = abi::Form::arguments, .program_type = BPF_PROG_TYPE_RAW_TRACEPOINT}, Naming::constant);
   const auto attach = [&connector, &event, program, site] {

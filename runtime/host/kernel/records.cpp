@@ -40,6 +40,10 @@ void deliver_fault(std::uint32_t handler, std::string_view& items, RecordSink& s
 
 void Records::receive(std::string_view record, RecordSink& sink) {
   const std::uint64_t word = take_word(record);
+  if (word == SPILE_RECORD_OF_ONE_ITEM) {
+    const std::uint64_t item = take_word(record);
+    return deliver_print(item, record, sink);
+  }
   if ((word & SPILE_RECORD_FLAGS) == 0) return deliver(record, sink);
   std::string& items = unfinished_[word & ~std::uint64_t{SPILE_RECORD_FLAGS}];
   if ((word & SPILE_RECORD_CONTINUES) == 0) items.clear();

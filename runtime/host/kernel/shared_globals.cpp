@@ -63,7 +63,7 @@ class Bank {
     for (spile_word place = table.first; place != 0;) {
       const spile_element element = element_at(place);
       const spile_word cell = place + abi::cell_offset;
-      if (table.per_thread == 0 || element.hash != SPILE_VACANT)
+      if (table.per_thread != 0 ? element.hash != SPILE_VACANT : element.chain_back != SPILE_ERASED)
         receive(Element{read_keys(place + table.key_offset), read_cell(cell)});
       if (const spile_word text = table.holds_strings ? arena_.at<spile_word>(cell) : 0) {
         release(text, string_block_size(abi::padded_size(arena_.string_at(text).size())));

@@ -1,1 +1,1 @@
-spile_unit_test(host spile_interpreter)
+spile_unit_test(host spile_interpreter spile_bpf_back_end)
