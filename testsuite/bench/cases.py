@@ -7,9 +7,6 @@ from pathlib import Path
 SCRIPTS = Path(__file__).resolve().parent / "scripts"
 EXAMPLES = SCRIPTS.parents[2] / "examples"
 
-# Some scripts also see the tracer and the workload's start, which make far fewer events than this share.
-BYSTANDERS = 0.05
-
 
 @dataclass
 class Case:
@@ -20,7 +17,8 @@ class Case:
     bpftrace_rows: str
     event: str = "read"
     events: int = 20_000
-    exact: bool = True
+    sees_everyone: bool = False  # so that its answer is exact only in a second run, with a filter
+    further_events: int = 0  # the call with which the workload gives up its name
     example_topic: str = ""
     options: tuple[str, ...] = ()
 
@@ -32,9 +30,9 @@ class Case:
     def bpftrace_script(self) -> Path:
         return SCRIPTS / f"{self.name}.bt"
 
-    def is_right(self, answer: int) -> bool:
-        expected = sum(range(self.events)) if self.event == "call" else self.events
-        return answer == expected if self.exact else abs(answer - expected) <= expected * BYSTANDERS
+    @property
+    def answer(self) -> int:
+        return sum(range(self.events)) if self.event == "call" else self.events + self.further_events
 
 
 def answer_in(output: str, rows: str, process: int, file: int) -> int:
@@ -44,25 +42,26 @@ def answer_in(output: str, rows: str, process: int, file: int) -> int:
 
 
 CASES = [
-    Case("count", r"(\d+)", r"@calls: (\d+)", exact=False),
-    Case("string_key", r"events (\d+)", r"@by_program\[events\]: (\d+)"),
-    Case("latency", r"\d+ \|[@ ]*(\d+)", r"\[.*\) +(\d+) \|.*", exact=False),
-    Case("syscall_stats", r"PID FILE (\d+) 1", r"@requested\[PID, FILE\]: count (\d+), average 1,.*"),
-    Case("printf", r"events PID 1", r"events PID 1", events=2_000),
+    Case("count", r"(\d+)", r"@calls: (\d+)", sees_everyone=True, further_events=1),
+    Case("string_key", r"timed (\d+)", r"@by_program\[timed\]: (\d+)"),
+    Case("latency", r"\d+ \|[@ ]*(\d+)", r"\[.*\) +(\d+) \|.*", sees_everyone=True),
+    Case("syscall_stats", r"PID FILE (\d+) 1", r"@requested\[PID, FILE\]: .*?count\D+(\d+), .?average\D+1,.*"),
+    Case("printf", r"timed PID 1", r"timed PID 1", events=2_000),
     Case("user_function", r"(\d+)", r"@sum: (\d+)", event="call"),
+    Case("function", r"(\d+)", r"@calls: (\d+)", sees_everyone=True),
+    Case("pointers", r"(\d+)", r"@parents: (\d+)", sees_everyone=True),
     # bpftrace needs frame pointers.
     Case("user_stack", r"(\d+) stacks of 20 frames", "", event="deep", events=2_000),
     Case("python_stack", r"(\d+) deep stacks", "", event="python", events=2_000),
     Case("mixed_stack", r"(\d+) deep stacks", "", event="python", events=2_000),
     Case("embedded_c", r"(\d+)", "", options=("-g",)),
-    Case("function_counts", r"(\d+) vfs_read", r"@calls\[.*\]: (\d+)", exact=False, example_topic="profiling"),
-    Case("syscall_counts", r"(\d+) read +events", r"@calls\[events, 0\]: (\d+)", example_topic="process"),
-    Case("syscall_times", r"(\d+) .* read +events", r"@times\[events, 0\]: count (\d+),.*",
-         example_topic="process"),
-    Case("context_switches", r"\d+ events +\d+ +(\d+)", r"@forced\[\d+, events\]: (\d+)", event="switch",
-         exact=False, example_topic="scheduler"),
-    Case("run_queue_latency", r"events +(\d+) .*", r"@by_program\[events\]: count (\d+),.*", event="switch",
-         exact=False, example_topic="scheduler"),
-    Case("packet_sizes", r"lo sent (\d+) packets.*", r"@totals\[lo, 1\]: count (\d+),.*", event="send",
+    Case("function_counts", r"(\d+) vfs_read", r"@calls\[.*\]: (\d+)", example_topic="profiling"),
+    Case("syscall_counts", r"(\d+) read +timed", r"@calls\[timed, 0\]: (\d+)", example_topic="process"),
+    Case("syscall_times", r"(\d+) .* read +timed", r"@times\[timed, 0\]: .*?count\D+(\d+),.*", example_topic="process"),
+    Case("context_switches", r"\d+ timed +\d+ +(\d+)", r"@forced\[\d+, timed\]: (\d+)", event="switch",
+         example_topic="scheduler"),
+    Case("run_queue_latency", r"timed +(\d+) .*", r"@by_program\[timed\]: .*?count\D+(\d+),.*", event="switch",
+         example_topic="scheduler"),
+    Case("packet_sizes", r"lo sent (\d+) packets.*", r"@totals\[lo, 1\]: .*?count\D+(\d+),.*", event="send",
          events=5_000, example_topic="network"),
 ]

@@ -4,7 +4,8 @@
 //
 // A `read` takes one byte from /dev/zero. A `call` is to visit(), with the arguments 0 to COUNT - 1, and
 // a `deep` one has 20 frames. A `switch` is from one thread to another. A `send` is of a datagram to itself.
-// With PAUSE, the turns of a loop that follows each read, it runs at an ordinary priority.
+// With PAUSE, the turns of a loop that follows each read, it runs at an ordinary priority. A thread has the
+// name "timed" only while it makes events, which lets a script count those alone.
 #include <arpa/inet.h>
 #include <err.h>
 #include <fcntl.h>
@@ -13,6 +14,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -27,12 +29,16 @@ static long now_ns(void) {
   return now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+static void set_timed(int is_timed) { prctl(PR_SET_NAME, is_timed ? "timed" : "events"); }
+
 static void make_reads(void) {
   char byte;
+  set_timed(1);
   for (long done = 0; done < count; ++done) {
     if (read(zeros, &byte, 1) != 1) err(1, "read");
     for (long turn = 0; turn < pause_turns; ++turn) asm volatile("");
   }
+  set_timed(0);
 }
 
 static void make_calls(void) {
@@ -51,7 +57,9 @@ __attribute__((noipa)) static void descend(int levels) {
 static void make_deep_calls(void) { descend(15); }
 
 static void* take_turns(void* unused) {
+  set_timed(1);
   for (long done = 0; done < count; done += 2) sched_yield();
+  set_timed(0);
   return unused;
 }
 

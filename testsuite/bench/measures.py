@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Callable, Sequence
 
 from cases import CASES, Case, answer_in
-from harness import BIN, Guest, Result, Word, new_folder, release, shell_code, workload
+from harness import BIN, Guest, Result, Word, new_folder, parallel_guest, release, shell_code, workload
 from tracers import Tracer
 
 guest = Guest("--icount")
@@ -39,15 +39,20 @@ def cost_per_event(tracer: Tracer, case: Case) -> Figures:
     if tracer.name == "systemtap":
         guest.stop()  # even an idle one takes a core, and this build can take minutes
     launch = tracer.build(case, [events_program()] if case.event in ("call", "deep") else [])
-    guest.run(command)  # the first run waits for files
+    # The first run waits for files, and the kernel goes on removing the last tracer's probes for a while.
+    guest.run(f"{command}; sleep 3")
     unprobed, _ = read_run(guest.run(command))
     result = guest.run(launch(command), timeout=PATIENCE)
     probed, answer = read_run(result, tracer.rows(case))
+    if case.sees_everyone:
+        assert answer >= case.answer, f"only {answer} events"
+        result = guest.run(tracer.build(case, filtered=True)(command), timeout=PATIENCE)
+        _, answer = read_run(result, tracer.rows(case))
     # SystemTap loses lines that are printed before its reader may run, whatever the size of its buffer.
     if tracer.name == "systemtap" and "transport failures" in result.stderr:
         print(f"{tracer.name} lost {case.events - answer:,} of {case.events:,} lines of {case.name}")
     else:
-        assert case.is_right(answer), f"wrong answer {answer}:\n{result.stdout[:500]}{result.stderr[:2000]}"
+        assert answer == case.answer, f"wrong answer {answer}:\n{result.stdout[:500]}{result.stderr[:2000]}"
     return {case.name: probed - unprobed}
 
 
@@ -96,17 +101,42 @@ def start_and_exit(tracer: Tracer) -> Figures:
     }
 
 
+def bash_command(code: str) -> str:
+    """bpftrace splits its command at spaces, with no regard for quotes."""
+    script = new_folder() / "command"
+    script.write_text(code + "\n")
+    return f"/bin/bash {script}"
+
+
 def lossless_rate(tracer: Tracer) -> Figures:
     """Slows the workload until every line arrives. It shares one CPU with the tracer."""
     case = replace(case_named("printf"), events=200_000)
     launch = tracer.build(case)
+    reader_time = "awk '{ ns += $1 } END { printf \"reader %.0f\\n\", ns }' /proc/$PPID/task/*/schedstat >&2"
     for pause in (0, *(500 << step for step in range(8))):
-        command = shell_code([events_program(), "read", case.events, pause])
-        code = f"{shell_code(launch(command))} >/tmp/lines; cat /tmp/lines"
-        each, lines = read_run(guest.run(code, timeout=PATIENCE), tracer.rows(case))
+        events = shell_code([events_program(), "read", case.events, pause])
+        command = bash_command(f"{reader_time}; {events}; sleep 1; {reader_time}")
+        result = guest.run(f"{shell_code(launch(command))} >/tmp/lines; cat /tmp/lines", timeout=PATIENCE)
+        each, lines = read_run(result, tracer.rows(case))
         if lines == case.events:
-            return {"thousand lines a second, none lost": 1e6 / each}
+            before, after = map(int, re.findall(r"reader (\d+)", result.stderr))
+            return {"thousand lines a second, none lost": 1e6 / each,
+                    "the reader's instructions a line": (after - before) / case.events}
     raise AssertionError("it loses lines at every rate")
+
+
+def one_key_for_all(tracer: Tracer) -> Figures:
+    """Two CPUs that really run at once add to one element. This is by the clock, so the best of three runs counts."""
+    case = replace(case_named("string_key"), events=300_000)
+    events = shell_code([events_program(), "read", case.events, 0])
+    command = bash_command(f"taskset -c 0 {events} & taskset -c 1 {events}; wait")
+    guest.stop()
+    launch = tracer.build(case)
+    probed = [read_run(parallel_guest.run(launch(command), timeout=PATIENCE), tracer.rows(case)) for _ in range(3)]
+    unprobed = [read_run(parallel_guest.run(command)) for _ in range(3)]
+    parallel_guest.stop()
+    assert all(answer == 2 * case.events for _, answer in probed), f"wrong answers: {probed}"
+    return {"two CPUs on one key, emulated ns": min(probed)[0] - min(unprobed)[0]}
 
 
 def print_rows(tracers: Sequence[Tracer], measure: Callable[[Tracer], Figures]) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cases import CASES
 
-OVERALL = ["compile", "start", "rate", "growth", "merge", "editor"]
+OVERALL = ["compile", "start", "examples", "rate", "sharing", "growth", "merge", "editor"]
 
 
 def main() -> int:
@@ -21,16 +21,17 @@ def main() -> int:
 
     # The harness reads this when it is imported.
     os.environ["SPILE_KERNEL"] = arguments.kernel
-    sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in ("guest", "command_line")]
+    sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in ("guest", "command_line", "reference")]
     os.environ["SPILE_CHECK_IR"] = ""  # users do not pay for that
     import editing
     import measures
+    import peers
     import scaling
     from tracers import TRACERS
 
     tables = {case.name: functools.partial(measures.cost_per_event, case=case) for case in CASES}
-    overall = (measures.compile_time, measures.start_and_exit, measures.lossless_rate, scaling.growth, scaling.merging,
-               editing.answers)
+    overall = (measures.compile_time, measures.start_and_exit, scaling.starts, measures.lossless_rate,
+               measures.one_key_for_all, scaling.growth, scaling.merging, editing.answers)
     tables |= {name: functools.partial(measure) for name, measure in zip(OVERALL, overall)}
     tracers = {tracer.name: tracer for tracer in TRACERS}
     for asked, known in ((arguments.names, list(tables)), (arguments.tracer or [], list(tracers))):
@@ -38,6 +39,9 @@ def main() -> int:
             parser.error(f"nothing is called {name}; choose from {', '.join(known)}")
 
     chosen = [tracers[name] for name in arguments.tracer or tracers]
+    for peer in filter(None, (tracer.peer for tracer in chosen)):
+        peers.unpack()
+        print(peers.version(peer))
     print(f"Linux {arguments.kernel}; for a script, the instructions that it adds to each event")
     print(" " * 36 + "".join(f"{tracer.name:>18}" for tracer in chosen), flush=True)
     outcomes = [measures.print_rows(chosen, tables[name]) for name in arguments.names or tables]

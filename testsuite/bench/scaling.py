@@ -5,7 +5,8 @@ import re
 import subprocess
 from typing import Sequence
 
-from harness import STAP, STAPRUN, Word, bundle, new_folder, on_host, release, shell_code
+from cases import EXAMPLES
+from harness import STAP, STAPRUN, Word, bundle, new_folder, on_host, release, shell_code, workload
 from measures import PATIENCE, Figures, events_program, guest
 from tracers import Tracer
 
@@ -32,6 +33,22 @@ def long_script(lines: int) -> str:
     return "global seen\n" + "".join(map(handler, range(lines // 20)))
 
 
+def many_markers(count: int) -> str:
+    """Each prints a line of its own, as in QEMU's tapset for its log."""
+    source = new_folder() / "marked.c"
+    marks = "".join(f"  STAP_PROBE2(bench, mark{number}, count, words);\n" for number in range(count))
+    source.write_text(f"#include <sys/sdt.h>\nint main(int count, char** words) {{\n{marks}}}\n")
+    return "".join(f'probe process("{workload(source)}").mark("mark{number}") '
+                   f'{{ printf("%d@%d mark{number} %d %p\\n", pid(), gettimeofday_ns(), $arg1, $arg2) }}\n'
+                   for number in range(count))
+
+
+def live_strings(count: int) -> str:
+    stores = "".join(f"  text{number} = sprint(pid(), {number})\n" for number in range(count))
+    prints = "".join(f"  print(text{number})\n" for number in range(count))
+    return f'probe kernel.function("vfs_read") {{\n{stores}{prints}}}\n'
+
+
 def compile_cost(what: str, script: str) -> Figures:
     folder = new_folder()
     (folder / "script.stp").write_text(script)
@@ -55,6 +72,16 @@ def staprun_times(built: Word, command: Sequence[Word]) -> tuple[float, float, s
     return (started - before) * 1000, (ended - finished) * 1000, result.stdout
 
 
+def starts(tracer: Tracer) -> Figures:
+    """The user and system time of a whole run that has nothing to watch."""
+    figures: Figures = {}
+    for name in ("acceptdelay", "waits", "on_cpu", "process_files", "skb_owners") if tracer.name == "spile" else ():
+        run = shell_code([STAPRUN, "-o", "/dev/null", "-c", "true", bundle(next(EXAMPLES.glob(f"*/{name}.stp")))])
+        timed = guest.run(f"{run}; sleep 3; TIMEFORMAT='took %U %S'; time {run}", timeout=PATIENCE)
+        figures[f"start {name}, ms of CPU"] = sum(map(float, timed.stderr.split()[-2:])) * 1000
+    return figures
+
+
 def merging(tracer: Tracer) -> Figures:
     """The far sides run on this machine, where their timers need no kernel. Each adds to 1,000 rows."""
     figures: Figures = {}
@@ -72,6 +99,10 @@ def growth(tracer: Tracer) -> Figures:
         return {}
     figures = compile_cost("2,000 lines", long_script(2_000)) | compile_cost("20,000 lines", long_script(20_000))
     figures |= compile_cost("syscall.*", EVERY_CALL)
+    figures |= compile_cost("fs/*.c", 'probe kernel.function("*@fs/*.c").call { println($$parms) }')
+    figures |= compile_cost("4,600 markers", many_markers(4_600))
+    for count in (100, 1_000):
+        figures |= compile_cost(f"{count:,} strings", live_strings(count))
     figures["attach syscall.*, ms"] = staprun_times(bundle(EVERY_CALL), ["true"])[0]
 
     report = bundle(ROWS, "-DMAXMAPENTRIES=600000")
