@@ -165,10 +165,11 @@ void Arrays::erase() const {
     return 0;
   };
   // The element of cursor 0 must stay all zeros.
+  Label done = code.label();
   const Value element = cursor();
-  code.unless(element != 0, 0, [&] {
-    return at_ref(arch().reorders_memory ? aligned(element) : element, vacate, call_library);
-  });
+  code.rarely_jump(element == 0, done);
+  at_ref(arch().reorders_memory ? aligned(element) : element, vacate, call_library);
+  code.continue_at(done);
 }
 
 void Arrays::first() const { give(read_word(global_ref(), offsetof(spile_table, first))); }

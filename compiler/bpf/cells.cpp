@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "compiler/bpf/instruction_writers.hpp"
 #include "compiler/layout/library_arguments.hpp"
 
@@ -98,20 +100,26 @@ void Cells::clear() const {
   }
 }
 
-// The usual values of a logarithmic histogram find their bucket with no branch for the verifier to follow.
+// The usual values of a logarithmic histogram are shifted down to their highest byte, which a table measures.
 void Cells::count_in_bucket() const {
   const auto call_library = [&] {
     code.call(Routine::count_in_bucket, {cell_ref(), integer(0), arena.stats_plan(instruction.subject)});
   };
   if (global().histogram.kind != ir::Histogram::Kind::logarithmic) return call_library();
   Label general = code.label(), done = code.label();
-  Value bits = integer(0);
-  code.rarely_jump(bits + -1 >= INT32_MAX, general);
-  for (unsigned shift = 1; shift < 32; shift *= 2) bits = bits | bits >> shift;
-  const Value index = (bits * layout::highest_bit_factor >> layout::highest_bit_shift) & 31;
-  const Value offset = code.load(code.offset(code.arena(arena.highest_bits()), index), 0, 1) & 31 * word_size;
-  constexpr std::uint32_t bucket_of_one = 65;
-  const std::uint32_t first = (storage().stats_words + bucket_of_one) * word_size;
+  const Value value = integer(0);
+  Code::Join width(code);
+  for (const std::uint64_t dropped : {0, 8, 16, 24}) {
+    Label wider = code.label();
+    code.jump_if(value > std::min<std::uint64_t>((0x100UL << dropped) - 1, INT32_MAX), wider);
+    const Value place = code.offset(code.arena(arena.bit_widths()), value >> dropped & 0xff);
+    width.arrive(code.load(place, 0, 1) + dropped * word_size);
+    code.place(wider);
+  }
+  code.jump(general);
+  constexpr std::uint64_t bucket_of_zero = 64;
+  const Value offset = width.value() & (bucket_of_zero - 1) * word_size;
+  const std::uint32_t first = (storage().stats_words + bucket_of_zero) * word_size;
   const Value bucket = global().is_array() ? window_at(aligned(cell_ref() + first) + offset, general)
                                            : code.offset(code.offset(global_pointer(), offset), first);
   code.add_atomically(1, bucket);
@@ -126,7 +134,8 @@ void Cells::sample() const {
   const auto call_library = [&] { return code.call(Routine::sample, {cell_ref(), integer(0), stats_plan}); };
   const auto update_in_place = [&](Value stats) {
     code.add_atomically(1, stats);
-    code.add_atomically(integer(0), code.offset(stats, offsetof(spile_stats, sum)));
+    if (global().keeps(ir::Statistic::sum) || global().keeps(ir::Statistic::average))
+      code.add_atomically(integer(0), code.offset(stats, offsetof(spile_stats, sum)));
     const auto update_extreme = [&](std::uint32_t offset, std::uint64_t mask) {
       const Value masked = integer(0) ^ mask;
       code.rarely(masked > code.load(stats, offset),

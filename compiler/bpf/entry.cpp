@@ -68,7 +68,8 @@ struct Entry : Subprogram {
       });
       return slot_at(other, leave);
     });
-    if (plan.lock != ir::none) slot.set(SLOT_FIELD(mark), cpu + 1);
+    if (plan.lock != ir::none) slot.mark = cpu + 1;
+    if (plan.lock != ir::none && !plan.ends_locked) slot.set(SLOT_FIELD(mark), slot.mark);
     if (is_triggered()) return;
     // This test follows the claim, so that staprun can disable the handlers and then wait for the slots.
     code.rarely(is_disabled(), [&] {

@@ -48,6 +48,7 @@ class Slot {
   explicit Slot(Code& code) : code_(code) {}
 
   Value pointer;
+  Value mark, lock_word;  // with HandlerPlan::ends_locked, these stand in for the fields `mark` and `locked`
 
   [[nodiscard]] Value get(std::uint32_t offset) const { return code_.load(pointer, offset); }
   void set(std::uint32_t offset, Word value) const { code_.store(value, pointer, offset); }

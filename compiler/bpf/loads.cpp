@@ -20,6 +20,7 @@ Value up_to_nul(Value bytes) {
 void Loads::read_or_raise(Value address, Word size, const std::function<Value()>& attempt) const {
   Value failed = attempt();
   if (!is_user()) return raise_if(failed != 0, ir::Fault::kernel_read, address);
+  if (plan.ends_locked) return raise_if(failed != 0, ir::Fault::user_read, address);
   failed = code.unless(failed != 0, failed, [&] {
     return code.unless(slot.get(SLOT_FIELD(locked)) == 0, 1, [&] {
       code.call(Routine::fault_in, {address, size});

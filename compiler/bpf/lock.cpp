@@ -15,17 +15,21 @@ void Lock::claim(const ir::Instruction& lock, const std::function<void(Value)>& 
   Value offset = code.word(0);
   if (!lock.arguments.empty())
     offset = (locals.integer(lock.arguments[0]) & (SPILE_THREAD_LOCKS - 1)) * SPILE_CACHE_LINE;
-  code.rarely(code.claim(code.offset(code.arena(first_word), offset), slot.get(SLOT_FIELD(mark))) != 0, [&] {
-    const Value taken = code.call(Routine::wait_for_lock, {offset + first_word, slot.get(SLOT_FIELD(mark))});
+  const Value word = code.offset(code.arena(first_word), offset);
+  code.rarely(code.claim(word, mark()) != 0, [&] {
+    const Value taken = code.call(Routine::wait_for_lock, {offset + first_word, mark()});
     if (lock.detail != 0) {
       // A holder on this CPU stands still for as long as this run lasts, unless the run can be preempted.
-      const Value holder = code.load(code.offset(code.arena(first_word), offset)) & SPILE_LOCK_MARK;
-      code.jump_if((taken | (holder ^ slot.get(SLOT_FIELD(mark))) | code.load_time("may_be_preempted")) == 0,
-                   go_on);
+      const Value holder = code.load(word) & SPILE_LOCK_MARK;
+      code.jump_if((taken | (holder ^ mark()) | code.load_time("may_be_preempted")) == 0, go_on);
     }
     code.rarely(taken == 0, [&] { if_unavailable(offset); });
   });
-  slot.set(SLOT_FIELD(locked), offset + 1);
+  if (plan.ends_locked) {
+    slot.lock_word = word;
+  } else {
+    slot.set(SLOT_FIELD(locked), offset + 1);
+  }
   code.continue_at(go_on);
   // The banks are read under the lock, so that a later holder never fills an older bank.
   if (plan.uses_banks) slot.set(SLOT_FIELD(banks), header_field(HEADER_FIELD(banks)));
@@ -78,6 +82,7 @@ void Lock::postpone() const {
 }
 
 void Lock::release() const {
+  if (plan.ends_locked) return hand_over(0, slot.lock_word);
   Label unlocked = code.label();
   const Value locked = slot.get(SLOT_FIELD(locked));
   code.jump_if(locked == 0, unlocked);
@@ -86,8 +91,8 @@ void Lock::release() const {
                            : code.word(0);
   const Value word = code.offset(code.arena(arena.lock(plan.lock)), offset);
   if (arena.finishers().contains(plan.lock)) {
-    const Value mark = slot.get(SLOT_FIELD(mark));
-    code.rarely(code.claim(word, 0, mark) != mark, [&] { finish_postponed_runs(offset); });
+    const Value own = mark();
+    code.rarely(code.claim(word, 0, own) != own, [&] { finish_postponed_runs(offset); });
   } else {
     hand_over(0, word);
   }

@@ -89,6 +89,7 @@ class Planner {
     if (plan_.chunk_starts.size() > most_chunks) refuse(handler, "is too long for one BPF program; split it");
     if (handler.placement == abi::Placement::kernel) find_free_blocks();
     if (!plan_.is_machine()) follow_straight_code();
+    plan_.ends_locked = !plan_.may_lock_again && locks_before_anything_can_fail();
     end_ = sizeof(spile_slot) + arena_.stage_size();
     lay_out_slot();
     if (end_ > largest_slot)
@@ -227,6 +228,16 @@ class Planner {
       }
       ir::for_each_successor(body.blocks[id], [&](ir::BlockId next) { may_have[next] |= done; });
     }
+  }
+
+  // Every path that needs the slot starts with the block after the free ones.
+  [[nodiscard]] bool locks_before_anything_can_fail() const {
+    if (plan_.lock == ir::none || arena_.finishers().contains(plan_.lock)) return false;
+    const std::vector<ir::Instruction>& code = plan_.functions[0].code.blocks.at(plan_.free_blocks).code;
+    const auto first = std::ranges::find_if(code, [](const ir::Instruction& each) {
+      return ir::may_fault(each) || !ir::is_pure(each) || ir::has_effect(each.op, ir::uses_c_memory);
+    });
+    return first != code.end() && first->op == Op::lock && first->detail == 0;
   }
 
   std::uint32_t reserve(std::size_t size) { return std::exchange(end_, end_ + size); }

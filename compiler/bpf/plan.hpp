@@ -48,6 +48,7 @@ struct HandlerPlan {
   bool uses_banks = false, prints = false, ticks = false;
   bool prints_at_once = false;  // a run has at most one item, which goes straight into the ring buffer
   bool may_lock_again = true;
+  bool ends_locked = false;  // a run that has claimed a slot is either skipped, or ends with the lock held
   std::uint64_t registers_read = 0, arguments_read = 0;  // bits
 
   std::uint32_t registers = 0, arguments = 0;  // where a state machine finds them

@@ -40,6 +40,7 @@ struct Lock : Subprogram {
   void release() const;
 
  private:
+  [[nodiscard]] Value mark() const { return plan.ends_locked ? slot.mark : slot.get(SLOT_FIELD(mark)); }
   // `if_unavailable` gets the offset of the lock's word, and must jump away.
   void claim(const ir::Instruction& lock, const std::function<void(Value)>& if_unavailable) const;
   void finish_postponed_runs(Value offset) const;

@@ -134,10 +134,9 @@ ArenaLayout::ArenaLayout(const abi::Bundle& bundle) : bundle_(bundle) {
     add_string(text.before);
     add_string(text.after);
   }
-  std::array<std::uint8_t, 32> positions{};
-  for (std::uint64_t bit = 0; bit < positions.size(); ++bit)
-    positions.at(((2UL << bit) - 1) * highest_bit_factor >> highest_bit_shift & 31) = bit * word_size;
-  highest_bits_ = add_constant(positions.data(), positions.size());
+  std::array<std::uint8_t, 256> widths{};
+  for (unsigned byte = 0; byte < widths.size(); ++byte) widths.at(byte) = std::bit_width(byte) * word_size;
+  bit_widths_ = add_constant(widths.data(), widths.size());
   const ir::CallGraph calls(program);
   std::set<ir::FunctionId> functions;
   for (const abi::Handler& handler : bundle.handlers) {

@@ -26,10 +26,6 @@ std::vector<ir::Operand> keys_that_may_be_cut(const ir::Program& program, const 
 // The bytes of a spile_stack_work with what follows it.
 std::size_t stack_work_size(const ir::Limits& limits);
 
-// A de Bruijn sequence. For each number of up to 32 bits that are all ones, the product has another five bits
-// from the shift on.
-inline constexpr std::uint64_t highest_bit_factor = 0x07c4acdd, highest_bit_shift = 27;
-
 // Where postponed runs wait: a cache line, and then this many of this size.
 struct PostponedPool {
   std::uint32_t place = 0, count = 0, size = 0;
@@ -51,8 +47,8 @@ class ArenaLayout {
   }
   // Whether the array may have elements that are SPILE_ERASED.
   [[nodiscard]] bool erases_lazily(ir::GlobalId global) const { return erased_lazily_.contains(global); }
-  // By those five bits, a byte with eight times the position of the highest one.
-  [[nodiscard]] std::uint32_t highest_bits() const { return highest_bits_; }
+  // For each value of a byte, a byte with eight times the number of bits that it needs.
+  [[nodiscard]] std::uint32_t bit_widths() const { return bit_widths_; }
   [[nodiscard]] std::uint32_t c_data() const { return c_data_; }
   [[nodiscard]] std::uint32_t stage_size() const { return plan_.stage_size; }
   [[nodiscard]] const PostponedPool& postponed_pool() const { return postponed_; }
@@ -77,7 +73,7 @@ class ArenaLayout {
   abi::ArenaPlan plan_;
   std::set<ir::GlobalId> erased_lazily_;
   std::size_t stack_heap_ = 0;
-  std::uint32_t c_data_ = 0, highest_bits_ = 0;
+  std::uint32_t c_data_ = 0, bit_widths_ = 0;
   PostponedPool postponed_;
   std::map<std::uint32_t, ir::FunctionId> finishers_;
   std::unordered_map<std::string, std::uint32_t> strings_;

@@ -216,11 +216,24 @@ class Specializer {
     places_[at + 1].is_kept = false;
   }
 
+  // LLVM clears the upper half of a register with two shifts, where one narrow move does.
+  void join_shifts(std::size_t at) {
+    const auto shifts_by_half = [&](bpf_insn what, std::uint8_t way) {
+      return what.code == (BPF_ALU64 | way) && what.imm == 32 && what.dst_reg == code_[at].dst_reg;
+    };
+    if (!shifts_by_half(code_[at], BPF_LSH) || !shifts_by_half(code_.at(at + 1), BPF_RSH) ||
+        !places_[at + 1].is_kept || places_[at + 1].label != no_label)
+      return;
+    code_[at + 1] = {BPF_ALU | BPF_MOV | BPF_X, code_[at].dst_reg, code_[at].dst_reg};
+    code_[at] = no_operation;
+  }
+
   // Also drops a jump to the next instruction that is kept.
   void drop_needless_instructions() {
     std::size_t next_kept = code_.size();
     for (std::size_t at = code_.size(); at-- > 0;) {
       if (!places_[at].is_kept) continue;
+      join_shifts(at);
       if (branches(code_[at]) && code_[at].off == 1) {
         absorb_jump(at);
       } else if (branches(code_[at]) && code_[at].off == 2) {

@@ -143,7 +143,7 @@ class RandomRoutines {
 
   void add_statements(int depth) {
     for (int left = below(depth == 0 ? 30 : 6); left > 0; --left) {
-      const int kind = below(12);
+      const int kind = below(13);
       const Word wide = number();
       if (kind < 3) {
         add(instruction(BPF_LD | BPF_DW, any_register(), 0, 0, static_cast<std::int32_t>(wide)));
@@ -164,6 +164,9 @@ class RandomRoutines {
         add(instruction(call_code, 0, 0, 0, BPF_FUNC_loop));
       } else if (kind == 9 && depth == 0) {
         add_loop();
+      } else if (kind == 10) {
+        for (const int way : {BPF_LSH, one_of(std::array{BPF_RSH, BPF_ARSH})})
+          add(instruction(BPF_ALU64 | way, below(2), 0, 0, 31 + below(2)));
       } else if (depth < 3) {
         add_branch(depth);
       }
