@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include <csignal>
 #include <filesystem>
 #include <set>
 
@@ -38,6 +39,14 @@ std::int64_t live_thread(std::int64_t pid) {
 }
 
 // A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH", and the path may hold spaces.
+bool is_being_killed(std::int64_t pid) {
+  const std::string status = read_file_or_empty(fmt::format("/proc/{}/status", pid));
+  const std::string_view heading = "\nShdPnd:";
+  const std::size_t line = status.find(heading);
+  return line != std::string::npos &&
+         (std::strtoull(&status[line + heading.size()], nullptr, 16) >> (SIGKILL - 1) & 1) != 0;
+}
+
 std::vector<MappedFile> mapped_files(std::int64_t pid) {
   pid = live_thread(pid);
   std::vector<MappedFile> all;

@@ -11,6 +11,9 @@ namespace spile {
 // process's files in /proc, and takes a perf event.
 std::int64_t live_thread(std::int64_t pid);
 
+// Whether it has been sent SIGKILL. Its files stay open until its last thread has gone.
+bool is_being_killed(std::int64_t pid);
+
 // A line of /proc/PID/maps that has a file.
 struct MappedFile {
   std::uint64_t start = 0, end = 0, offset = 0;

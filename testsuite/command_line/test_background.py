@@ -87,7 +87,6 @@ class Recorder(LongRun):
         self.assertIn("discarded 12 bytes", self.run_to_end("staprun", "-d", "one")[1])
         pid = self.daemon("staprun", "-D", "-o", "log", "one.ko")
         os.kill(pid, signal.SIGKILL)
-        self.wait_until(lambda: not is_running(pid) and not os.path.exists(f"/proc/{pid}/fd/0"))
         self.run_to_end("staprun", "-L", "one.ko")
         self.assertEqual(self.attach_and_interrupt("one", "began\n"), ("ended\n", ""))
 

@@ -1,1 +1,1 @@
-spile_library(recorder spile_session spile_files)
+spile_library(recorder spile_session spile_files spile_system)

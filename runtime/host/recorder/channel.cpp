@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <poll.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -11,6 +12,8 @@
 #include <cstdlib>
 #include <filesystem>
 #include <stdexcept>
+
+#include "platform/system/processes.hpp"
 
 namespace spile::recorder {
 namespace {
@@ -50,10 +53,17 @@ Descriptor new_socket() {
   return Descriptor(check(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), "cannot make a socket"));
 }
 
+// A script that was killed goes on listening while the kernel removes its probes, so this waits for that.
 Descriptor connect_at(const sockaddr_un& address) {
   Descriptor peer = new_socket();
-  if (connect(peer.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) peer.reset();
-  return peer;
+  if (connect(peer.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) return {};
+  ucred listener{};
+  socklen_t size = sizeof listener;
+  check(getsockopt(peer.get(), SOL_SOCKET, SO_PEERCRED, &listener, &size),
+        "cannot identify a script's process");
+  pollfd hang_up{peer.get()};
+  const int patience_ms = is_being_killed(listener.pid) ? -1 : 0;
+  return TEMP_FAILURE_RETRY(poll(&hang_up, 1, patience_ms)) == 0 ? std::move(peer) : Descriptor();
 }
 
 }  // namespace
