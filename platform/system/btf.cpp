@@ -203,6 +203,22 @@ std::uint32_t KernelTypes::structure_of_argument(std::uint32_t hook, std::uint32
   return table_->pointee_of(parameters[index].type);
 }
 
+bool KernelTypes::fits_pointer(std::uint32_t function, const std::string& structure,
+                               std::string_view member) {
+  const std::optional<std::uint32_t> offset = find_member(structure, member);
+  if (function == 0 || !offset) return false;
+  const btf_type* wanted =
+      &table_->entry(table_->member_at(this->structure(structure), *offset, sizeof(void*)));
+  while (btf_is_ptr(wanted) || btf_is_typedef(wanted) || btf_is_mod(wanted))
+    wanted = &table_->entry(wanted->type);
+  const btf_type* own = &table_->entry(table_->entry(function).type);
+  const auto parameters = [](const btf_type* prototype) {
+    return std::span(btf_params(prototype), btf_vlen(prototype));
+  };
+  return btf_is_func_proto(wanted) && own->type == wanted->type &&
+         std::ranges::equal(parameters(own), parameters(wanted), {}, &btf_param::type, &btf_param::type);
+}
+
 bool KernelTypes::has_path(std::uint32_t structure, std::span<const std::uint32_t> offsets,
                            std::uint32_t size) {
   if (structure == 0 || table() == nullptr) return false;

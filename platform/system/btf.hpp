@@ -72,6 +72,9 @@ class KernelTypes {
   [[nodiscard]] std::uint32_t structure(const std::string& name);
   // The structure that an argument of a function() or a tracepoint() points to.
   [[nodiscard]] std::uint32_t structure_of_argument(std::uint32_t hook, std::uint32_t index);
+  // Whether a function() has the prototype to which this member points.
+  [[nodiscard]] bool fits_pointer(std::uint32_t function, const std::string& structure,
+                                  std::string_view member);
   // Whether all offsets but the last lead to a pointer to a structure, and the last to one member.
   [[nodiscard]] bool has_path(std::uint32_t structure, std::span<const std::uint32_t> offsets,
                               std::uint32_t size);

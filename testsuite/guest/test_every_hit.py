@@ -127,6 +127,17 @@ class Interrupts(Test):
         result = guest.run(f"{shell_code(run)} {contexts.ASSIGNMENT}")
         self.assertEqual((result.stdout, result.stderr), ("60000 1000 1000 0\n", ""))
 
+    def test_a_timers_callback_is_seen_when_it_interrupts_another_probe(self):
+        script = bundle("""
+            global calls, expiries, expiry
+            probe syscall.lseek { if (fildes == -7) calls++ }
+            probe kernel.function("timerfd_tmrproc") { expiries++ }
+            probe kernel.trace("hrtimer_start_expired")? { if ($hrtimer->function == expiry) expiries++ }
+            probe end { printdln(" ", calls, expiries) }""", BUSY)
+        run = [STAPRUN, "-c", shell_code([workload("contexts.c"), 100000, 0, 500]), script]
+        result = guest.run(f"{shell_code(run)} {contexts.ASSIGNMENT}")
+        self.assertEqual((result.stdout, result.stderr), ("200000 1000\n", ""))
+
     def test_a_tick_that_interrupts_the_holder_prints_and_faults_as_any_other(self):
         result = guest.stap("""
             global inside, ticks

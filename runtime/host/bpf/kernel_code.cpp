@@ -9,6 +9,7 @@
 #include "platform/bundle/forms.hpp"
 #include "platform/system/capabilities.hpp"
 #include "runtime/host/bpf/connector.hpp"
+#include "runtime/host/bpf/unpreempted.hpp"
 
 namespace spile::host {
 namespace {
@@ -84,10 +85,12 @@ class KernelCode {
   std::vector<SiteId> attach_trampolines(std::vector<SiteId> sites) {
     const auto suits = [this](SiteId site) { return suits_trampoline(site); };
     const std::size_t count = std::count_if(sites.begin(), sites.end(), suits);
-    if (count == 0 || count > most_trampolines || (is_fully_preemptible() && may_use_kprobes())) return sites;
+    if (count == 0 || count > most_trampolines) return sites;
+    const bool prefers_kprobes = is_fully_preemptible() && may_use_kprobes();
     std::erase_if(sites, [&](SiteId site) {
       const KernelCodeEvent& code = event(site);
       return suits(site) &&
+             (!prefers_kprobes || runs_unpreempted(code.symbol, btf_id(code), connector_.types)) &&
              connector_.try_trampoline(site, abi::Form::trampoline, btf_id(code), code.on_return);
     });
     return sites;

@@ -3,62 +3,14 @@
 #include <algorithm>
 #include <set>
 
-#include "platform/base/text.hpp"
 #include "runtime/host/bpf/assembler.hpp"
+#include "runtime/host/bpf/unpreempted.hpp"
 
 namespace spile::host {
 namespace {
 
 // Each single kprobe makes the kernel wait, both coming and going.
 constexpr std::size_t most_iterators = 48;
-
-// The tracepoints that mostly fire in an interrupt, or with preemption off. A raw tracepoint loses none of
-// those hits, and costs less, whereas a kprobe would miss the ones that interrupt another kprobe.
-bool fires_unpreempted(const std::string& name) {
-  static constexpr std::array exceptions{"sched_process_*", "sched_kthread_*", "sched_prepare_exec",
-                                         "skb_copy_*",      "sock_*_length",   "workqueue_execute_*"};
-  static constexpr std::array patterns{"sys_e*",
-                                       "sched_*",
-                                       "*irq*",
-                                       "*_entry",
-                                       "*_apic_exit",
-                                       "*timer*",
-                                       "*function*",
-                                       "reschedule_*",
-                                       "ipi_*",
-                                       "csd_*",
-                                       "nmi_*",
-                                       "tasklet_*",
-                                       "tick_*",
-                                       "cpu_*",
-                                       "rcu_*",
-                                       "tlb_*",
-                                       "*_msr",
-                                       "*_fpu_*",
-                                       "page_fault_*",
-                                       "signal_*",
-                                       "workqueue_*",
-                                       "contention_*",
-                                       "net*",
-                                       "napi_*",
-                                       "*skb*",
-                                       "tcp_*",
-                                       "udp_*",
-                                       "*sock*",
-                                       "inet_*",
-                                       "qdisc_*",
-                                       "fib*",
-                                       "neigh_*",
-                                       "xdp_*",
-                                       "*_complete*",
-                                       "*_done",
-                                       "block_rq_error",
-                                       "scsi_dispatch_cmd_*",
-                                       "mm_filemap_delete_*",
-                                       "console"};
-  const auto names_it = [&](const char* pattern) { return matches(pattern, name); };
-  return std::ranges::any_of(patterns, names_it) && std::ranges::none_of(exceptions, names_it);
-}
 
 // The kernel calls a tracepoint's only probe directly, and its iterator once it has two.
 void have_iterator_called(Connector& connector, SiteId site) {
