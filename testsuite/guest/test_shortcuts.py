@@ -42,7 +42,10 @@ class Loads(Test):
               try {{ println(kernel_long($argv)) }} catch {{ println("refused") }}
             }}
             probe process("{workload("crowd.c")}").function("main") {{
-              try {{ println(task_current()->robust_list->futex_offset) }} catch {{ println("refused") }}
+              try {{
+                println(@choose_defined(task_current()->robust_list->futex_offset,
+                                        task_current()->futex->robust_list->futex_offset))
+              }} catch {{ println("refused") }}
             }}""", command=[workload("crowd.c"), "calls", 1, 1])
         self.assertEqual(result.stdout, "refused\nrefused\n")
 

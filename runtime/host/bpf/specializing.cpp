@@ -132,7 +132,8 @@ class Specializer {
       }
       if (jumps(what) && what.off != 0 && !rewrites) reach(target_of(at), numbers);
       if (what.code == leaving || (what.code == plain_jump && what.off != 0) || next >= code_.size()) return;
-      if (places_[at = next].label == no_label) continue;
+      at = next;
+      if (places_[at].label == no_label) continue;
       if (!rewrites) reach(at, numbers);
       return;
     }
