@@ -55,8 +55,8 @@ class Debian:
         self.port = free_port()
         on_host(["cp", "-a", base_tree(), self.root])
         (self.root / "usr/lib/modules").mkdir(exist_ok=True)
-        on_host(["cp", "-a", kernel_file("/lib/modules/{}"), self.root / "usr/lib/modules"])
-        shutil.copy(kernel_file("/boot/config-{}"), self.root / "boot")
+        on_host(["cp", "-a", kernel_file("/lib/modules/{}", release), self.root / "usr/lib/modules"])
+        shutil.copy(kernel_file("/boot/config-{}", release), self.root / "boot")
         on_host(["cmake", "--install", BIN.parent, "--component", "runtime", "--prefix", self.root / "usr"])
         self.write("etc/fstab", "/dev/nvme0n1 / ext4 defaults 0 0\n")
         self.write("etc/initramfs-tools/conf.d/small", "MODULES=list\nCOMPRESSLEVEL=1\nRESUME=none\n")
@@ -81,7 +81,7 @@ class Debian:
         self.disk = make_disk(self.root, "2G")
         network = f"user,model=virtio-net-pci,restrict=on,hostfwd=tcp:127.0.0.1:{self.port}-:22"
         patient = f"systemd.default_timeout_start_sec={BOOT_TIMEOUT:.0f} {arguments}"
-        self.machine = Machine(self.image, self.disk, patient, ["-nic", network])
+        self.machine = Machine(self.image, self.disk, patient, ["-nic", network], self.release)
         return self.machine
 
     def await_boot(self) -> str:

@@ -94,9 +94,10 @@ def release() -> str:
     return fetch_kernel(SERIES)
 
 
-def kernel_file(path: str) -> Path:
+def kernel_file(path: str, other_release: str = "") -> Path:
     """A file of the kernel under test, by the path that it would have if installed. {} stands for its release."""
-    return KERNELS / release() / path.format(release()).lstrip("/")
+    kernel = other_release or release()
+    return KERNELS / kernel / path.format(kernel).lstrip("/")
 
 
 def as_if_installed() -> list[Word]:

@@ -26,7 +26,8 @@ def copy_from_disk(disk: Path, folder: str) -> Path:
 class Machine:
     """Both kernels have NVMe and ext4 built in, so the disk needs no module."""
 
-    def __init__(self, image: Path, disk: Path, arguments: str = "", options: Sequence[str] = ()) -> None:
+    def __init__(self, image: Path, disk: Path, arguments: str = "", options: Sequence[str] = (),
+                 other_release: str = "") -> None:
         """`arguments` are for the kernel, and `options` for QEMU."""
         self._console = new_folder() / "console"
         emulated = "tsc=reliable no_timer_check nosoftlockup mitigations=off cryptomgr.notests lpj=10000000"
@@ -37,7 +38,7 @@ class Machine:
             + ["-no-reboot", "-display", "none", *PROCESSOR.qemu_options]
             + ["-accel", "tcg", "-m", "1024", "-serial", f"file:{self._console}"]
             + ["-drive", f"file={disk},format=raw,if=none,id=disk,cache=unsafe"]
-            + ["-device", "nvme,drive=disk,serial=root", "-kernel", str(kernel_file("/boot/vmlinuz-{}"))]
+            + ["-device", "nvme,drive=disk,serial=root", "-kernel", str(kernel_file("/boot/vmlinuz-{}", other_release))]
             + ["-initrd", str(image), "-append", kernel_line, *options],
             stdin=subprocess.DEVNULL,
         )
