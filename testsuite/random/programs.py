@@ -31,7 +31,10 @@ class Body(Expressions):
         names = {LONG: ["m", "n"], STRING: ["s", "t"]}
         for kind in names:
             self.scope.locals[kind][:0] = names[kind]
-        return [f"{name} = {self.literal(kind)};" for kind in names for name in names[kind]]
+        kinds = {name: kind for kind in names for name in names[kind]}
+        # An assignment to a variable that nothing reads would be elided, and its faults with it.
+        use = f"if (strlen(s) < 0) {self.show(kinds)}"
+        return [*(f"{name} = {self.literal(kind)};" for name, kind in kinds.items()), use]
 
     def block(self, depth: int, visible: Optional[dict[str, str]] = None, loop: bool = False) -> str:
         """`visible` gives the types of locals that this block may read."""

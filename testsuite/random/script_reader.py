@@ -204,7 +204,10 @@ class Reader:
             if operator == "in":
                 left = "in", self.take(), [left]
             else:
-                left = "binary", operator, left, self.binary(level + 1)
+                right = self.binary(level + 1)
+                # SystemTap joins two literals as it compiles, so the result is not cut either.
+                is_joined = operator == "." and left[0] == right[0] == "literal"
+                left = ("literal", left[1] + right[1]) if is_joined else ("binary", operator, left, right)
         return left
 
     def unary(self) -> Node:
