@@ -3,7 +3,7 @@
 import functools
 from pathlib import Path
 
-from harness import BIN, ROOT, Word, on_host
+from harness import BIN, ROOT, Word, on_host, release
 
 PEERS = BIN.parent / "peers"
 LIBRARIES = PEERS / "usr/lib/x86_64-linux-gnu"
@@ -33,8 +33,11 @@ def program(name: str) -> list[Word]:
 
 def systemtap_compiler(cache: Path) -> list[Word]:
     shared = PEERS / "usr/share/systemtap"
+    # SystemTap 5.6 calls a function that Linux 7.3 has dropped. The scripts here never ask for a user.
+    mending = ["-Dtask_euid=task_uid"] if release().startswith("7.") else []
     return ["env", f"SYSTEMTAP_DIR={cache}", f"SYSTEMTAP_TAPSET={shared}/tapset", f"SYSTEMTAP_RUNTIME={shared}/runtime",
-            "XDG_DATA_DIRS=/nonexistent", "DEBUGINFOD_URLS=", *program("stap"), "-DSTP_NO_OVERLOAD"]
+            "XDG_DATA_DIRS=/nonexistent", "DEBUGINFOD_URLS=", *program("stap"), "-DSTP_NO_OVERLOAD",
+            "-DMAXSKIPPED=1000000", "-I", Path(__file__).with_name("for_systemtap"), *mending]
 
 
 def systemtap_runner() -> list[Word]:

@@ -21,7 +21,7 @@ def main() -> int:
 
     # The harness reads this when it is imported.
     os.environ["SPILE_KERNEL"] = arguments.kernel
-    sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in ("guest", "command_line", "reference")]
+    sys.path += [str(Path(__file__).resolve().parents[1] / folder) for folder in ("guest", "command_line")]
     os.environ["SPILE_CHECK_IR"] = ""  # users do not pay for that
     import editing
     import measures

@@ -7,13 +7,13 @@ from typing import Sequence
 
 from cases import EXAMPLES
 from harness import STAP, STAPRUN, Word, bundle, new_folder, on_host, release, shell_code, workload
-from measures import PATIENCE, Figures, events_program, guest
+from measures import PATIENCE, Figures, events_program, guest, novelty
 from tracers import Tracer
 
 EVERY_CALL = 'probe syscall.* { if (pid() == -1) printf("%s(%s)\\n", name, argstr) }'
 ROWS = """
     global seen, count
-    probe kernel.function("vfs_read") { if (execname() == "events") seen[count++] = randint(1000000) }
+    probe kernel.function("vfs_read") { if (execname() == "timed") seen[count++] = randint(1000000) }
     probe end { foreach (value = key in seen-) printf("%d %d\\n", key, value) }"""
 FLEET = """
     global seen
@@ -52,8 +52,9 @@ def live_strings(count: int) -> str:
 def compile_cost(what: str, script: str) -> Figures:
     folder = new_folder()
     (folder / "script.stp").write_text(script)
-    compiler = subprocess.Popen([STAP, "-r", release(), "-p4", "-m", "scaling", "script.stp"], cwd=folder,
-                                stdout=subprocess.DEVNULL)
+    command: list[Word] = [STAP, "-r", release(), "-m", "scaling", "script.stp"]
+    on_host([*command, "-p2"], cwd=folder)  # indexes the debug information
+    compiler = subprocess.Popen([*command, "-p4", *novelty()], cwd=folder, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(compiler.pid, 0)
     compiler.returncode = status
     assert status == 0, f"{what} does not compile"

@@ -8,8 +8,7 @@ from typing import Callable, Sequence
 
 import peers
 from cases import Case
-from harness import STAP, STAPRUN, Word, new_folder, on_host, release
-from systemtap import with_kernel_installed
+from harness import STAP, STAPRUN, Word, as_if_installed, new_folder, on_host, release
 
 # Takes the workload's command line, and gives the tracer's.
 Launcher = Callable[[str], list[Word]]
@@ -54,7 +53,7 @@ class Tracer:
 TRACERS = [
     Tracer("spile", [STAP]),
     Tracer("spile-module", [STAP, "--runtime=kernel"]),
-    Tracer("systemtap", [*with_kernel_installed(), *peers.systemtap_compiler(new_folder())], peers.systemtap_runner(),
-           peer="stap"),
+    Tracer("systemtap", [*as_if_installed(debug_files=True), *peers.systemtap_compiler(new_folder())],
+           peers.systemtap_runner(), peer="stap"),
     Tracer("bpftrace", runner=peers.program("bpftrace"), peer="bpftrace"),
 ]

@@ -100,13 +100,16 @@ def kernel_file(path: str, other_release: str = "") -> Path:
     return KERNELS / kernel / path.format(kernel).lstrip("/")
 
 
-def as_if_installed() -> list[Word]:
-    """Goes before a command that looks for the kernel under test only in /boot and /lib/modules."""
+def as_if_installed(debug_files: bool = False) -> list[Word]:
+    """Goes before a command that looks for the kernel under test only where its packages would put it."""
     layer = new_folder()
     (layer / "modules").mkdir()
     (layer / "modules" / release()).symlink_to(kernel_file("/lib/modules/{}"))
     mounts = 'mount --bind "$0" /boot; mount -t overlay -o "lowerdir=$1:/usr/lib" none /usr/lib; shift; exec "$@"'
-    return ["unshare", "--map-root-user", "--mount", "sh", "-ec", mounts, kernel_file("/boot"), layer]
+    # The System.map in /boot is only a note that points to the debug package.
+    boot = kernel_file("/usr/lib/debug/boot" if debug_files else "/boot")
+    layers = f"{layer}:{kernel_file('/usr/lib')}" if debug_files else layer
+    return ["unshare", "--map-root-user", "--mount", "sh", "-ec", mounts, boot, layers]
 
 
 @functools.cache

@@ -3,7 +3,7 @@
 import random
 import re
 
-from harness import STAP, Test, kernel_file, new_folder, on_host, release
+from harness import STAP, Test, as_if_installed, kernel_file, new_folder, on_host, release
 
 
 def listing(stap, points):
@@ -16,7 +16,8 @@ class Listing(Test):
         rows = map(str.split, kernel_file("/usr/lib/debug/boot/System.map-{}").read_text().splitlines())
         names = sorted({name.split(".")[0] for _, kind, name in rows if kind in "tT" and not name.startswith("__pfx")})
         points = ",".join(f'kernel.function("{name}")?' for name in random.Random(4).sample(names, 200))
-        systemtap = ["env", f"SYSTEMTAP_DIR={new_folder()}", "DEBUGINFOD_URLS=", "/usr/bin/stap"]
+        installed = as_if_installed(debug_files=True)
+        systemtap = [*installed, "env", f"SYSTEMTAP_DIR={new_folder()}", "DEBUGINFOD_URLS=", "/usr/bin/stap"]
         theirs, ours = listing(systemtap, points), listing([STAP], points)
         self.assertGreater(len(theirs), 100)
         self.assertEqual(theirs.keys() - ours.keys(), set())

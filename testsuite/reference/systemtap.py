@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 from typing import Optional, Sequence
 
-from harness import KERNELS, STAPRUN, Guest, Word, kernel_file, new_folder, on_host, release
+from harness import KERNELS, STAPRUN, Guest, Word, as_if_installed, new_folder, on_host, release
 
 MODULES = KERNELS.with_name("systemtap")
 RUNNERS = {"spile": STAPRUN, "systemtap": Path("/usr/bin/staprun")}
@@ -28,15 +28,6 @@ def runtime() -> Path:
     return folder
 
 
-@functools.cache
-def with_kernel_installed() -> list[Word]:
-    """Goes before SystemTap, which looks for a kernel's files only where its packages would put them."""
-    boot = new_folder()
-    (boot / f"System.map-{release()}").symlink_to(kernel_file("/usr/lib/debug/boot/System.map-{}"))
-    mounts = 'mount --bind "$0" /boot; mount -t overlay -o "lowerdir=$1:/usr/lib" none /usr/lib; shift; exec "$@"'
-    return ["unshare", "--map-root-user", "--mount", "sh", "-ec", mounts, boot, kernel_file("/usr/lib")]
-
-
 def module(words: Sequence[Word]) -> Optional[Path]:
     """SystemTap's module for this command line, or None if it refuses. Either takes seconds, so both are kept."""
     folder = MODULES / release() / hashlib.sha256(shlex.join(map(str, words)).encode()).hexdigest()[:16]
@@ -45,8 +36,8 @@ def module(words: Sequence[Word]) -> Optional[Path]:
         folder.mkdir(parents=True, exist_ok=True)
         # Under emulation the handlers take more of the time than SystemTap would allow.
         command: list[Word] = [
-            *with_kernel_installed(), "env", f"SYSTEMTAP_DIR={MODULES / 'cache'}", "DEBUGINFOD_URLS=", "/usr/bin/stap",
-            "-R", runtime(), "-r", release(), "-DSTP_NO_OVERLOAD", "-v", "-p4", "-m", "theirs", *words]
+            *as_if_installed(debug_files=True), "env", f"SYSTEMTAP_DIR={MODULES / 'cache'}", "DEBUGINFOD_URLS=",
+            "/usr/bin/stap", "-R", runtime(), "-r", release(), "-DSTP_NO_OVERLOAD", "-v", "-p4", "-m", "theirs", *words]
         messages.write_text(on_host(command, None, folder, timeout=BUILD_TIMEOUT).stderr)
     return next(folder.glob("*.ko"), None)
 
