@@ -3,7 +3,7 @@
 import sys
 import time
 
-from harness import STAP, STAPRUN, Test, bundle, guest, new_folder, on_host, shell_code, workload
+from harness import STAPRUN, Test, bundle, guest, new_folder, on_host, shell_code, workload
 from test_kernel_probes import COUNTED, DRAINED, calls, counts
 from test_user_probes import trace
 
@@ -49,19 +49,19 @@ def ask():
 ask()"""])
         self.assertEqual(lines, ["2 3 word 4242 ask 1 1 builtins builtins"])
 
-    def test_a_go_program_is_counted_and_its_returns_are_refused(self):
+    def test_the_calls_and_returns_of_a_go_program_are_counted(self):
         folder = new_folder()
         (folder / "deep.go").write_text("""package main
             //go:noinline
             func leaf(n int) int { return n + 1 }
             func main() { for i := 0; i < 100; i++ { leaf(i) } }""")
         on_host(["env", f"GOCACHE={folder}/cache", "go", "build", "deep.go"], cwd=folder)
-        self.assertEqual(trace(folder / "deep", """
-            global seen
+        lines = trace(folder / "deep", """
+            global seen, returns
             probe P.function("main.leaf") { seen <<< $n }
-            probe end { println(@count(seen), " ", @sum(seen)) }"""), ["100 4950"])
-        script = f'probe process("{folder}/deep").function("main.leaf").return {{ println(1) }}'
-        self.assertIn("Go program", on_host([STAP, "-p2", "-e", script], status=1).stderr)
+            probe P.function("main.leaf").return { returns <<< returnval() }
+            probe end { printdln(" ", @count(seen), @sum(seen), @count(returns), @sum(returns)) }""")
+        self.assertEqual(lines, ["100 4950 100 5050"])
 
 
 class Scale(Test):
