@@ -69,9 +69,10 @@ struct MergePlan {
 // What staprun's programs use if the kernel has it. Knowing that spares staprun the reading of its BTF.
 inline constexpr const char *save_interrupts = "bpf_local_irq_save",
                             *restore_interrupts = "bpf_local_irq_restore", *cast_pointer = "bpf_rdonly_cast",
-                            *guard_of_loads = "bpf_arch_uaddress_limit";
+                            *guard_of_loads = "bpf_arch_uaddress_limit",
+                            *direct_entry_probe = "fprobe_ftrace_entry";
 inline constexpr std::array optional_functions{save_interrupts, restore_interrupts, cast_pointer,
-                                               guard_of_loads};
+                                               guard_of_loads, direct_entry_probe};
 
 struct KernelFunction {
   std::string name;

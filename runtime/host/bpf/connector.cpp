@@ -156,6 +156,18 @@ bool Connector::try_typed_tracepoint(SiteId site) {
   return true;
 }
 
+bool Connector::try_multi_link(SiteId site, LoadRequest hook, const bpf_link_create_opts& options) {
+  hook.program_type = BPF_PROG_TYPE_KPROBE;
+  hook.attach_type = BPF_TRACE_KPROBE_MULTI;
+  const int loaded =
+      program(site, hook, options.kprobe_multi.cookies != nullptr ? Naming::cookie : Naming::constant);
+  Descriptor link(bpf_link_create(loaded, 0, BPF_TRACE_KPROBE_MULTI, &options));
+  if (!link) return false;
+  hold(std::move(link), site);
+  attached("multi-kprobe", options.kprobe_multi.cnt);
+  return true;
+}
+
 void Connector::hold(Descriptor attachment, SiteId site) {
   held_.push_back(std::move(attachment));
   held_sites_.push_back(site);

@@ -20,6 +20,8 @@
 #include "runtime/host/bpf/lost_ticks.hpp"
 #include "runtime/host/bpf/trace_events.hpp"
 
+struct bpf_link_create_opts;
+
 namespace spile::host {
 
 inline constexpr LoadRequest sample_hook{.form = abi::Form::registers,
@@ -48,6 +50,12 @@ class Connector final : public Attachments {
   // These give false, and leave no trace, if the kernel will not have it.
   bool try_trampoline(SiteId site, abi::Form form, std::uint32_t btf_id, bool on_return);
   bool try_typed_tracepoint(SiteId site);
+  bool try_multi_link(SiteId site, LoadRequest hook, const bpf_link_create_opts& options);
+
+  // From Linux 6.19, ftrace calls a multi-kprobe link's program at a function's entry, which costs less than
+  // a kprobe. Before that, and at a return, such a link goes through the tracer of call graphs, and costs
+  // more.
+  bool has_cheap_entry_links() { return optional_function(bundle, types, abi::direct_entry_probe) != 0; }
 
   // These keep what they make or are given until close().
   void hold(Descriptor attachment, SiteId site);

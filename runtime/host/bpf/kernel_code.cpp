@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <set>
 #include <span>
 
 #include "platform/base/files.hpp"
@@ -54,6 +55,8 @@ class KernelCode {
     std::ranges::sort(sites);
     // At one place, the kernel runs the latest attachment first.
     std::reverse(sites.begin(), sites.end());
+    for (const SiteId site : sites)
+      if (event(site).on_return || !suits_trampoline(site)) kprobed_.insert(event(site).symbol);
     for (const bool on_return : {false, true}) {
       std::vector<SiteId> chosen;
       std::copy_if(sites.begin(), sites.end(), std::back_inserter(chosen),
@@ -112,7 +115,7 @@ class KernelCode {
       for (const std::uint64_t address : addresses) {
         if (in_bulk) {
           many.push_back({site, address});
-        } else {
+        } else if (!try_entry_link({site, address})) {
           attach_single({site, address});
         }
       }
@@ -173,19 +176,17 @@ class KernelCode {
       addresses.push_back(place.address);
       cookies.push_back(place.site);
     }
-    LoadRequest hook = kprobe_hook;
-    hook.attach_type = BPF_TRACE_KPROBE_MULTI;
     bpf_link_create_opts options{.sz = sizeof options};
     options.kprobe_multi = {on_return ? BPF_F_KPROBE_MULTI_RETURN : 0U, static_cast<__u32>(places.size()),
                             nullptr, addresses.data(), cookies.data()};
-    const int program = connector_.program(places[0].site, hook, Naming::cookie);
-    Descriptor link(bpf_link_create(program, 0, BPF_TRACE_KPROBE_MULTI, &options));
-    if (link) {
-      connector_.hold(std::move(link), places[0].site);
-      connector_.attached("multi-kprobe", places.size());
-      return true;
-    }
-    return false;
+    return connector_.try_multi_link(places[0].site, kprobe_hook, options);
+  }
+
+  // A link has only the registers that a trampoline has. Beside a kprobe on the same function it would cost
+  // more, and the handlers would not run in their order.
+  bool try_entry_link(const Place& place) {
+    return connector_.has_cheap_entry_links() && !kprobed_.contains(event(place.site).symbol) &&
+           link_multi({&place, 1}, false);
   }
 
   // Gives the places that are left: such links reach only the entries that ftrace knows.
@@ -278,6 +279,7 @@ class KernelCode {
   Connector& connector_;
   int cpu_ = online_cpus().front();  // an event needs one, though its program runs on all
   std::size_t pending_returns_ = 0;
+  std::set<std::string> kprobed_;  // the functions with a site that needs a kprobe
   std::optional<std::unordered_set<std::uint64_t>> traceable_;
 };
 

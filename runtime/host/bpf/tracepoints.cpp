@@ -67,13 +67,22 @@ void attach_tracepoint(Connector& connector, SiteId site) {
   connector.changes.on_module_loaded(event.module, attach);
 }
 
+bool try_entry_link(Connector& connector, SiteId site, const std::string& wrapper) {
+  const char* name = wrapper.c_str();
+  bpf_link_create_opts options{.sz = sizeof options};
+  options.kprobe_multi = {.cnt = 1, .syms = &name};
+  return connector.try_multi_link(
+      site, {.form = abi::Form::system_call, .imitated_event = ImitatedEvent::call_entry}, options);
+}
+
 // Gives the sites that are left.
-std::vector<SiteId> attach_wrappers(Connector& connector, std::vector<SiteId> sites) {
+std::vector<SiteId> attach_wrappers(Connector& connector, std::vector<SiteId> sites, bool on_return) {
   const auto is_any = [&](SiteId site) {
     return connector.event<SystemCallEvent>(site).number == SystemCallEvent::any;
   };
-  if (sites.size() > most_trampolines || std::any_of(sites.begin(), sites.end(), is_any) ||
-      is_fully_preemptible())
+  if (sites.size() > most_trampolines || std::any_of(sites.begin(), sites.end(), is_any)) return sites;
+  const bool by_links = is_fully_preemptible();
+  if (by_links && (on_return || !connector.has_cheap_entry_links() || !preempts_tracepoints(connector)))
     return sites;
   const std::unordered_set<std::string_view> functions = connector.types.functions_starting("__");
   const auto has_function = [&](const std::string& name) { return functions.contains(name); };
@@ -83,8 +92,10 @@ std::vector<SiteId> attach_wrappers(Connector& connector, std::vector<SiteId> si
     const auto& call = connector.event<SystemCallEvent>(site);
     const std::string wrapper =
         Arch::of_this_machine().system_calls.wrapper(call.name, call.is_32_bit, has_function);
-    return !wrapper.empty() && connector.try_trampoline(site, abi::Form::system_call,
-                                                        connector.types.function(wrapper), call.on_return);
+    if (wrapper.empty()) return false;
+    if (by_links) return try_entry_link(connector, site, wrapper);
+    return connector.try_trampoline(site, abi::Form::system_call, connector.types.function(wrapper),
+                                    on_return);
   });
   std::reverse(sites.begin(), sites.end());
   return sites;
@@ -142,7 +153,7 @@ void attach_sites(Connector& connector, const Sites<SystemCallEvent>& all_sites)
     std::vector<SiteId> sites = all_sites;
     std::erase_if(sites,
                   [&](SiteId site) { return connector.event<SystemCallEvent>(site).on_return != on_return; });
-    if (!sites.empty()) sites = attach_wrappers(connector, std::move(sites));
+    if (!sites.empty()) sites = attach_wrappers(connector, std::move(sites), on_return);
     if (!sites.empty()) attach_dispatched(connector, sites, on_return);
   }
 }
