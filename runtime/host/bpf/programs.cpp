@@ -89,7 +89,7 @@ const RoutineCode& Programs::specialized(std::uint32_t number, const Bindings& b
   std::ranges::transform(values, std::back_inserter(key), &Binding::value);
   if (const auto known = specialized_.find(key); known != specialized_.end()) return known->second;
 
-  RoutineCode code{std::vector<bpf_insn>(routine.code.size())};
+  RoutineCode code{std::vector<bpf_insn>(routine.code.size()), {}, !routine.global};
   std::memcpy(code.instructions.data(), routine.code.data(), routine.code.size() * sizeof(bpf_insn));
   auto value = values.begin();
   for (const abi::BpfReference& reference : routine.references) {

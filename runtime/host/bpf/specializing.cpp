@@ -17,6 +17,7 @@ constexpr bpf_insn no_operation{.code = plain_jump};
 struct Numbers {
   Registers known = 0;
   std::array<std::uint64_t, frame_pointer> values;
+  Registers into_stack = register_bit(frame_pointer);  // those that point there on some path
 
   [[nodiscard]] std::optional<std::uint64_t> in(unsigned number) const {
     return (known & register_bit(number)) != 0 ? std::optional(values[number]) : std::nullopt;
@@ -31,7 +32,9 @@ struct Numbers {
       const unsigned number = std::countr_zero(left);
       if (values[number] != other.values[number]) agreed &= ~register_bit(number);
     }
-    return std::exchange(known, agreed) != agreed;
+    const bool has_more_pointers = (other.into_stack & ~into_stack) != 0;
+    into_stack |= other.into_stack;
+    return std::exchange(known, agreed) != agreed || has_more_pointers;
   }
 };
 
@@ -50,10 +53,11 @@ class Specializer {
       if (code_[at].code == any_call) places_[at].arguments = most_arguments_of(code_[at]);
     }
     for (const RoutineCode::Use& use : uses_) places_.at(use.instruction).arguments = use.parameters;
+    if (routine.is_callback) at_start_.into_stack |= register_bit(2);
   }
 
   RoutineCode run() {
-    reach(0, {});
+    reach(0, at_start_);
     while (!open_.empty()) {
       const std::size_t start = open_.back();
       open_.pop_back();
@@ -69,7 +73,8 @@ class Specializer {
   static constexpr std::uint32_t no_label = UINT32_MAX;
   struct Place {
     std::uint32_t label = no_label;
-    Registers live = 0;  // before the instruction
+    Registers live = 0;     // before the instruction
+    Registers cleared = 0;  // just before it
     std::uint8_t arguments = 0;
     bool is_kept = false;
   };
@@ -125,6 +130,9 @@ class Specializer {
       const std::optional<std::uint64_t> result = result_of(at, numbers);
       const std::size_t next = after(at);
       if (rewrites) rewrite(at, what, result, numbers);
+      const bool gives_pointer = computes(what) && (registers_read(what) & numbers.into_stack) != 0;
+      numbers.into_stack &= ~registers_written(what);
+      if (gives_pointer) numbers.into_stack |= register_bit(what.dst_reg);
       numbers.known &= ~registers_written(what);
       if (result) {
         numbers.known |= register_bit(what.dst_reg);
@@ -142,6 +150,8 @@ class Specializer {
   void rewrite(std::size_t at, bpf_insn what, std::optional<std::uint64_t> result, const Numbers& numbers) {
     places_[at].is_kept = true;
     code_[at] = what;
+    if (what.code == any_call && what.src_reg == BPF_PSEUDO_CALL)
+      places_[at].cleared = numbers.into_stack & first_arguments(5) & ~first_arguments(places_[at].arguments);
     const std::optional<std::uint64_t> source = numbers.in(what.src_reg);
     if (result && fits_in_instruction(*result)) {
       if (what.code == wide_load) {
@@ -250,18 +260,23 @@ class Specializer {
     drop_needless_instructions();
     std::vector<std::uint32_t> moved_to(code_.size() + 1);
     for (std::size_t at = 0; at < code_.size(); ++at)
-      moved_to[at + 1] = moved_to[at] + (places_[at].is_kept ? after(at) - at : 0);
+      moved_to[at + 1] =
+          moved_to[at] + (places_[at].is_kept ? after(at) - at + std::popcount(places_[at].cleared) : 0);
     RoutineCode shorter;
     shorter.instructions.reserve(moved_to.back());
     for (std::size_t at = 0; at < code_.size(); ++at) {
       if (!places_[at].is_kept) continue;
+      for (Registers left = places_[at].cleared; left != 0; left &= left - 1)
+        shorter.instructions.push_back(
+            {BPF_ALU64 | BPF_MOV, static_cast<std::uint8_t>(std::countr_zero(left))});
       bpf_insn& what = shorter.instructions.emplace_back(code_[at]);
       if (jumps(what)) what.off = static_cast<std::int16_t>(moved_to[target_of(at)] - moved_to[at] - 1);
       if (what.code == wide_load) shorter.instructions.push_back(code_[at + 1]);
     }
     for (const RoutineCode::Use& use : uses_) {
       if (places_[use.instruction].is_kept)
-        shorter.uses.push_back({moved_to[use.instruction], use.routine, use.parameters});
+        shorter.uses.push_back({moved_to[use.instruction] + std::popcount(places_[use.instruction].cleared),
+                                use.routine, use.parameters});
     }
     return shorter;
   }
@@ -269,6 +284,7 @@ class Specializer {
   std::vector<bpf_insn> code_;
   const std::vector<RoutineCode::Use>& uses_;
   std::vector<Place> places_;
+  Numbers at_start_{};
   std::vector<std::optional<Numbers>> at_labels_;
   std::size_t last_exit_ = 0;
   std::vector<std::size_t> open_;  // the labels that must be followed again, the earliest last

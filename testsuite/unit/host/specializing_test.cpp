@@ -94,7 +94,7 @@ class RandomRoutines {
   }
 
   RoutineCode next() {
-    routine_ = {};
+    routine_ = {.is_callback = below(2) == 0};
     add_statements(0);
     add(instruction(exit_code));
     return routine_;
@@ -159,9 +159,10 @@ class RandomRoutines {
         add(instruction(BPF_STX | BPF_ATOMIC | BPF_DW, any_register(), any_register(), 0,
                         one_of(std::array{BPF_XCHG, BPF_CMPXCHG})));
       } else if (kind == 8) {
-        if (below(2) == 0)
+        const bool is_own = below(2) == 0;
+        if (is_own)
           routine_.uses.push_back({std::uint32_t(size()), std::uint32_t(below(99)), std::uint8_t(below(6))});
-        add(instruction(call_code, 0, 0, 0, BPF_FUNC_loop));
+        add(instruction(call_code, 0, is_own ? BPF_PSEUDO_CALL : 0, 0, BPF_FUNC_loop));
       } else if (kind == 9 && depth == 0) {
         add_loop();
       } else if (kind == 10) {
@@ -217,6 +218,18 @@ TEST_CASE("a call behind a constant that is 0 is dropped with its routine") {
                   {{.instruction = 3, .routine = 7}}});
   CHECK(shorter.uses.empty());
   CHECK(shorter.instructions.size() == 2);
+}
+
+TEST_CASE("a callback hands on no pointer into the stack but its callee's parameters") {
+  const RoutineCode shorter =
+      specialize({{instruction(move_code | BPF_X, 1, 2), instruction(call_code, 0, BPF_PSEUDO_CALL),
+                   instruction(exit_code)},
+                  {{.instruction = 1, .routine = 7, .parameters = 1}},
+                  true});
+  REQUIRE(shorter.instructions.size() == 4);
+  CHECK(shorter.instructions[1].code == move_code);
+  CHECK(+shorter.instructions[1].dst_reg == 2);
+  CHECK(shorter.uses.at(0).instruction == 2);
 }
 
 }  // namespace
