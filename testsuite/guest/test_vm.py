@@ -69,7 +69,11 @@ class SharingTest(Test):
         temporary.mkdir()
         file.write_text("original")
         program = shutil.copy(STAP_VM, top)
+        kernels = top / "kernels" if user else KERNELS
         if user:
+            # The cache may lie in a home that others cannot enter.
+            for part in ".parts", "boot", "lib/modules":
+                shutil.copytree(KERNELS / release() / part, kernels / release() / part, symlinks=True)
             for path in top, home, temporary, writable, file:
                 os.chown(path, NOBODY, NOBODY)
         before = file.stat()
@@ -77,7 +81,7 @@ class SharingTest(Test):
 
         done = subprocess.run(
             [program, "-k", SERIES, "-w", writable.name, "bash", "-c", VANDAL, "bash", ODD, writable, home],
-            env={"PATH": "/usr/bin:/bin", "ODD": ODD, "TMPDIR": temporary, "HOME": temporary, "SPILE_KERNELS": KERNELS},
+            env={"PATH": "/usr/bin:/bin", "ODD": ODD, "TMPDIR": temporary, "HOME": temporary, "SPILE_KERNELS": kernels},
             cwd=home, input=data, capture_output=True, timeout=TIMEOUT, **user)
 
         self.assertEqual((done.stderr.decode(), done.returncode), (f"{ODD}|{home}", 42))
