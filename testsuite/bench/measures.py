@@ -66,7 +66,7 @@ def processor_time(work: Callable[[], object]) -> float:
     return (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) * 1000
 
 
-def novelty() -> list[Word]:
+def novelty() -> list[str]:
     """Options that keep a script from being found in a cache."""
     return ["-E", f"probe end {{ println({time.time_ns()}) }}"]
 

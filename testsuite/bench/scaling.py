@@ -52,7 +52,7 @@ def live_strings(count: int) -> str:
 def compile_cost(what: str, script: str) -> Figures:
     folder = new_folder()
     (folder / "script.stp").write_text(script)
-    command: list[Word] = [STAP, "-r", release(), "-m", "scaling", "script.stp"]
+    command = [str(STAP), "-r", release(), "-m", "scaling", "script.stp"]
     on_host([*command, "-p2"], cwd=folder)  # indexes the debug information
     compiler = subprocess.Popen([*command, "-p4", *novelty()], cwd=folder, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(compiler.pid, 0)

@@ -108,7 +108,7 @@ def as_if_installed(debug_files: bool = False) -> list[Word]:
     mounts = 'mount --bind "$0" /boot; mount -t overlay -o "lowerdir=$1:/usr/lib" none /usr/lib; shift; exec "$@"'
     # The System.map in /boot is only a note that points to the debug package.
     boot = kernel_file("/usr/lib/debug/boot" if debug_files else "/boot")
-    layers = f"{layer}:{kernel_file('/usr/lib')}" if debug_files else layer
+    layers = f"{layer}:{kernel_file('/usr/lib')}" if debug_files else str(layer)
     return ["unshare", "--map-root-user", "--mount", "sh", "-ec", mounts, boot, layers]
 
 
