@@ -163,7 +163,8 @@ class Ticks(Test):
             probe syscall_any { inside[tid()] = syscall_nr + 1 }
             probe syscall_any.return { delete inside[tid()] }
             probe timer.profile { where[inside[tid()]]++; ticks++ }
-            probe timer.ms(100) { if (ticks > 200) exit() }
+            # Few ticks land between the two handlers where the kernel drops those that land in them.
+            probe timer.ms(100) { if (ticks > 200 && (where[8 + 1] || ticks > 10000)) exit() }
             probe end { foreach (count = call in where) seen += count; printdln(" ", ticks, seen, where[8 + 1]) }""",
                             BUSY, command=calls_until_exit())
         ticks, seen, in_lseek = map(int, result.stdout.split())

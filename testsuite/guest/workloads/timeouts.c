@@ -7,6 +7,7 @@
 #include <sys/epoll.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
@@ -18,7 +19,7 @@
 enum { ms = 20, nobody = 65534 };
 
 static const struct timespec period = {0, ms * 1000000L};
-static int quiet[2], epoll, timer_file;
+static int quiet[2], epoll, timer_file, signal_file;
 static timer_t posix_timer;
 static sigset_t alarm_only;
 
@@ -32,9 +33,16 @@ static void in_sigtimedwait(void) { sigtimedwait(&alarm_only, NULL, &period); }
 static void in_recv(void) { recv(quiet[0], &(char){0}, 1, 0); }
 static void at_once(void) { poll(NULL, 0, 0); }
 
+// The signal stays blocked. With one pending, the kernel would count a switch as a sleep, though nothing
+// woke.
+static void await_alarm(void) {
+  struct signalfd_siginfo alarm;
+  MUST(read(signal_file, &alarm, sizeof alarm));
+}
+
 static void for_itimer(void) {
   setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {0, ms * 1000L}}, NULL);
-  sigwaitinfo(&alarm_only, NULL);
+  await_alarm();
 }
 
 static void for_timerfd(void) {
@@ -44,7 +52,7 @@ static void for_timerfd(void) {
 
 static void for_posix_timer(void) {
   timer_settime(posix_timer, 0, &(struct itimerspec){.it_value = period}, NULL);
-  sigwaitinfo(&alarm_only, NULL);
+  await_alarm();
 }
 
 static void for_data(void) {
@@ -86,6 +94,7 @@ static int run(struct way* way) {
                   sizeof(struct timeval)));
   epoll = MUST(epoll_create1(0));
   timer_file = MUST(timerfd_create(CLOCK_MONOTONIC, 0));
+  signal_file = MUST(signalfd(-1, &alarm_only, 0));
   MUST(timer_create(CLOCK_MONOTONIC, NULL, &posix_timer));
   if (strcmp(way->name, "stranger") == 0) MUST(setuid(nobody));
   if (strcmp(way->name, "thread") != 0) return repeat(way) != NULL;
