@@ -19,6 +19,10 @@ Part* checked(Part* part) {
   return part;
 }
 
+std::span<const btf_param> parameters_of(const btf_type* prototype) {
+  return {btf_params(prototype), btf_vlen(prototype)};
+}
+
 }  // namespace
 
 // Before version 1.4, libbpf takes a module's table only from a file.
@@ -183,7 +187,7 @@ std::optional<std::vector<std::uint32_t>> KernelTypes::tracepoint_argument_sizes
   // It names a pointer to a function, whose first parameter belongs to the probe.
   const btf_type& prototype = table_->entry(table_->entry(table_->entry(id).type).type);
   std::vector<std::uint32_t> sizes;
-  for (const btf_param& parameter : std::span(btf_params(&prototype), btf_vlen(&prototype)).subspan(1))
+  for (const btf_param& parameter : parameters_of(&prototype).subspan(1))
     sizes.push_back(table_->size_of(parameter.type));
   return sizes;
 }
@@ -195,8 +199,7 @@ std::uint32_t KernelTypes::structure_of_argument(std::uint32_t hook, std::uint32
   const bool is_tracepoint = btf_is_typedef(&table_->entry(hook));
   const btf_type* prototype = &table_->entry(table_->entry(hook).type);
   if (is_tracepoint) prototype = &table_->entry(prototype->type);
-  const auto parameters =
-      std::span(btf_params(prototype), btf_vlen(prototype)).subspan(is_tracepoint ? 1 : 0);
+  const auto parameters = parameters_of(prototype).subspan(is_tracepoint ? 1 : 0);
   // A structure that is passed by value may take two registers.
   const auto is_wide = [&](const btf_param& each) { return table_->size_of(each.type) > sizeof(void*); };
   if (index >= parameters.size() || std::ranges::any_of(parameters, is_wide)) return 0;
@@ -212,11 +215,9 @@ bool KernelTypes::fits_pointer(std::uint32_t function, const std::string& struct
   while (btf_is_ptr(wanted) || btf_is_typedef(wanted) || btf_is_mod(wanted))
     wanted = &table_->entry(wanted->type);
   const btf_type* own = &table_->entry(table_->entry(function).type);
-  const auto parameters = [](const btf_type* prototype) {
-    return std::span(btf_params(prototype), btf_vlen(prototype));
-  };
   return btf_is_func_proto(wanted) && own->type == wanted->type &&
-         std::ranges::equal(parameters(own), parameters(wanted), {}, &btf_param::type, &btf_param::type);
+         std::ranges::equal(parameters_of(own), parameters_of(wanted), {}, &btf_param::type,
+                            &btf_param::type);
 }
 
 bool KernelTypes::has_path(std::uint32_t structure, std::span<const std::uint32_t> offsets,

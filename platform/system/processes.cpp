@@ -38,7 +38,6 @@ std::int64_t live_thread(std::int64_t pid) {
   return pid;
 }
 
-// A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH", and the path may hold spaces.
 bool is_being_killed(std::int64_t pid) {
   const std::string status = read_file_or_empty(fmt::format("/proc/{}/status", pid));
   const std::string_view heading = "\nShdPnd:";
@@ -47,6 +46,7 @@ bool is_being_killed(std::int64_t pid) {
          (std::strtoull(&status[line + heading.size()], nullptr, 16) >> (SIGKILL - 1) & 1) != 0;
 }
 
+// A line is "START-END PERMISSIONS OFFSET DEVICE INODE PATH", and the path may hold spaces.
 std::vector<MappedFile> mapped_files(std::int64_t pid) {
   pid = live_thread(pid);
   std::vector<MappedFile> all;

@@ -52,9 +52,8 @@ class Connector final : public Attachments {
   bool try_typed_tracepoint(SiteId site);
   bool try_multi_link(SiteId site, LoadRequest hook, const bpf_link_create_opts& options);
 
-  // From Linux 6.19, ftrace calls a multi-kprobe link's program at a function's entry, which costs less than
-  // a kprobe. Before that, and at a return, such a link goes through the tracer of call graphs, and costs
-  // more.
+  // In Linux 7.3, ftrace calls a multi-kprobe link's program at a function's entry, which costs less than a
+  // kprobe. In 6.18, and at a return, such a link costs more.
   bool has_cheap_entry_links() { return optional_function(bundle, types, abi::direct_entry_probe) != 0; }
 
   // These keep what they make or are given until close().
