@@ -32,6 +32,7 @@ SERIES = os.environ.get("SPILE_KERNEL", "6.1")
 ON_MODULES = os.environ.get("SPILE_RUNTIME") == "kernel"
 RUNTIME_OPTIONS = ["--runtime=kernel"] if ON_MODULES else []
 BACK_END = "module" if ON_MODULES else "BPF"  # as `staprun -v` names it
+SCRIPT_FILES = "/proc/systemtap/test" if ON_MODULES else "/var/tmp/systemtap-root/test"  # those of procfs probes
 
 os.environ.setdefault("SPILE_CHECK_IR", "1")  # stap then validates the IR, with its types, after each pass
 

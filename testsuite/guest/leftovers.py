@@ -11,6 +11,7 @@ SHELL_FUNCTIONS = r"""
 [[ -e /sys/kernel/tracing/events ]] || mount -t tracefs none /sys/kernel/tracing
 attached() {
   LOADED
+  sed -n 's/^\(test\) .*/module \1/p' /proc/modules
   printf '%s\n' "$(</sys/kernel/tracing/dynamic_events)"
 }
 expect_nothing_new() {

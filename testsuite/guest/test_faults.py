@@ -2,7 +2,7 @@
 
 import re
 
-from harness import SERIES, STAPRUN, Test, bundle, guest, release, shell_code
+from harness import ON_MODULES, SERIES, STAPRUN, Test, bundle, guest, release, shell_code
 from kernels import fetch_kernel
 from leftovers import script_with_every_attachment, shell_functions
 
@@ -45,7 +45,7 @@ class Faults(Test):
 
     def test_kill_9(self):
         result = self.run_faulty(START.format("") + "attached | grep -vxFf /tmp/before; kill -9 $pid; wait $pid", 137)
-        self.assertRegex(result.stdout, r"(?s)program \d+.*map \d+.*link \d+")
+        self.assertRegex(result.stdout, "module test" if ON_MODULES else r"(?s)program \d+.*map \d+.*link \d+")
 
     def test_a_missing_command(self):
         result = self.run_faulty("RUN -c no-such-program", 1)
@@ -58,7 +58,7 @@ class Faults(Test):
     def test_no_privilege_spares_the_old_output_and_does_not_start_the_command(self):
         result = self.run_faulty("""echo old >/tmp/log; setpriv --bounding-set=-all RUN -o /tmp/log -c 'echo ran'
                                     status=$?; cat /tmp/log; exit $status""", 1)
-        self.assertIn("run it as root", result.stderr)
+        self.assertIn("root or CAP_SYS_MODULE" if ON_MODULES else "run it as root", result.stderr)
         self.assertEqual(result.stdout, "old\n")
 
     def test_a_bundle_for_another_kernel(self):

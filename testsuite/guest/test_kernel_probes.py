@@ -2,7 +2,7 @@
 
 import re
 
-from harness import ON_MODULES, STAPRUN, Guest, Test, bundle, guest, shell_code, without_dwarf, workload
+from harness import SCRIPT_FILES, STAPRUN, Guest, Test, bundle, guest, shell_code, without_dwarf, workload
 
 # Only the workload reads 4242 bytes.
 COUNTED = """
@@ -161,21 +161,19 @@ class Counters(Test):
 
 
 class ScriptFiles(Test):
-    FOLDER = "/proc/systemtap/test" if ON_MODULES else "/var/tmp/systemtap-root/test"
-
     def test_procfs_reads_and_writes(self):
-        use = f"cd {self.FOLDER}; cat a/n a/n; echo one >word; sleep 0.3; cat word; stat -c %a word"
+        use = f"cd {SCRIPT_FILES}; cat a/n a/n; echo one >word; sleep 0.3; cat word; stat -c %a word"
         result = guest.stap("""
             global n, word
             probe procfs("a/n").read { $value = sprintln(++n) }
             probe procfs("word").write { word = $value }
             probe procfs("word").read { $value = "was " . word }""", command=["sh", "-c", use])
         self.assertEqual(result.stdout, "1\n2\nwas one\n600\n")
-        guest.run(f"! test -e {self.FOLDER}")
+        guest.run(f"! test -e {SCRIPT_FILES}")
 
     def test_a_written_value_reaches_kernel_handlers(self):
         reads = shell_code(calls("reads", 3))
-        use = f"{reads}; echo 1 >{self.FOLDER}/command; sleep 0.5; {reads}"
+        use = f"{reads}; echo 1 >{SCRIPT_FILES}/command; sleep 0.5; {reads}"
         result = guest.stap("""
             global on
             probe procfs.write { on = strtol($value, 10) }

@@ -16,11 +16,12 @@ def as_nobody(capabilities, script, status=0):
 class Privilege(Test):
     def test_two_capabilities_are_enough_for_tracepoints_and_functions(self):
         script = bundle("""probe kernel.function("begin_new_exec").return, kernel.trace("sched_process_exec") {
-                               if (pid() == target()) println(uid(), " ", execname()) }""")
+                               if (pid() == target()) println(uid(), " ", execname()) }""", "--runtime=bpf")
         self.assertEqual(as_nobody("+bpf,+perfmon", script).stdout, "65534 true\n" * 2)
 
     def test_programs_take_the_documented_capabilities(self):
-        script = bundle('probe process("/bin/true").library("libc.so.6").function("exit").call { print(uid()) }')
+        script = bundle('probe process("/bin/true").library("libc.so.6").function("exit").call { print(uid()) }',
+                        "--runtime=bpf")
         self.assertIn("stap --check", as_nobody("+bpf,+perfmon", script, 1).stderr)
         self.assertEqual(as_nobody("+bpf,+perfmon,+sys_admin,+dac_override", script).stdout, "65534")
 

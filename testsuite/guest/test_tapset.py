@@ -3,7 +3,7 @@
 import json
 import re
 
-from harness import STAPRUN, Test, bundle, guest, kernel_file, shell_code
+from harness import SCRIPT_FILES, STAPRUN, Test, bundle, guest, kernel_file, shell_code
 
 
 class Tapset(Test):
@@ -141,7 +141,7 @@ class Tapset(Test):
               $value = "# first\\n"
               @prometheus_dump_array2_map(sizes, "size", "text", "twice", sprint, sprint, doubled)
             }""" % (literal, literal))
-        files = """cd /var/tmp/systemtap-root/test
+        files = f"""cd {SCRIPT_FILES}
             cat metadata.json; echo ---; cat data.json; echo ---; sync; cat __prometheus cve_enabled_p"""
         result = guest.run([STAPRUN, "-c", files, script, "cve_notify_p=0"])
         metadata, data, samples = result.stdout.split("---\n")

@@ -22,6 +22,7 @@ struct spile_registers {
 #define SPILE_FIRST_ARGUMENT regs[0]
 #define SPILE_THIRD_ARGUMENT regs[2]
 #define SPILE_SYSTEM_CALL_NUMBER syscallno
+#define SPILE_32_BIT_SIGRETURN 173  // the number of rt_sigreturn(2)
 
 // At a kernel function's entry. The arguments past the eighth are at the top of the stack.
 static inline long spile_passed_argument(const struct spile_registers* from, unsigned index) {

@@ -14,6 +14,7 @@ struct spile_registers {
 #define SPILE_FIRST_ARGUMENT di
 #define SPILE_THIRD_ARGUMENT dx
 #define SPILE_SYSTEM_CALL_NUMBER orig_ax
+#define SPILE_32_BIT_SIGRETURN 173  // the number of rt_sigreturn(2)
 
 // At a kernel function's entry. The arguments past the sixth are above the return address.
 static inline long spile_passed_argument(const struct spile_registers* from, unsigned index) {

@@ -2,6 +2,7 @@
 #include <linux/compat.h>
 #include <linux/module.h>
 #include <linux/tracepoint.h>
+#include <linux/unistd.h>
 
 #include "runtime/module/kernel/parts.h"
 
@@ -85,7 +86,10 @@ int spile_listen(const char* name, void* function) { return add_trace_probe(NULL
 
 static __always_inline void fire_call_probes(bool on_return, struct pt_regs* registers) {
   struct call_probe* const* by_number = call_probes[on_return][in_compat_syscall()];
-  const unsigned number = registers->SPILE_SYSTEM_CALL_NUMBER;
+  unsigned number = registers->SPILE_SYSTEM_CALL_NUMBER;
+  // A return from a signal handler wipes the call's number.
+  if (on_return && unlikely(registers->SPILE_SYSTEM_CALL_NUMBER == -1))
+    number = in_compat_syscall() ? SPILE_32_BIT_SIGRETURN : __NR_rt_sigreturn;
   const struct call_probe* own = number < CALLS_PER_CONVENTION ? READ_ONCE(by_number[number]) : NULL;
   const struct call_probe* any = READ_ONCE(by_number[ANY_CALL]);
   while (own || any) {
