@@ -62,7 +62,15 @@ void Arrays::look_at_chain_head(Code::Join& found) const {
   }
 
   Value hash = code.word(0);
-  for (const ir::Operand key : integers) hash = hash_word(hash, locals.integer(key));
+  std::optional<Value> known_index;
+  if (global().by_thread_id) {
+    // A thread's id has at most 22 bits, so the rotation in its hash is a shift.
+    const Value id = locals.integer(integers[0]);
+    hash = id * spile_hash_thread_id(1);
+    known_index = id & storage().bucket_mask;
+  } else {
+    for (const ir::Operand key : integers) hash = hash_word(hash, locals.integer(key));
+  }
   Value element_words = code.word(key_offset / word_size + instruction.arguments.size());
   if (text) {
     const Value first = locals.string_word(*text, 0);
@@ -74,7 +82,7 @@ void Arrays::look_at_chain_head(Code::Join& found) const {
   }
 
   Label unsettled = code.label();
-  const Value index = SPILE_BUCKET_INDEX(hash, storage().bucket_mask);
+  const Value index = known_index ? *known_index : SPILE_BUCKET_INDEX(hash, storage().bucket_mask);
   const Value bucket = code.offset(global_pointer(), index << std::countr_zero(sizeof(spile_link)));
   const Value head = code.load(bucket, sizeof(spile_table), sizeof(spile_link)) << word_shift;
   code.rarely(head == 0, [&] { only_finds ? found.arrive(0) : code.jump(unsettled); });

@@ -80,7 +80,7 @@ struct Dispatcher : InstructionWriter {
         return give(ProbeContext{self}.read(static_cast<ir::Context>(detail)));
       case Op::read_register: return give(ProbeContext{self}.read(static_cast<ir::Register>(detail)));
       case Op::argument: return give(ProbeContext{self}.argument(detail));
-      case Op::site_string:
+      case Op::site_string: return GlobalWriter{self}.site_string();
       case Op::site_number: return give(GlobalWriter{self}.site_word());
       case Op::read_counter: return give(code.call(Routine::read_counter, {instruction.subject}));
       case Op::address: return give(code.load(code.arena(arena.address(instruction.subject))));

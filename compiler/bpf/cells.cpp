@@ -51,6 +51,19 @@ Value GlobalWriter::site_word() const {
       [&] { return code.load_time("site_word." + std::to_string(column)); }, look_up);
 }
 
+void GlobalWriter::site_string() const {
+  if (instruction.result == ir::none) return;
+  const ir::Operand result = ir::Operand::local(instruction.result);
+  const std::size_t longest = locals.max_length(result);
+  // Only the library cuts a string to its limit.
+  if (!locals.is_short_string(result) || longest + 1 >= program.limits.max_string_length)
+    return give(site_word());
+  const std::uint32_t place = flow.function().places[instruction.result];
+  const Value text = site_word();
+  for (std::uint32_t offset = 0; offset <= longest; offset += word_size)
+    slot.set(place + offset, read_word(text, offset));
+}
+
 // Cursor 0 needs no test to read: it points at the zeros with which the arena starts.
 Value Cells::cell_ref() const { return global().is_array() ? cursor() + abi::cell_offset : global_ref(); }
 

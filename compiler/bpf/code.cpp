@@ -284,10 +284,11 @@ void Code::store(Word value, Value pointer, std::uint32_t at, unsigned bytes) {
   LLVMSetAlignment(instruction, bytes);
 }
 
-void Code::exchange(Word value, Value pointer) {
+Value Code::exchange(Word value, Value pointer) {
   LLVMValueRef swap =
       LLVMBuildAtomicRMW(builder_, LLVMAtomicRMWBinOpXchg, pointer.llvm, llvm(value), ordering, 0);
   LLVMSetVolatile(swap, 1);
+  return {this, swap};
 }
 
 void Code::add_atomically(Word amount, Value pointer) {

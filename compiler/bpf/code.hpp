@@ -106,8 +106,8 @@ class Code {
   Value as_number(Value word);
   Value load(Value pointer, std::uint32_t at = 0, unsigned bytes = 8);
   void store(Word value, Value pointer, std::uint32_t at = 0, unsigned bytes = 8);
-  // Also orders memory, as a full barrier does.
-  void exchange(Word value, Value pointer);
+  // Gives what the word was. Also orders memory, as a full barrier does.
+  Value exchange(Word value, Value pointer);
   void add_atomically(Word amount, Value pointer);
   // Swaps `value` in if the word is `free`, and gives what it was.
   Value claim(Value pointer, Word value, Word free = 0);

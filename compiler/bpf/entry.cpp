@@ -56,9 +56,10 @@ struct Entry : Subprogram {
   // A triggered program gives 1 when it could not run, and staprun tries again.
   void claim_slot(Label leave) const {
     const Value cpu = code.call_helper(BPF_FUNC_get_smp_processor_id);
-    const Value first =
-        pointer_to(cpu * code.load_time("cpu_slots_size") + code.load_time("slots"), "last_slot", leave);
-    slot.pointer = code.unless(code.claim(first, 1) != 0, first, [&] {
+    const Value distance = cpu * code.load_time("cpu_slots_size");
+    code.rarely_jump(distance > code.load_time("distance_to_last_slot"), leave);
+    const Value first = code.offset(code.as_pointer(code.load_time("first_slot")), distance);
+    slot.pointer = code.unless(code.exchange(1, first) != 0, first, [&] {
       // Asking again spares the usual path a register.
       const Value other =
           code.call(Routine::claim_any_slot, {code.call_helper(BPF_FUNC_get_smp_processor_id)});

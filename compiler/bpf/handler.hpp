@@ -37,8 +37,11 @@ struct Handler {
   [[nodiscard]] const Arch& arch() const { return Arch::named(bundle.machine); }
   // A store after which another CPU may use what this run has written. testsuite/memory_order has the model.
   void hand_over(Word value, Value pointer, std::uint32_t offset = 0) const {
-    arch().reorders_memory ? code.exchange(value, code.offset(pointer, offset))
-                           : code.store(value, pointer, offset);
+    if (arch().reorders_memory) {
+      code.exchange(value, code.offset(pointer, offset));
+    } else {
+      code.store(value, pointer, offset);
+    }
   }
 };
 

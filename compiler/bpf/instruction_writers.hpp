@@ -111,6 +111,7 @@ struct GlobalWriter : InstructionWriter {
                const std::function<Value()>& general) const;
   [[nodiscard]] Value read_word(Value ref, std::uint32_t offset = 0) const;
   [[nodiscard]] Value site_word() const;
+  void site_string() const;
 
  private:
   [[nodiscard]] Value bank_offset() const;

@@ -13,8 +13,10 @@ void Lock::claim(const ir::Instruction& lock, const std::function<void(Value)>& 
   if (plan.may_lock_again) code.jump_if(slot.get(SLOT_FIELD(locked)) != 0, held);
   Label go_on = code.label();
   Value offset = code.word(0);
+  // as_number() keeps LLVM from working the offset out before earlier calls, across which few registers last.
   if (!lock.arguments.empty())
-    offset = (locals.integer(lock.arguments[0]) & (SPILE_THREAD_LOCKS - 1)) * SPILE_CACHE_LINE;
+    offset =
+        (code.as_number(locals.integer(lock.arguments[0])) & (SPILE_THREAD_LOCKS - 1)) * SPILE_CACHE_LINE;
   const Value word = code.offset(code.arena(first_word), offset);
   code.rarely(code.claim(word, mark()) != 0, [&] {
     const Value taken = code.call(Routine::wait_for_lock, {offset + first_word, mark()});

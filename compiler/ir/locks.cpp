@@ -39,15 +39,20 @@ class Locker {
         if (needs_lock(global)) groups_[group_of(global)] = lock;
       }
     }
-    const std::vector<bool> thread_arrays = find_thread_arrays(bundle_);
+    const std::vector<ThreadArray> thread_arrays = find_thread_arrays(bundle_);
     std::vector<bool> shared_by_threads(access_.size());  // by lock
     for (GlobalId global = 0; global < access_.size(); ++global) {
-      if (needs_lock(global) && !thread_arrays[global]) shared_by_threads[group_of(global)] = true;
+      if (needs_lock(global) && thread_arrays[global] == ThreadArray::no)
+        shared_by_threads[group_of(global)] = true;
     }
     std::map<GlobalId, std::vector<FunctionId>> bodies_by_lock;
     for (const FunctionId body : bodies_)
       if (const GlobalId lock = lock_of(body); lock != none) bodies_by_lock[lock].push_back(body);
     for (const auto& [lock, bodies] : bodies_by_lock) guard(lock, bodies, !shared_by_threads[lock]);
+    for (GlobalId id = 0; id < access_.size(); ++id) {
+      Global& global = bundle_.program.globals[id];
+      global.by_thread_id = global.per_thread && thread_arrays[id] == ThreadArray::by_thread_id;
+    }
   }
 
  private:

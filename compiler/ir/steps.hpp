@@ -44,8 +44,9 @@ void place_handlers(abi::Bundle& bundle, const PassOptions& options);
 // placements.
 void plan_merging(abi::Bundle& bundle);
 
-// By global, whether it could be Global::per_thread. Needs the placements.
-std::vector<bool> find_thread_arrays(const abi::Bundle& bundle);
+// By global, whether it could be Global::per_thread, and Global::by_thread_id too. Needs the placements.
+enum class ThreadArray : std::uint8_t { no, yes, by_thread_id };
+std::vector<ThreadArray> find_thread_arrays(const abi::Bundle& bundle);
 
 // Gives locks to the globals that need one, and takes them in the kernel's handlers.
 void insert_locks(abi::Bundle& bundle, const PassOptions& options);

@@ -57,7 +57,7 @@ bool may_qualify(const Global& global, const abi::Sharing& sharing, const Limits
 
 }  // namespace
 
-std::vector<bool> find_thread_arrays(const abi::Bundle& bundle) {
+std::vector<ThreadArray> find_thread_arrays(const abi::Bundle& bundle) {
   const Program& program = bundle.program;
   // By global and key: the identity that every kernel handler puts there.
   std::vector<std::vector<Identity>> keys(program.globals.size());
@@ -87,12 +87,13 @@ std::vector<bool> find_thread_arrays(const abi::Bundle& bundle) {
       }
     });
   }
-  std::vector<bool> found;
+  std::vector<ThreadArray> found;
   found.reserve(keys.size());
   for (const std::vector<Identity>& known : keys) {
-    found.push_back(std::any_of(known.begin(), known.end(), [](Identity key) {
-      return key == Identity::thread_id || key == Identity::task;
-    }));
+    const auto is_own = [](Identity key) { return key == Identity::thread_id || key == Identity::task; };
+    found.push_back(known == std::vector{Identity::thread_id} ? ThreadArray::by_thread_id
+                    : std::ranges::any_of(known, is_own)      ? ThreadArray::yes
+                                                              : ThreadArray::no);
   }
   return found;
 }

@@ -184,6 +184,7 @@ enum {
 //
 // Threads use a per-thread array without excluding each other. So its elements never leave their chains:
 // erasing one empties its cell and makes its hash SPILE_VACANT, and an insertion takes it over.
+enum { SPILE_BY_THREAD_ID = 2 };  // a value of `per_thread`: the hashes are from spile_hash_thread_id()
 struct spile_table {
   spile_word count, capacity;
   spile_word first, last;  // refs
@@ -214,6 +215,13 @@ enum { SPILE_ERASED = 1 };
 static inline spile_word spile_hash_word(spile_word hash, spile_word word) {
   const spile_word product = SPILE_HASH_PRODUCT(hash, word);
   return SPILE_HASH_FOLD(product);
+}
+
+// Also a bijection. It undoes SPILE_BUCKET_INDEX, so that the key's low bits are the bucket's index. Thread
+// ids mostly follow one another, and need no mixing.
+#define SPILE_BUCKET_FACTOR_INVERSE 0xcfee444d8b59a89bUL
+static inline spile_word spile_hash_thread_id(spile_word key) {
+  return (key << 36 | key >> 28) * SPILE_BUCKET_FACTOR_INVERSE;
 }
 
 static inline spile_word spile_bucket_of(spile_word table, spile_word hash, spile_word mask) {

@@ -24,7 +24,7 @@ spile_table empty_table(const ir::Global& global, const Storage& storage) {
           .key_offset = key_offset(storage),
           .wraps = global.wraps,
           .holds_strings = global.type == ir::Type::string,
-          .per_thread = global.per_thread,
+          .per_thread = global.by_thread_id ? spile_word{SPILE_BY_THREAD_ID} : spile_word{global.per_thread},
           .string_words = storage.string_words};
 }
 

@@ -218,6 +218,9 @@ struct Global {
   std::uint8_t statistics = 0;  // bit n: Statistic n is extracted or sorted by
   bool per_thread = false;      // an array in which each thread touches only its own elements
 
+  Since<2> version_2;
+  bool by_thread_id = false;  // a per-thread array with no other key, which has a cheaper hash
+
   [[nodiscard]] bool is_array() const { return !keys.empty(); }
   [[nodiscard]] Fault overflow_fault() const {
     return capacity != 0 ? Fault::sized_array_overflow : Fault::array_overflow;

@@ -96,8 +96,12 @@ word spile_chain_find(ref place, word hash, ref key, word words, word key_offset
   return 0;
 }
 
-INLINE word hash_of(ref key, word words) {
-  return words == 1 ? spile_hash_word(0, *near_word(key)) : spile_hash_words(key, words);
+INLINE word hash_of(ref table, ref key, word words) {
+  if (words != 1) return spile_hash_words(key, words);
+  const word only = *near_word(key);
+  if (SCRIPT_HAS(thread_arrays) && ((const struct spile_table*)near(table))->per_thread == SPILE_BY_THREAD_ID)
+    return spile_hash_thread_id(only);
+  return spile_hash_word(0, only);
 }
 
 INLINE ref chain_head(ref table, const struct spile_table* header, word hash) {
@@ -119,10 +123,12 @@ INLINE ref find(ref table, ref key, word words, word hash) {
   return spile_chain_find(place, hash, key, words, header->key_offset);
 }
 
-word spile_table_find(ref table, ref key, word words) { return find(table, key, words, hash_of(key, words)); }
+word spile_table_find(ref table, ref key, word words) {
+  return find(table, key, words, hash_of(table, key, words));
+}
 
 word spile_table_insert(ref table, ref key, word words) {
-  const word hash = hash_of(key, words);
+  const word hash = hash_of(table, key, words);
   const ref found = find(table, key, words, hash);
   return found != 0 ? found : spile_table_add(table, key, words, hash);
 }

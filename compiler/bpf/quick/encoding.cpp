@@ -136,7 +136,7 @@ class Encoder {
     }
     if (step.code == BPF_CMPXCHG) fetch(0, step.operands[2]);
     add(BPF_STX | BPF_ATOMIC | BPF_DW, base, from, offset, step.code);
-    give(step, 0);
+    give(step, step.code == BPF_XCHG ? from : 0);
   }
 
   // An argument may lie in the register of another, so one is fetched only once nothing else needs its

@@ -191,8 +191,9 @@ class Reader {
     if (opcode == LLVMAtomicCmpXchg)
       return define(each, Kind::atomic, BPF_CMPXCHG, {operands[0], operands[2], operands[1]});
     if (opcode == LLVMAtomicRMW) {
-      const bool adds = LLVMGetAtomicRMWBinOp(each) == LLVMAtomicRMWBinOpAdd;
-      return made_.steps.push_back({Kind::atomic, adds ? BPF_ADD : BPF_XCHG, no_value, operands});
+      if (LLVMGetAtomicRMWBinOp(each) == LLVMAtomicRMWBinOpXchg)
+        return define(each, Kind::atomic, BPF_XCHG, std::move(operands));
+      return made_.steps.push_back({Kind::atomic, BPF_ADD, no_value, operands});
     }
     define(each, Kind::compute, arithmetic_code(opcode), std::move(operands));
   }

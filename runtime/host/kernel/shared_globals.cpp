@@ -37,6 +37,7 @@ class Bank {
     for (std::size_t offset = 0; offset < key.size(); offset += word_size) {
       hash = spile_hash_word(hash, arena_.at<spile_word>(place + table.key_offset + offset));
     }
+    if (global_.by_thread_id) hash = spile_hash_thread_id(arena_.at<spile_word>(place + table.key_offset));
     write_cell(place + abi::cell_offset, element.cell);
 
     spile_link& head = bucket(hash);
