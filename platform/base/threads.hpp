@@ -1,9 +1,12 @@
 // Helper threads.
 #pragma once
 
+#include <algorithm>
+#include <atomic>
 #include <csignal>
 #include <thread>
 #include <utility>
+#include <vector>
 
 namespace spile {
 
@@ -16,6 +19,20 @@ std::jthread thread_without_signals(Work work) {
   std::jthread thread(std::move(work));
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   return thread;
+}
+
+// Calls `work`, which must not throw, once with each number below `count`, on as many threads as there are
+// CPUs.
+template <typename Work>
+void for_each_side_by_side(std::size_t count, const Work& work) {
+  std::atomic<std::size_t> next = 0;
+  const auto take_turns = [&] {
+    for (std::size_t index = next++; index < count; index = next++) work(index);
+  };
+  std::vector<std::jthread> helpers;
+  while (helpers.size() + 1 < std::min<std::size_t>(count, std::thread::hardware_concurrency()))
+    helpers.push_back(thread_without_signals(take_turns));
+  take_turns();
 }
 
 }  // namespace spile

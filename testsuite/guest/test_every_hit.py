@@ -18,15 +18,17 @@ def calls_until_exit():
     return ["setpriv", "--pdeathsig", "KILL", *crowd("calls", 1, 1 << 40)]
 
 
-class Preemption(Test):
-    """Where the kernel lets its way of preempting be chosen, these choose the fullest."""
+def with_full_preemption(command):
+    """Where the kernel lets its way of preempting be chosen, this chooses the fullest."""
+    return f"""
+        mode=/sys/kernel/debug/sched/preempt
+        if before=$(grep -so '(.*)' $mode); then trap "echo ${{before//[()]}} >$mode" EXIT; echo full >$mode; fi
+        {shell_code(command)}"""
 
+
+class Preemption(Test):
     def run_crowded(self, script, command):
-        run = shell_code([STAPRUN, "-c", shell_code(command), bundle(script, BUSY)])
-        result = guest.run(f"""
-            mode=/sys/kernel/debug/sched/preempt
-            if before=$(grep -so '(.*)' $mode); then trap "echo ${{before//[()]}} >$mode" EXIT; echo full >$mode; fi
-            {run}""")
+        result = guest.run(with_full_preemption([STAPRUN, "-c", shell_code(command), bundle(script, BUSY)]))
         self.assertEqual(result.stderr, "")
         return result.stdout
 

@@ -75,6 +75,10 @@ std::vector<int> online_cpus() {
   return cpus;
 }
 
+bool is_real_time() {
+  return std::string_view(system_names().version).find("PREEMPT_RT") != std::string::npos;
+}
+
 bool is_fully_preemptible() {
   const auto holds = [](const std::string& text, const char* part) { return text.find(part) != text.npos; };
   const utsname names = system_names();

@@ -23,6 +23,7 @@ std::vector<int> online_cpus();
 
 // Whether a handler can be preempted, in which case the kernel skips fentry programs without cause.
 bool is_fully_preemptible();
+bool is_real_time();
 
 // Several for a name that static functions share; none if the kernel hides it or has no such symbol.
 std::vector<std::uint64_t> run_time_addresses(const ir::Address& address);

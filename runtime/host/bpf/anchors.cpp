@@ -20,10 +20,10 @@ Descriptor follow_forks(const Descriptor& family, KernelTypes& types) {
   code.load(BPF_DW, context, first, sizeof(std::uint64_t));
   code.call(BPF_FUNC_get_current_pid_tgid);
   code.compute(BPF_RSH, result, 32);
-  code.look_up(family);
+  code.look_up(family.get());
   code.move(result, context);
   code.read_word(static_cast<std::int32_t>(types.offset_of("task_struct", "tgid")));
-  code.load_map(first, family);
+  code.load_map(first, family.get());
   code.point_at_stack(second, key);
   code.point_at_stack(third, key);
   code.compute(BPF_MOV, fourth, BPF_ANY);

@@ -16,6 +16,7 @@ class Assembler {
   enum Register : std::uint8_t { result, first, second, third, fourth, context = 6, saved, frame = 10 };
 
   void move(Register to, Register from) { add(BPF_ALU64 | BPF_MOV | BPF_X, to, from); }
+  void add_register(Register to, Register from) { add(BPF_ALU64 | BPF_ADD | BPF_X, to, from); }
   void compute(int operation, Register on, std::int32_t with) {
     add(BPF_ALU64 | operation | BPF_K, on, 0, 0, with);
   }
@@ -41,8 +42,9 @@ class Assembler {
   void call_kernel_function(std::uint32_t btf_id) {
     add(BPF_JMP | BPF_CALL, 0, BPF_PSEUDO_KFUNC_CALL, 0, static_cast<std::int32_t>(btf_id));
   }
-  void add_atomically(Register address, Register amount) {
-    add(BPF_STX | BPF_ATOMIC | BPF_DW, address, amount, 0, BPF_ADD);
+  // With BPF_FETCH, `amount` gets the old value.
+  void add_atomically(Register address, Register amount, int flags = 0) {
+    add(BPF_STX | BPF_ATOMIC | BPF_DW, address, amount, 0, BPF_ADD | flags);
   }
   void point_at_stack(Register to, int offset) {
     move(to, frame);
@@ -52,9 +54,14 @@ class Assembler {
     add(BPF_LD | BPF_DW, to, BPF_PSEUDO_BTF_ID, 0, static_cast<std::int32_t>(btf_id));
     add(0, 0, 0);
   }
-  void load_map(Register to, const Descriptor& map) {
-    add(BPF_LD | BPF_DW, to, BPF_PSEUDO_MAP_FD, 0, map.get());
+  void load_map(Register to, int map) {
+    add(BPF_LD | BPF_DW, to, BPF_PSEUDO_MAP_FD, 0, map);
     add(0, 0, 0);
+  }
+  // For a map from make_value_map().
+  void point_into_map(Register to, int map, std::int32_t offset) {
+    add(BPF_LD | BPF_DW, to, BPF_PSEUDO_MAP_VALUE, 0, map);
+    add(0, 0, 0, 0, offset);
   }
   void leave() {
     compute(BPF_MOV, result, 0);
@@ -64,7 +71,10 @@ class Assembler {
   void leave_unless_result_is(std::uint64_t number) {
     add(BPF_LD | BPF_DW, first, 0, 0, static_cast<std::int32_t>(number));
     add(0, 0, 0, 0, static_cast<std::int32_t>(number >> 32));
-    add(BPF_JMP | BPF_JEQ | BPF_X, result, first, 2);
+    leave_unless_equal(result, first);
+  }
+  void leave_unless_equal(Register left, Register right) {
+    add(BPF_JMP | BPF_JEQ | BPF_X, left, right, 2);
     leave();
   }
   // Replaces the kernel address in `result` with the word that is `offset` bytes on, or with 0.
@@ -77,7 +87,7 @@ class Assembler {
     add(BPF_LDX | BPF_MEM | BPF_DW, result, frame, -8);
   }
   // Replaces the key in `result` with a pointer to its value, or leaves the program.
-  void look_up(const Descriptor& map) {
+  void look_up(int map) {
     store(BPF_DW, frame, -8, result);
     load_map(first, map);
     point_at_stack(second, -8);
@@ -116,6 +126,14 @@ inline Descriptor make_map(bpf_map_type type, std::size_t key_size, std::size_t 
                            std::size_t entries) {
   return Descriptor(check_bpf(bpf_map_create(type, "spile_table", key_size, value_size, entries, nullptr),
                               "cannot make a table in the kernel"));
+}
+
+// One value that staprun can map. With BPF_F_INNER_MAP, the kernel leaves a lookup a call. See at() in
+// runtime/bpf/port.h.
+inline Descriptor make_value_map(const char* name, std::size_t size, std::uint32_t flags = 0) {
+  const bpf_map_create_opts options{.sz = sizeof options, .map_flags = BPF_F_MMAPABLE | flags};
+  return Descriptor(check_bpf(bpf_map_create(BPF_MAP_TYPE_ARRAY, name, sizeof(__u32), size, 1, &options),
+                              "cannot allocate the script's memory in the kernel"));
 }
 
 inline bpf_prog_info program_information(int program) {

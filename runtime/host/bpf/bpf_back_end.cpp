@@ -10,16 +10,10 @@
 #include "runtime/host/bpf/assembler.hpp"
 #include "runtime/host/bpf/connector.hpp"
 #include "runtime/host/bpf/features.hpp"
+#include "runtime/host/bpf/hit_counters.hpp"
 
 namespace spile::host {
 namespace {
-
-// With BPF_F_INNER_MAP, the kernel leaves a lookup a call. See at() in runtime/bpf/port.h.
-Descriptor make_value_map(const char* name, std::size_t size, std::uint32_t flags = 0) {
-  const bpf_map_create_opts options{.sz = sizeof options, .map_flags = BPF_F_MMAPABLE | flags};
-  return Descriptor(check_bpf(bpf_map_create(BPF_MAP_TYPE_ARRAY, name, sizeof(__u32), size, 1, &options),
-                              "cannot allocate the script's memory in the kernel"));
-}
 
 std::uint32_t run_program(int program, std::array<std::uint64_t, 3> arguments) {
   bpf_test_run_opts options{.sz = sizeof options};
@@ -67,6 +61,7 @@ class BpfBackEnd final : public BackEnd {
 
   void start(const Arena& arena, std::size_t ring_bytes) override {
     if (bundle_.bpf.arena.heap_size != 0) make_segment_list();
+    header_ = &arena.header();
     ring_bytes_ = ring_bytes;
     ring_map_.reset(check_bpf(bpf_map_create(BPF_MAP_TYPE_RINGBUF, "spile_ring", 0, 0, ring_bytes, nullptr),
                               "cannot allocate the output buffer"));
@@ -91,10 +86,25 @@ class BpfBackEnd final : public BackEnd {
   }
 
   std::unique_ptr<Attachments> attach(int target, const std::optional<Cgroup>& cgroup) override {
-    auto connector = std::make_unique<Connector>(bundle_, *programs_, target);
+    // With a cgroup, every handler depends on the task.
+    hit_counters_.emplace(
+        bundle_, arena_.get(),
+        cgroup ? FixedAdditions{}
+               : find_fixed_additions(bundle_, static_cast<std::int64_t>(header_->target_pid)));
+    auto connector = std::make_unique<Connector>(bundle_, *programs_, *hit_counters_, target);
     if (cgroup) connector->cgroup = {cgroup->id, level_of_own_cgroup(cgroup->top_id) + cgroup->depth};
     connector->attach_all();
     return connector;
+  }
+
+  void before_enabling_handlers() override {
+    if (hit_counters_) hit_counters_->start();
+  }
+  void after_disabling_handlers() override {
+    if (hit_counters_) hit_counters_->stop();
+  }
+  void add_counted_hits(GlobalExchange& globals, bool is_last) override {
+    if (hit_counters_) hit_counters_->deliver(globals, is_last);
   }
 
   bool run_triggered(const spile_trigger& trigger) override {
@@ -150,7 +160,9 @@ class BpfBackEnd final : public BackEnd {
   std::size_t ring_bytes_ = 0;
   std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> ring_{nullptr, ring_buffer__free};
   Draining draining_;
+  const spile_header* header_ = nullptr;
   std::optional<Programs> programs_;
+  std::optional<HitCounters> hit_counters_;
   std::map<std::uint32_t, int> triggered_;  // programs, by handler
 };
 

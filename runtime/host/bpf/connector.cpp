@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstring>
 #include <set>
+#include <thread>
 
 #include "platform/base/files.hpp"
 #include "platform/base/text.hpp"
@@ -44,10 +45,11 @@ std::uint64_t missed_by_link(int link) {
 
 }  // namespace
 
-Connector::Connector(const abi::Bundle& bundle, Programs& programs, int target)
+Connector::Connector(const abi::Bundle& bundle, Programs& programs, HitCounters& hit_counters, int target)
     : Attachments(bundle, target),
       types(programs.kernel_types),
       loader_(programs),
+      hit_counters_(hit_counters),
       site_counts_(bundle.handlers.size()) {
   for (const abi::Site& site : bundle.sites) ++site_counts_[site.handler];
   raise_limit_on_open_files();
@@ -88,14 +90,13 @@ void Connector::count_lost_samples() {
          "the kernel drops the hits that interrupt one of this script's kprobes, and does not count them");
 }
 
-int Connector::program(SiteId site, LoadRequest hook, Naming naming) {
+Connector::ProgramKey Connector::complete(LoadRequest& hook, SiteId site, Naming naming) {
   hook.handler = bundle.sites[site].handler;
   hook.counters = counters.get();
   const abi::Event& kind = bundle.sites[site].event;
   if (!std::holds_alternative<abi::TimerEvent>(kind) && !std::holds_alternative<abi::PacketEvent>(kind))
     hook.cgroup = cgroup;
   hook.may_be_preempted = hook.is_uprobe && (hook.sleepable || is_fully_preemptible());
-  blocks_samples |= hook.imitated_event || (hook.program_type == BPF_PROG_TYPE_KPROBE && !hook.is_uprobe);
   const bool site_varies = handler(site).reads_site && site_counts_[hook.handler] > 1;
   if (!site_varies || naming != Naming::cell) {
     hook.site_cell = -1;
@@ -103,18 +104,49 @@ int Connector::program(SiteId site, LoadRequest hook, Naming naming) {
   }
   if (!site_varies || naming == Naming::constant) hook.site = site;
   const std::int64_t own_site = site_varies && naming == Naming::constant ? std::int64_t{site} : -1;
-  const std::tuple key{hook.handler,       hook.form,      hook.program_type, hook.attach_type,
-                       hook.attach_btf_id, hook.sleepable, hook.is_uprobe,    hook.imitated_event,
-                       hook.site_cell,     own_site,       hook.cgroup.level, hook.argument_sizes};
-  const auto known = programs_.find(key);
-  return known != programs_.end() ? known->second : programs_[key] = loader_.load(hook);
+  return {hook.handler,     hook.form,           hook.program_type,
+          hook.attach_type, hook.attach_btf_id,  hook.sleepable,
+          hook.is_uprobe,   hook.imitated_event, hook.site_cell,
+          own_site,         hook.cgroup.level,   hook.argument_sizes,
+          hook.cue};
+}
+
+int Connector::program(SiteId site, LoadRequest hook, Naming naming) {
+  const ProgramKey key = complete(hook, site, naming);
+  blocks_samples |= hook.imitated_event || (hook.program_type == BPF_PROG_TYPE_KPROBE && !hook.is_uprobe);
+  if (const auto known = programs_.find(key); known != programs_.end()) return known->second;
+  return programs_[key] = hit_counters_.covers(site) ? load_counter(site, hook, naming) : loader_.load(hook);
+}
+
+int Connector::load_counter(SiteId site, const LoadRequest& request, Naming naming) {
+  Descriptor counter = hit_counters_.load(site, request);
+  // A kprobe has other ways to miss a hit, and a dispatcher does not know whose it has missed.
+  const bool skips_are_hits =
+      naming == Naming::constant &&
+      (request.program_type == BPF_PROG_TYPE_TRACING || request.program_type == BPF_PROG_TYPE_RAW_TRACEPOINT);
+  return skips_are_hits && survives_skips(site) ? hit_counters_.count_skips(std::move(counter), site)
+                                                : loader_.adopt(request.handler, std::move(counter));
+}
+
+void Connector::load_ahead(const std::vector<SiteId>& sites,
+                           const std::function<LoadRequest(SiteId)>& hook_of, Naming naming) {
+  if (std::thread::hardware_concurrency() < 2) return;
+  std::map<ProgramKey, std::size_t> indexes;
+  std::vector<LoadRequest> requests;
+  for (const SiteId site : sites) {
+    if (hit_counters_.covers(site)) continue;
+    LoadRequest request = hook_of(site);
+    const ProgramKey key = complete(request, site, naming);
+    if (!programs_.contains(key) && indexes.emplace(key, requests.size()).second) requests.push_back(request);
+  }
+  if (requests.size() < 2) return;
+  const std::vector<int> loaded = loader_.load_side_by_side(requests);
+  for (const auto& [key, index] : indexes)
+    if (loaded[index] >= 0) programs_[key] = loaded[index];
 }
 
 bool Connector::try_trampoline(SiteId site, abi::Form form, std::uint32_t btf_id, bool on_return) {
-  LoadRequest hook{.form = form,
-                   .program_type = BPF_PROG_TYPE_TRACING,
-                   .attach_type = on_return ? BPF_TRACE_FEXIT : BPF_TRACE_FENTRY,
-                   .attach_btf_id = btf_id};
+  LoadRequest hook = trampoline_hook(form, btf_id, on_return);
   if (hook.attach_btf_id == 0) return false;
   const auto attach = [&](bool sleepable) {
     hook.sleepable = sleepable;
@@ -139,12 +171,19 @@ bool Connector::try_trampoline(SiteId site, abi::Form form, std::uint32_t btf_id
   return true;
 }
 
+LoadRequest Connector::best_tracepoint_hook(SiteId site) {
+  const auto& tracepoint = event<abi::TracepointEvent>(site);
+  if (tracepoint.module != "kernel" || !loader_.gains_from_typed_arguments(bundle.sites[site].handler))
+    return raw_tracepoint_hook;
+  const LoadRequest typed{.form = abi::Form::arguments,
+                          .program_type = BPF_PROG_TYPE_TRACING,
+                          .attach_type = BPF_TRACE_RAW_TP,
+                          .attach_btf_id = types.tracepoint(tracepoint.name)};
+  return typed.attach_btf_id != 0 ? typed : raw_tracepoint_hook;
+}
+
 bool Connector::try_typed_tracepoint(SiteId site) {
-  if (!loader_.gains_from_typed_arguments(bundle.sites[site].handler)) return false;
-  const LoadRequest hook{.form = abi::Form::arguments,
-                         .program_type = BPF_PROG_TYPE_TRACING,
-                         .attach_type = BPF_TRACE_RAW_TP,
-                         .attach_btf_id = types.tracepoint(event<abi::TracepointEvent>(site).name)};
+  const LoadRequest hook = best_tracepoint_hook(site);
   if (hook.attach_btf_id == 0) return false;
   try {
     const int loaded = program(site, hook, Naming::constant);
@@ -180,6 +219,11 @@ void Connector::link_perf_event(const Descriptor& event, int program, SiteId sit
   Descriptor link(check(bpf_link_create(program, event.get(), BPF_PERF_EVENT, &options), "cannot attach"));
   check(ioctl(event.get(), PERF_EVENT_IOC_ENABLE, 0), "cannot enable it");
   hold(std::move(link), site);
+}
+
+void Connector::link_raw_tracepoint(int program, SiteId site) {
+  const std::string& name = event<abi::TracepointEvent>(site).name;
+  hold(Descriptor(check(bpf_raw_tracepoint_open(name.c_str(), program), "the kernel refused it")), site);
 }
 
 // The kernel counts for a dispatcher as a whole, which at a system call tracepoint sees every call.
@@ -220,6 +264,7 @@ std::vector<MissedEvents> Connector::detach() {
       add(held_sites_[i], missed_by_link(held_[i].get()));
   }
   std::vector<MissedEvents> missed = missed_by_dispatchers();
+  for (const Understudy& understudy : understudies_) missed.push_back(understudy.missed());
   for (const auto& [handler, count] : by_handler) missed.push_back({{handler}, count});
   close();
   return missed;
@@ -232,6 +277,7 @@ void Connector::close() {
   held_sites_.clear();
   lost_ticks_.reset();
   dispatchers_.clear();
+  understudies_.clear();
   trace_sites_.clear();
   trace_events.remove();
 }

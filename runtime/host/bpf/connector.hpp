@@ -17,8 +17,10 @@
 #include "runtime/host/attach/running_kernel.hpp"
 #include "runtime/host/bpf/anchors.hpp"
 #include "runtime/host/bpf/dispatcher.hpp"
+#include "runtime/host/bpf/hit_counters.hpp"
 #include "runtime/host/bpf/lost_ticks.hpp"
 #include "runtime/host/bpf/trace_events.hpp"
+#include "runtime/host/bpf/understudy.hpp"
 
 struct bpf_link_create_opts;
 
@@ -27,9 +29,18 @@ namespace spile::host {
 inline constexpr LoadRequest sample_hook{.form = abi::Form::registers,
                                          .program_type = BPF_PROG_TYPE_PERF_EVENT};
 
+inline constexpr LoadRequest raw_tracepoint_hook{.form = abi::Form::arguments,
+                                                 .program_type = BPF_PROG_TYPE_RAW_TRACEPOINT};
+inline LoadRequest trampoline_hook(abi::Form form, std::uint32_t btf_id, bool on_return) {
+  return {.form = form,
+          .program_type = BPF_PROG_TYPE_TRACING,
+          .attach_type = on_return ? BPF_TRACE_FEXIT : BPF_TRACE_FENTRY,
+          .attach_btf_id = btf_id};
+}
+
 class Connector final : public Attachments {
  public:
-  Connector(const abi::Bundle& bundle, Programs& programs, int target);
+  Connector(const abi::Bundle& bundle, Programs& programs, HitCounters& hit_counters, int target);
   ~Connector() override { close(); }
 
   void attach_all();
@@ -47,6 +58,13 @@ class Connector final : public Attachments {
   enum class Naming : std::uint8_t { constant, cookie, cell };
   // `hook` needs neither handler nor site. Sites share a program where they can.
   int program(SiteId site, LoadRequest hook, Naming naming);
+  // Saves time where program() will soon be asked for several of these. It may be wrong about some.
+  void load_ahead(const std::vector<SiteId>& sites, const std::function<LoadRequest(SiteId)>& hook_of,
+                  Naming naming);
+  // Whether the site loses nothing if the kernel skips a trampoline's or a raw tracepoint's program.
+  [[nodiscard]] bool survives_skips(SiteId site) const { return hit_counters_.makes_up_for_skips(site); }
+  // It gives the types of the arguments, if the handler gains from them.
+  LoadRequest best_tracepoint_hook(SiteId site);
   // These give false, and leave no trace, if the kernel will not have it.
   bool try_trampoline(SiteId site, abi::Form form, std::uint32_t btf_id, bool on_return);
   bool try_typed_tracepoint(SiteId site);
@@ -59,6 +77,8 @@ class Connector final : public Attachments {
   // These keep what they make or are given until close().
   void hold(Descriptor attachment, SiteId site);
   void link_perf_event(const Descriptor& event, int program, SiteId site);
+  void link_raw_tracepoint(int program, SiteId site);
+  void attach_with_understudy(SiteId site) { understudies_.emplace_back(*this, site); }
   Dispatcher& add_dispatcher(Dispatcher dispatcher) {
     return dispatchers_.emplace_back(std::move(dispatcher));
   }
@@ -66,23 +86,26 @@ class Connector final : public Attachments {
   void note_trace_site(const std::string& event, SiteId site) { trace_sites_[event].push_back(site); }
 
  private:
+  // The fields of LoadRequest that make a difference to a program, and the site if that is built in.
+  using ProgramKey = std::tuple<std::uint32_t, abi::Form, std::uint32_t, std::uint32_t, std::uint32_t, bool,
+                                bool, std::optional<ImitatedEvent>, int, std::int64_t, int,
+                                decltype(LoadRequest::argument_sizes), Cue>;
+
+  ProgramKey complete(LoadRequest& hook, SiteId site, Naming naming);
+  int load_counter(SiteId site, const LoadRequest& request, Naming naming);
   void count_lost_samples();
   [[nodiscard]] std::vector<MissedEvents> missed_by_dispatchers() const;
   void close();
 
   Programs& loader_;
+  HitCounters& hit_counters_;
   std::vector<std::size_t> site_counts_;  // by handler
-  // By the fields of LoadRequest that make a difference to a program, and then by the site if that is built
-  // in.
-  std::map<
-      std::tuple<std::uint32_t, abi::Form, std::uint32_t, std::uint32_t, std::uint32_t, bool, bool,
-                 std::optional<ImitatedEvent>, int, std::int64_t, int, decltype(LoadRequest::argument_sizes)>,
-      int>
-      programs_;
+  std::map<ProgramKey, int> programs_;
   std::vector<Descriptor> held_;
   std::vector<SiteId> held_sites_;
   std::vector<Descriptor> tables_;
   std::deque<Dispatcher> dispatchers_;
+  std::deque<Understudy> understudies_;
   std::map<std::string, std::vector<SiteId>> trace_sites_;
   std::optional<LostTicks> lost_ticks_;
 };

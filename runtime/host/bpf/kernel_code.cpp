@@ -29,6 +29,9 @@ constexpr std::size_t pending_returns_in_all = 1 << 18;
 constexpr std::uint64_t endbr_size = 4;  // with indirect branch tracking, kprobes skip this instruction
 
 constexpr LoadRequest kprobe_hook{.form = abi::Form::registers, .program_type = BPF_PROG_TYPE_KPROBE};
+constexpr LoadRequest multi_kprobe_hook{.form = abi::Form::registers,
+                                        .program_type = BPF_PROG_TYPE_KPROBE,
+                                        .attach_type = BPF_TRACE_KPROBE_MULTI};
 
 // Without them, a trampoline that may skip hits, and counts those, is better than no probe. Debian keeps perf
 // events from all but administrators when the setting is above 2.
@@ -55,8 +58,10 @@ class KernelCode {
     std::ranges::sort(sites);
     // At one place, the kernel runs the latest attachment first.
     std::reverse(sites.begin(), sites.end());
-    for (const SiteId site : sites)
-      if (event(site).on_return || !suits_trampoline(site)) kprobed_.insert(event(site).symbol);
+    for (const SiteId site : sites) {
+      if (suits_trampoline(site)) suited_.insert(site);
+      if (event(site).on_return || !suited_.contains(site)) kprobed_.insert(event(site).symbol);
+    }
     for (const bool on_return : {false, true}) {
       std::vector<SiteId> chosen;
       std::copy_if(sites.begin(), sites.end(), std::back_inserter(chosen),
@@ -86,16 +91,24 @@ class KernelCode {
 
   // Gives the sites that are left.
   std::vector<SiteId> attach_trampolines(std::vector<SiteId> sites) {
-    const auto suits = [this](SiteId site) { return suits_trampoline(site); };
-    const std::size_t count = std::count_if(sites.begin(), sites.end(), suits);
-    if (count == 0 || count > most_trampolines) return sites;
+    std::vector<SiteId> chosen;
+    std::ranges::copy_if(sites, std::back_inserter(chosen),
+                         [this](SiteId site) { return suited_.contains(site); });
+    if (chosen.empty() || chosen.size() > most_trampolines) return sites;
     const bool prefers_kprobes = is_fully_preemptible() && may_use_kprobes();
-    std::erase_if(sites, [&](SiteId site) {
-      const KernelCodeEvent& code = event(site);
-      return suits(site) &&
-             (!prefers_kprobes || runs_unpreempted(code.symbol, btf_id(code), connector_.types)) &&
-             connector_.try_trampoline(site, abi::Form::trampoline, btf_id(code), code.on_return);
+    std::erase_if(chosen, [&](SiteId site) {
+      const std::uint32_t id = btf_id(event(site));
+      return id == 0 || (prefers_kprobes && !connector_.survives_skips(site) &&
+                         !runs_unpreempted(event(site).symbol, id, connector_.types));
     });
+    const auto hook_of = [this](SiteId site) {
+      return trampoline_hook(abi::Form::trampoline, btf_id(event(site)), event(site).on_return);
+    };
+    connector_.load_ahead(chosen, hook_of, Naming::constant);
+    for (const SiteId site : chosen) {
+      if (connector_.try_trampoline(site, abi::Form::trampoline, btf_id(event(site)), event(site).on_return))
+        std::erase(sites, site);
+    }
     return sites;
   }
 
@@ -104,6 +117,11 @@ class KernelCode {
     pending_returns_ =
         std::clamp(pending_returns_in_all / sites.size(), least_pending_returns, most_pending_returns);
     const bool in_bulk = sites.size() > most_single_kprobes && connector_.trace_events.available();
+    const auto hook_of = [this](SiteId site) {
+      return suits_entry_link(site) && event(site).address.module == "kernel" ? multi_kprobe_hook
+                                                                              : kprobe_hook;
+    };
+    if (!in_bulk) connector_.load_ahead(sites, hook_of, Naming::cookie);
     std::vector<Place> many;
     for (const SiteId site : sites) {
       // By name, a module's probe outlasts a reload.
@@ -115,12 +133,13 @@ class KernelCode {
       for (const std::uint64_t address : addresses) {
         if (in_bulk) {
           many.push_back({site, address});
-        } else if (!try_entry_link({site, address})) {
-          attach_single({site, address});
+        } else if (const Place place{site, address};
+                   !suits_entry_link(site) || !link_multi({&place, 1}, false)) {
+          attach_single(place);
         }
       }
     }
-    if (!many.empty()) attach_through_tracefs(attach_multi_links(std::move(many), on_return), on_return);
+    if (!many.empty()) attach_through_tracefs(attach_multi_links(many, on_return), on_return);
   }
 
   [[nodiscard]] std::string kind_of(SiteId site) const {
@@ -179,37 +198,42 @@ class KernelCode {
     bpf_link_create_opts options{.sz = sizeof options};
     options.kprobe_multi = {on_return ? BPF_F_KPROBE_MULTI_RETURN : 0U, static_cast<__u32>(places.size()),
                             nullptr, addresses.data(), cookies.data()};
-    return connector_.try_multi_link(places[0].site, kprobe_hook, options);
+    return connector_.try_multi_link(places[0].site, multi_kprobe_hook, options);
   }
 
   // A link has only the registers that a trampoline has. Beside a kprobe on the same function it would cost
   // more, and the handlers would not run in their order.
-  bool try_entry_link(const Place& place) {
-    return connector_.has_cheap_entry_links() && !kprobed_.contains(event(place.site).symbol) &&
-           link_multi({&place, 1}, false);
+  bool suits_entry_link(SiteId site) {
+    return connector_.has_cheap_entry_links() && !kprobed_.contains(event(site).symbol);
+  }
+
+  bool is_traceable(std::uint64_t address) {
+    if (!traceable_) traceable_ = connector_.trace_events.traceable_addresses();
+    return traceable_->contains(address) || traceable_->contains(address + endbr_size);
   }
 
   // Gives the places that are left: such links reach only the entries that ftrace knows.
-  std::vector<Place> attach_multi_links(std::vector<Place> places, bool on_return) {
-    const auto is_entry = [this](const Place& place) { return event(place.site).at_entry; };
-    if (std::size_t(std::count_if(places.begin(), places.end(), is_entry)) <= most_single_kprobes)
-      return places;
-    if (!traceable_) traceable_ = connector_.trace_events.traceable_addresses();
-
+  std::vector<Place> attach_multi_links(const std::vector<Place>& places, bool on_return) {
+    const std::size_t least_in_link = on_return ? least_returns_in_link : most_single_kprobes;
+    const auto handler_of = [this](const Place& place) {
+      return connector_.bundle.sites[place.site].handler;
+    };
+    // The kernel takes long to list those entries, so it is asked only if some handler has enough places.
+    std::map<std::uint32_t, std::size_t> counts;
+    for (const Place& place : places) ++counts[handler_of(place)];
     std::vector<Place> left;
     std::map<std::uint32_t, std::vector<Place>, std::greater<>> by_handler;
     for (const Place& place : places) {
+      const KernelCodeEvent& code = event(place.site);
       // A link would keep a module from being unloaded.
-      const bool suits =
-          is_entry(place) && event(place.site).address.module == "kernel" &&
-          event(place.site).max_active == 0 &&
-          (traceable_->contains(place.address) || traceable_->contains(place.address + endbr_size));
-      (suits ? by_handler[connector_.bundle.sites[place.site].handler] : left).push_back(place);
+      const bool suits = counts[handler_of(place)] >= least_in_link && code.at_entry &&
+                         code.address.module == "kernel" && code.max_active == 0 &&
+                         is_traceable(place.address);
+      (suits ? by_handler[handler_of(place)] : left).push_back(place);
     }
     for (const auto& [handler, group] : by_handler) {
       for (const std::vector<Place>& layer : in_layers(group)) {
-        const bool is_worthwhile = layer.size() >= (on_return ? least_returns_in_link : most_single_kprobes);
-        if (!is_worthwhile || !link_multi(layer, on_return))
+        if (layer.size() < least_in_link || !link_multi(layer, on_return))
           left.insert(left.end(), layer.begin(), layer.end());
       }
     }
@@ -259,6 +283,9 @@ class KernelCode {
           connector_.add_dispatcher({key, kprobe_hook, 3 * layer.size(), layer.size(), connector_.types});
       LoadRequest hook = kprobe_hook;
       hook.site_cell = dispatcher.site_cell();
+      std::vector<SiteId> served(layer.size());
+      std::ranges::transform(layer, served.begin(), &Place::site);
+      connector_.load_ahead(served, [&](SiteId) { return hook; }, Naming::cell);
       const std::string name = connector_.trace_events.new_event();
       std::optional<SiteId> accepted;
       for (const Place& place : layer) {
@@ -279,6 +306,7 @@ class KernelCode {
   Connector& connector_;
   int cpu_ = online_cpus().front();  // an event needs one, though its program runs on all
   std::size_t pending_returns_ = 0;
+  std::set<SiteId> suited_;        // to a trampoline
   std::set<std::string> kprobed_;  // the functions with a site that needs a kprobe
   std::optional<std::unordered_set<std::uint64_t>> traceable_;
 };

@@ -32,7 +32,7 @@ LostTicks::LostTicks(const std::map<int, std::uint32_t>& programs, KernelTypes& 
   code.read_word(offset("bpf_prog_aux", "id"));
   code.compute(BPF_LSH, result, 32);
   code.compute(BPF_RSH, result, 32);
-  code.look_up(counts_);
+  code.look_up(counts_.get());
   code.compute(BPF_MOV, first, 1);
   code.add_atomically(result, first);
   code.leave();

@@ -8,6 +8,7 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "platform/base/threads.hpp"
 #include "platform/bundle/storage.hpp"
 #include "platform/ir/operations.hpp"
 #include "runtime/host/bpf/adapters.hpp"
@@ -45,6 +46,8 @@ int check_bpf(int result, const std::string& action) {
 }
 
 struct Programs::Linked {
+  std::string name;
+  LoadRequest request;
   std::vector<bpf_insn> code;
   std::vector<bpf_func_info> functions;
 };
@@ -110,10 +113,10 @@ const RoutineCode& Programs::specialized(std::uint32_t number, const Bindings& b
   return specialized_[key] = specialize(code);
 }
 
-Programs::Linked Programs::link(const std::string& entry, const LoadRequest& request,
-                                InterruptSwitches switches) {
+Programs::Linked Programs::link(const std::string& entry, LoadRequest request, InterruptSwitches switches) {
+  if (switches.save != 0) request.may_be_preempted = false;
   const Bindings bindings(bundle_, arena_, maps_, request, kernel_types);
-  Linked linked;
+  Linked linked{entry, request};
   std::vector<std::pair<const RoutineCode*, std::size_t>> placed;
   std::map<std::uint32_t, std::size_t> starts;
   const auto start_of = [&](std::uint32_t number) {
@@ -140,10 +143,9 @@ Programs::Linked Programs::link(const std::string& entry, const LoadRequest& req
   return linked;
 }
 
-// Gives a descriptor or a negative errno.
-int Programs::try_load(const std::string& entry, const LoadRequest& request, InterruptSwitches switches,
-                       std::string* log) {
-  const Linked linked = link(entry, request, switches);
+// This and try_load() give a descriptor or a negative errno.
+int Programs::submit(const Linked& linked, std::string* log) const {
+  const LoadRequest& request = linked.request;
   bpf_prog_load_opts options{};
   options.sz = sizeof options;
   options.expected_attach_type = static_cast<bpf_attach_type>(request.attach_type);
@@ -159,8 +161,13 @@ int Programs::try_load(const std::string& entry, const LoadRequest& request, Int
     options.log_buf = log->data();
     options.log_size = log->size();
   }
-  const int result = bpf_prog_load(static_cast<bpf_prog_type>(request.program_type), entry.c_str(),
-                                   "Dual MIT/GPL", linked.code.data(), linked.code.size(), &options);
+  return bpf_prog_load(static_cast<bpf_prog_type>(request.program_type), linked.name.c_str(), "Dual MIT/GPL",
+                       linked.code.data(), linked.code.size(), &options);
+}
+
+int Programs::try_load(const std::string& entry, const LoadRequest& request, InterruptSwitches switches,
+                       std::string* log) {
+  const int result = submit(link(entry, request, switches), log);
   if (result >= 0 || result == -EPERM || !request.loads_plainly) return result;
   // Each kernel has rules of its own for which pointers a program may follow. The helpers work on all.
   LoadRequest cautious = request;
@@ -183,16 +190,16 @@ Descriptor Programs::load(const std::string& entry, const LoadRequest& request) 
       -result);
 }
 
-// Nothing on its CPU can then come between a handler and the release of its lock, but an NMI. The kernel
-// offers this from Linux 6.14, and lets such a program call our routines from 6.15. Gives no descriptor
-// before that.
-Descriptor Programs::load_with_interrupts_off(const std::string& entry, const LoadRequest& request) {
-  const std::uint32_t save = optional_function(bundle_, kernel_types, abi::save_interrupts);
-  if (save == 0) return {};
-  LoadRequest unbroken = request;
-  unbroken.may_be_preempted = false;
-  return Descriptor(
-      try_load(entry, unbroken, {save, optional_function(bundle_, kernel_types, abi::restore_interrupts)}));
+// With interrupts off, nothing on its CPU can come between a handler and the release of its lock, but an NMI.
+// The kernel offers this from Linux 6.14, and lets such a program call our routines from 6.15.
+InterruptSwitches Programs::switches_for(const LoadRequest& request) {
+  const bool has_events =
+      std::ranges::count(bundle_.handlers, abi::Placement::kernel, &abi::Handler::placement) != 0;
+  if (!has_events || request.sleepable ||
+      !takes_lock(bundle_.program.functions[bundle_.handlers[request.handler].body]))
+    return {};
+  return {optional_function(bundle_, kernel_types, abi::save_interrupts),
+          optional_function(bundle_, kernel_types, abi::restore_interrupts)};
 }
 
 const std::string& Programs::entry_of(std::uint32_t handler, abi::Form form) const {
@@ -217,16 +224,38 @@ bool Programs::gains_from_typed_arguments(std::uint32_t handler) {
 
 int Programs::load(const LoadRequest& request) {
   const std::string& entry = entry_of(request.handler, request.form);
-  const bool has_events =
-      std::ranges::count(bundle_.handlers, abi::Placement::kernel, &abi::Handler::placement) != 0;
   const auto start = std::chrono::steady_clock::now();
   Descriptor program;
-  if (has_events && !request.sleepable &&
-      takes_lock(bundle_.program.functions[bundle_.handlers[request.handler].body]))
-    program = load_with_interrupts_off(entry, request);
+  if (const InterruptSwitches switches = switches_for(request); switches.save != 0)
+    program = Descriptor(try_load(entry, request, switches));
   if (!program) program = load(entry, request);
   time_loading += std::chrono::steady_clock::now() - start;
-  return loaded_.emplace(request.handler, std::move(program))->second.get();
+  return keep(request, std::move(program));
+}
+
+std::vector<int> Programs::load_side_by_side(const std::vector<LoadRequest>& requests) {
+  const auto start = std::chrono::steady_clock::now();
+  std::vector<Linked> programs;
+  programs.reserve(requests.size());
+  for (const LoadRequest& request : requests)
+    programs.push_back(link(entry_of(request.handler, request.form), request, switches_for(request)));
+  std::vector<int> results(programs.size());
+  for_each_side_by_side(programs.size(),
+                        [&](std::size_t index) { results[index] = submit(programs[index]); });
+  for (std::size_t index = 0; index < results.size(); ++index)
+    results[index] = results[index] >= 0 ? keep(requests[index], Descriptor(results[index])) : -1;
+  time_loading += std::chrono::steady_clock::now() - start;
+  return results;
+}
+
+// An Understudy counts what its programs miss.
+int Programs::keep(const LoadRequest& request, Descriptor program) {
+  if (request.cue.cell >= 0) return with_cues_.emplace_back(std::move(program)).get();
+  return adopt(request.handler, std::move(program));
+}
+
+int Programs::adopt(std::uint32_t handler, Descriptor program) {
+  return loaded_.emplace(handler, std::move(program))->second.get();
 }
 
 int Programs::service() {

@@ -31,6 +31,13 @@ struct CgroupFilter {
   int level = 0;
 };
 
+// See understudy.hpp.
+struct Cue {
+  int cell = -1;
+  bool is_understudy = false;
+  auto operator<=>(const Cue&) const = default;
+};
+
 struct LoadRequest {
   std::uint32_t handler = 0;
   abi::Form form = abi::Form::triggered;
@@ -54,6 +61,7 @@ struct LoadRequest {
   std::optional<std::array<std::uint32_t, 4>> path_to_uprobe_offset;
   int counters = -1;  // the array of perf events behind Op::read_counter
   CgroupFilter cgroup;
+  Cue cue;
   bool loads_plainly = true;  // where the verifier lets a load do what a helper would
 };
 
@@ -76,6 +84,9 @@ class Programs {
   // These give a descriptor that stays this object's own.
   int load(const LoadRequest& request);
   int service();
+  int adopt(std::uint32_t handler, Descriptor program);
+  // Tries only the best form of each program, on all the CPUs. Gives -1 for those that load() must see to.
+  std::vector<int> load_side_by_side(const std::vector<LoadRequest>& requests);
 
   // Whether a tracepoint's handler follows pointers that it could load plainly if it knew their types.
   [[nodiscard]] bool gains_from_typed_arguments(std::uint32_t handler);
@@ -88,11 +99,13 @@ class Programs {
   void describe_routines();
   [[nodiscard]] const std::string& entry_of(std::uint32_t handler, abi::Form form) const;
   const RoutineCode& specialized(std::uint32_t number, const Bindings& bindings);
-  Linked link(const std::string& entry, const LoadRequest& request, InterruptSwitches switches);
+  Linked link(const std::string& entry, LoadRequest request, InterruptSwitches switches);
   int try_load(const std::string& entry, const LoadRequest& request, InterruptSwitches switches,
                std::string* log = nullptr);
   Descriptor load(const std::string& entry, const LoadRequest& request);
-  Descriptor load_with_interrupts_off(const std::string& entry, const LoadRequest& request);
+  [[nodiscard]] int submit(const Linked& linked, std::string* log = nullptr) const;
+  InterruptSwitches switches_for(const LoadRequest& request);
+  int keep(const LoadRequest& request, Descriptor program);
 
   const abi::Bundle& bundle_;
   const Arena& arena_;
@@ -102,6 +115,7 @@ class Programs {
   std::unique_ptr<btf, void (*)(btf*)> types_;
   std::vector<int> routine_types_;
   std::multimap<std::uint32_t, Descriptor> loaded_;  // by handler
+  std::vector<Descriptor> with_cues_;
   Descriptor service_;
 };
 

@@ -16,12 +16,8 @@ constexpr std::size_t most_iterators = 48;
 void have_iterator_called(Connector& connector, SiteId site) {
   Assembler nothing;
   nothing.leave();
-  const Descriptor idle = nothing.load_program("spile_idle", {.program_type = BPF_PROG_TYPE_RAW_TRACEPOINT});
-  const std::string& name = connector.event<abi::TracepointEvent>(site).name;
-  for (int copy = 0; copy < 2; ++copy) {
-    connector.hold(
-        Descriptor(check(bpf_raw_tracepoint_open(name.c_str(), idle.get()), "the kernel refused it")), site);
-  }
+  const Descriptor idle = nothing.load_program("spile_idle", raw_tracepoint_hook);
+  for (int copy = 0; copy < 2; ++copy) connector.link_raw_tracepoint(idle.get(), site);
 }
 
 // Gives false if an argument lies on the stack, or if the user or the kernel cannot have that kprobe.
@@ -54,7 +50,8 @@ bool try_iterator(Connector& connector, SiteId site, std::set<std::string>& call
 
 std::vector<SiteId> attach_tracepoint_iterators(Connector& connector, std::vector<SiteId> sites) {
   const auto gains = [&](SiteId site) {
-    return !fires_unpreempted(connector.event<abi::TracepointEvent>(site).name);
+    return !connector.survives_skips(site) &&
+           !fires_unpreempted(connector.event<abi::TracepointEvent>(site).name);
   };
   if (static_cast<std::size_t>(std::ranges::count_if(sites, gains)) > most_iterators) return sites;
   std::set<std::string> called;

@@ -43,23 +43,39 @@ void link_trace_event(Connector& connector, ImitatedEvent side, int program, Sit
   connector.link_perf_event(open_perf_event(attributes, -1, online_cpus().front()), program, site);
 }
 
+// Gives which one, if the site is at a tracepoint of system calls that would lose hits as a raw one.
+std::optional<ImitatedEvent> trace_event_for(Connector& connector, SiteId site) {
+  for (const ImitatedEvent side : {ImitatedEvent::call_entry, ImitatedEvent::call_exit}) {
+    if (connector.event<abi::TracepointEvent>(site).name == tracepoint_of(side) &&
+        !connector.survives_skips(site) && needs_trace_events(connector))
+      return side;
+  }
+  return std::nullopt;
+}
+
+// On a real-time kernel, most timers expire in a thread, which the others interrupt.
+bool needs_understudy(Connector& connector, SiteId site) {
+  return connector.event<abi::TracepointEvent>(site).name.starts_with("hrtimer_expire_") && is_real_time() &&
+         !connector.survives_skips(site);
+}
+
+LoadRequest likely_hook(Connector& connector, SiteId site) {
+  const std::optional<ImitatedEvent> side = trace_event_for(connector, site);
+  return side ? trace_event_hook(abi::Form::arguments, *side) : connector.best_tracepoint_hook(site);
+}
+
 void attach_tracepoint(Connector& connector, SiteId site) {
   const auto& event = connector.event<abi::TracepointEvent>(site);
-  for (const ImitatedEvent side : {ImitatedEvent::call_entry, ImitatedEvent::call_exit}) {
-    if (event.name != tracepoint_of(side) || !needs_trace_events(connector)) continue;
+  if (const std::optional<ImitatedEvent> side = trace_event_for(connector, site)) {
     const int program =
-        connector.program(site, trace_event_hook(abi::Form::arguments, side), Naming::constant);
-    return connector.attempt(site, "trace event", [&] { link_trace_event(connector, side, program, site); });
+        connector.program(site, trace_event_hook(abi::Form::arguments, *side), Naming::constant);
+    return connector.attempt(site, "trace event", [&] { link_trace_event(connector, *side, program, site); });
   }
-  if (event.module == "kernel" && connector.try_typed_tracepoint(site)) return;
-  const int program = connector.program(
-      site, {.form = abi::Form::arguments, .program_type = BPF_PROG_TYPE_RAW_TRACEPOINT}, Naming::constant);
-  const auto attach = [&connector, &event, program, site] {
-    connector.attempt(site, "raw tracepoint", [&] {
-      connector.hold(
-          Descriptor(check(bpf_raw_tracepoint_open(event.name.c_str(), program), "the kernel refused it")),
-          site);
-    });
+  if (needs_understudy(connector, site)) return connector.attach_with_understudy(site);
+  if (connector.try_typed_tracepoint(site)) return;
+  const int program = connector.program(site, raw_tracepoint_hook, Naming::constant);
+  const auto attach = [&connector, program, site] {
+    connector.attempt(site, "raw tracepoint", [&] { connector.link_raw_tracepoint(program, site); });
   };
   if (is_loaded(event.module)) return attach();
   // The attachment then keeps the module loaded, so this happens once.
@@ -81,7 +97,8 @@ std::vector<SiteId> attach_wrappers(Connector& connector, std::vector<SiteId> si
     return connector.event<SystemCallEvent>(site).number == SystemCallEvent::any;
   };
   if (sites.size() > most_trampolines || std::any_of(sites.begin(), sites.end(), is_any)) return sites;
-  const bool by_links = is_fully_preemptible();
+  const auto survives_skips = [&](SiteId site) { return connector.survives_skips(site); };
+  const bool by_links = is_fully_preemptible() && !std::ranges::all_of(sites, survives_skips);
   if (by_links && (on_return || !connector.has_cheap_entry_links() || !preempts_tracepoints(connector)))
     return sites;
   const std::unordered_set<std::string_view> functions = connector.types.functions_starting("__");
@@ -125,6 +142,9 @@ void attach_dispatched(Connector& connector, const std::vector<SiteId>& sites, b
     Dispatcher& dispatcher = connector.add_dispatcher(
         {key, hook, Dispatcher::system_call_key_count, layer.size(), connector.types});
     hook.site_cell = dispatcher.site_cell();
+    std::vector<SiteId> served(layer.size());
+    std::ranges::transform(layer, served.begin(), [&](std::size_t index) { return sites[index]; });
+    connector.load_ahead(served, [&](SiteId) { return hook; }, Naming::cell);
     for (const std::size_t index : layer) {
       const int program = connector.program(sites[index], hook, Naming::cell);
       for (const std::uint64_t each : keys[index]) dispatcher.route(each, sites[index], program);
@@ -145,6 +165,7 @@ void attach_dispatched(Connector& connector, const std::vector<SiteId>& sites, b
 void attach_sites(Connector& connector, const Sites<abi::TracepointEvent>& sites) {
   std::vector<SiteId> left = sites;
   if (!left.empty() && preempts_tracepoints(connector)) left = attach_tracepoint_iterators(connector, left);
+  connector.load_ahead(left, [&](SiteId site) { return likely_hook(connector, site); }, Naming::constant);
   for (const SiteId site : left) attach_tracepoint(connector, site);
 }
 

@@ -35,6 +35,15 @@ std::optional<std::array<std::uint32_t, 4>> path_to_uprobe_offset(KernelTypes& t
   }
 }
 
+LoadRequest uprobe_hook(const abi::Handler& handler, std::uint32_t attach_type = 0) {
+  // Only a program that may sleep can read a page that is not resident.
+  return {.form = abi::Form::registers,
+          .program_type = BPF_PROG_TYPE_KPROBE,
+          .attach_type = attach_type,
+          .sleepable = handler.reads_user_memory,
+          .is_uprobe = true};
+}
+
 // The sites of one handler in one file, which differ only in their offsets.
 class SiteGroup {
  public:
@@ -66,22 +75,14 @@ class SiteGroup {
     return follows_target() ? connector_.target : static_cast<int>(std::max<std::int64_t>(common_.pid, 0));
   }
 
-  [[nodiscard]] LoadRequest hook(std::uint32_t attach_type = 0) const {
-    // Only a program that may sleep can read a page that is not resident.
-    return {.form = abi::Form::registers,
-            .program_type = BPF_PROG_TYPE_KPROBE,
-            .attach_type = attach_type,
-            .sleepable = connector_.handler(sites_[0]).reads_user_memory,
-            .is_uprobe = true};
-  }
-
   int program(SiteId site, std::uint32_t attach_type = 0) {
-    return connector_.program(site, hook(attach_type), Connector::Naming::cookie);
+    return connector_.program(site, uprobe_hook(connector_.handler(site), attach_type),
+                              Connector::Naming::cookie);
   }
 
   // An event has one cookie for all its sites, so this program looks its site up by the uprobe's offset.
   int program_for_offsets(const std::vector<SiteId>& sites, const std::array<std::uint32_t, 4>& path) {
-    LoadRequest request = hook();
+    LoadRequest request = uprobe_hook(connector_.handler(sites[0]));
     request.path_to_uprobe_offset = path;
     request.site_cell =
         connector_.keep(make_map(BPF_MAP_TYPE_HASH, sizeof(std::uint32_t), sizeof(SiteId), sites.size()));
@@ -221,6 +222,12 @@ void attach_sites(Connector& connector, const Sites<UserCodeEvent>& all_sites) {
             code.pid}]
         .push_back(site);
   }
+  // A larger group may get a program of another kind.
+  std::vector<SiteId> alone;
+  for (const auto& [key, sites] : groups)
+    if (sites.size() == 1) alone.push_back(sites[0]);
+  connector.load_ahead(
+      alone, [&](SiteId site) { return uprobe_hook(connector.handler(site)); }, Connector::Naming::cookie);
   for (auto& [key, sites] : groups) SiteGroup(connector, std::move(sites)).attach();
   raise_misplaced_semaphores(connector, all_sites);
 }

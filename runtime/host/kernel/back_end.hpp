@@ -17,6 +17,7 @@
 namespace spile::host {
 
 class Attachments;
+class GlobalExchange;
 
 // Failures are thrown as std::runtime_error.
 class BackEnd : public MemorySource {
@@ -37,6 +38,9 @@ class BackEnd : public MemorySource {
   // With a `cgroup`, the probes that fire in a task do so only in its tasks.
   virtual std::unique_ptr<Attachments> attach(int target, const std::optional<Cgroup>& cgroup) = 0;
   virtual void before_enabling_handlers() {}
+  virtual void after_disabling_handlers() {}
+  // Makes the additions of the handlers whose hits it has only counted. The last time follows the download.
+  virtual void add_counted_hits(GlobalExchange& /*globals*/, bool /*is_last*/) {}
 
   // These two give whether they succeeded. A request is a spile_request, an address and a size.
   virtual bool run_triggered(const spile_trigger& trigger) = 0;

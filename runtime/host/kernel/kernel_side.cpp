@@ -112,10 +112,14 @@ void KernelSide::set_target(std::int64_t pid) { shared(parts_->arena.header().ta
 
 void KernelSide::upload(GlobalExchange& globals) { parts_->globals.upload(globals); }
 
-void KernelSide::download(GlobalExchange& globals) { parts_->globals.download(globals); }
+void KernelSide::download(GlobalExchange& globals) {
+  parts_->globals.download(globals);
+  parts_->back_end.add_counted_hits(globals, true);
+}
 
 void KernelSide::collect(std::uint64_t banks, GlobalExchange& globals) {
   parts_->globals.collect(banks, globals);
+  parts_->back_end.add_counted_hits(globals, false);
 }
 
 void KernelSide::enable() {
@@ -127,6 +131,7 @@ void KernelSide::enable() {
 
 void KernelSide::disable() {
   shared(parts_->arena.header().enabled) = 0;
+  parts_->back_end.after_disabling_handlers();
   parts_->arena.wait_for_handlers();
 }
 

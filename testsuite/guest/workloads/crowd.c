@@ -1,6 +1,6 @@
-// crowd calls|renames|functions THREADS TIMES: threads that share the first CPU each make so many events,
-// while a real-time thread takes that CPU from them every millisecond. A call is lseek(-7, turn, thread), a
-// rename calls the thread "renamed", and a function is step(thread, turn).
+// crowd calls|sessions|renames|functions THREADS TIMES: threads that share the first CPU each make so many
+// events, while a real-time thread takes that CPU from them every millisecond. A call is lseek(-7, turn,
+// thread), a session is getsid(0), a rename calls the thread "renamed", and a function is step(thread, turn).
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -11,7 +11,7 @@
 enum { most_threads = 32 };
 
 static long times;
-static int makes_calls, renames;
+static int makes_calls, asks_for_sessions, renames;
 
 __attribute__((noinline, noipa)) void step(long thread, long turn) {
   __asm__ volatile("" ::"r"(thread), "r"(turn));
@@ -21,6 +21,8 @@ static void* work(void* thread) {
   for (long turn = 0; turn < times; turn++) {
     if (makes_calls) {
       syscall(SYS_lseek, -7, turn, thread);
+    } else if (asks_for_sessions) {
+      syscall(SYS_getsid, 0);
     } else if (renames) {
       prctl(PR_SET_NAME, "renamed");
     } else {
@@ -39,6 +41,7 @@ static void* preempt(void* unused) {
 int main(int argc, char** argv) {
   if (argc != 4) return 2;
   makes_calls = strcmp(argv[1], "calls") == 0;
+  asks_for_sessions = strcmp(argv[1], "sessions") == 0;
   renames = strcmp(argv[1], "renames") == 0;
   const long count = strtol(argv[2], NULL, 10);
   times = strtol(argv[3], NULL, 10);
