@@ -34,8 +34,9 @@ class Models(unittest.TestCase):
                 self.assertEqual((mistakes(protocol), mistakes(protocol, "PLAIN")), ((0, False), (1, True)))
 
     def test_only_code_for_arm64_pays_for_the_order(self):
-        self.assertEqual(exchanges("x86_64"), 0)
-        self.assertGreaterEqual(exchanges("arm64"), 2)
+        claims_of_a_slot = 1
+        self.assertEqual(exchanges("x86_64"), claims_of_a_slot)
+        self.assertGreaterEqual(exchanges("arm64"), claims_of_a_slot + 2)
 
 
 if __name__ == "__main__":
