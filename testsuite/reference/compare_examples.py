@@ -86,6 +86,10 @@ def verdict(rule: Rule, results: Path) -> tuple[str, list[str]]:
         return "FAILED", (results / "spile.err").read_text().splitlines()
     if rule.explained:
         return ("differs as explained", []) if theirs != ours and ours else ("DOES NOT DIFFER AS EXPLAINED", [])
+    if rule.floods and theirs and "transport failures" in (results / "systemtap.err").read_text():
+        remaining = iter(ours)
+        if all(row in remaining for row in theirs):
+            return "same values, where SystemTap kept them", []
     if theirs != ours:
         return "DIFFERS", list(difflib.unified_diff(theirs, ours, "SystemTap", "Spile", n=0, lineterm=""))
     if not theirs:

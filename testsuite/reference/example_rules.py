@@ -47,7 +47,8 @@ class Rule:
     file: str = ""  # the procfs file that has its results
     apart: bool = False  # it changes what happens, so each tool needs a run of its own
     computes: bool = False  # it takes samples, so the subject has to be busy for a while
-    two_cpus: bool = False
+    two_cpus: bool = False  # the subject moves between them, or SystemTap's reader needs one to keep up
+    floods: bool = False  # SystemTap drops some of its lines and says so, whatever the size of its buffer
     assignments: str = ""  # to its globals, for staprun
     explained: bool = False  # docs/compatibility.md says why it differs
     headings_only: bool = False  # the subject cannot cause its events
@@ -137,9 +138,10 @@ RULES = {
     "network/netfilter_summary": Rule(r".*127\.0\.0\.[23].*", any_order),
     "network/netfilter_summary_json": Rule(r'127\.0\.0\.3 -->[^}]*', file="data.json"),
     "network/nettop": Rule(OWN, any_order),
-    "network/packet_contents": Rule(r"^(Protocol.*\nLength.*\nHex: .{32}7f000003.{,400}).*\n(ASCII.{,200})"),
+    "network/packet_contents": Rule(r"^(Protocol.*\nLength.*\nHex: .{32}7f000003.{,400}).*\n(ASCII.{,200})",
+                                    two_cpus=True),
     "network/sk_stream_wait_memory": Rule(r"subject.*"),
-    "network/socket-trace": Rule(AFTER_TIME),
+    "network/socket-trace": Rule(AFTER_TIME, floods=True),
     "network/stp_dump": Rule(r"STP Protocol.*\n.*\n.*"),
     "network/tcp_connections": Rule(OWN),
     "network/tcp_init_cwnd": Rule(r"^counts\[\d+,\d+\]", apart=True),
