@@ -47,6 +47,25 @@ class Faults(Test):
         result = self.run_faulty(START.format("") + "attached | grep -vxFf /tmp/before; kill -9 $pid; wait $pid", 137)
         self.assertRegex(result.stdout, "module test" if ON_MODULES else r"(?s)program \d+.*map \d+.*link \d+")
 
+    def test_kill_9_while_breakpoints_change_leaves_none(self):
+        # The kernel warns of those that it leaves, from Linux 6.12.
+        victim = bundle('probe process("/bin/sh").library("libc.so.6").function("pthread_attr_init").call { print(1) }')
+        for function in ("set_swbp", "set_orig_insn"):
+            killer = bundle("""
+                global changes
+                probe kernel.function(@1).call {
+                  if (++changes != 2) next
+                  if (pid() == target()) raise(9) else system(sprint("kill -9 ", target(), " 2>/dev/null"))
+                }
+                probe end { println(changes > 2) }""", "-g", "--runtime=bpf", function)
+            command = shell_code([STAPRUN, "--time-limit", 0.1, victim])
+            result = guest.run(f"""{shell_functions()}
+                attached >/tmp/before; dmesg --clear
+                for user in 1 2 3 4; do sleep 1000 & users+=($!); done
+                {shell_code([STAPRUN, "-c", command, killer])}
+                expect_nothing_new /tmp/before; kill "${{users[@]}}"; dmesg | grep uprobe; true""")
+            self.assertEqual(result.stdout, "1\n", function)
+
     def test_a_missing_command(self):
         result = self.run_faulty("RUN -c no-such-program", 1)
         self.assertRegex(result.stderr, r"ERROR: cannot run 'no-such-program': No such file.*\n.*ended after")

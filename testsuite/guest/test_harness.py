@@ -2,12 +2,15 @@
 
 import re
 
-from harness import SERIES, Test, guest
+from harness import SERIES, Test, guest, release
 
 
 class Harness(Test):
     def test_the_guest_runs_the_kernel_asked_for(self):
-        self.assertRegex(guest.run(["uname", "-r"]).stdout, rf"^{re.escape(SERIES)}\b")
+        running = guest.run(["uname", "-r"]).stdout.strip()
+        self.assertEqual(running, release())
+        if SERIES != "newest":
+            self.assertRegex(running, rf"^{re.escape(SERIES)}\b")
 
     def test_both_cpus_are_up(self):
         self.assertEqual(guest.run("nproc").stdout, "2\n")

@@ -1,19 +1,28 @@
 #include "runtime/host/attach/background.hpp"
-#include "platform/system/processes.hpp"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <array>
 #include <climits>
+#include <exception>
+#include <memory>
 #include <thread>
+
+#include "platform/base/threads.hpp"
+#include "platform/system/processes.hpp"
 
 namespace spile::host {
 namespace {
 
 constexpr std::size_t most_closed_in_foreground = 24;
+
+struct alignas(std::max_align_t) Stack {
+  std::array<std::byte, 256 << 10> bytes;
+};
 
 void close_all_but(std::vector<int> kept) {
   std::sort(kept.begin(), kept.end());
@@ -52,7 +61,35 @@ Descriptor run_when_closed(std::vector<int> kept, const std::function<void()>& w
 
 bool may_leave_work_behind() { return is_in_first_pid_namespace(); }
 
-void close_attachments(std::vector<Descriptor> attachments) {
+// A child does it, which shares the memory and the descriptors of the thread that waits for it.
+void run_to_its_end(const std::function<void()>& work) {
+  if (!may_leave_work_behind()) return work();
+  struct Task {
+    const std::function<void()>& work;
+    std::exception_ptr failure;
+  } task{work};
+  const auto run = [](void* shared) {
+    setpgid(0, 0);
+    try {
+      static_cast<Task*>(shared)->work();
+    } catch (...) {
+      static_cast<Task*>(shared)->failure = std::current_exception();
+    }
+    return 0;
+  };
+  const auto stack = std::make_unique_for_overwrite<Stack>();
+  const SignalsBlocked blocked;
+  const pid_t child = clone(run, stack.get() + 1, CLONE_VM | CLONE_FILES | CLONE_VFORK, &task);
+  if (child < 0) return work();
+  waitpid(child, nullptr, __WALL);
+  if (task.failure) std::rethrow_exception(task.failure);
+}
+
+void close_attachments(std::vector<Descriptor> attachments, bool has_uprobes) {
+  const auto close_one = [&](std::size_t index) {
+    const auto work = [&] { attachments[index].reset(); };
+    has_uprobes ? run_to_its_end(work) : work();
+  };
   try {
     if (attachments.size() > most_closed_in_foreground && may_leave_work_behind()) {
       std::vector<int> fds(attachments.size());
@@ -63,9 +100,8 @@ void close_attachments(std::vector<Descriptor> attachments) {
       return;
     }
     std::vector<std::jthread> closers;
-    for (std::size_t i = 1; i < attachments.size(); ++i)
-      closers.emplace_back([&, i] { attachments[i].reset(); });
-    if (!attachments.empty()) attachments[0].reset();
+    for (std::size_t i = 1; i < attachments.size(); ++i) closers.emplace_back(close_one, i);
+    if (!attachments.empty()) close_one(0);
   } catch (const std::system_error&) {
     attachments.clear();  // no process or thread could be had, so take the slow way
   }

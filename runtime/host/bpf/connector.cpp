@@ -273,7 +273,7 @@ std::vector<MissedEvents> Connector::detach() {
 void Connector::close() {
   chores.clear();
   anchors.reset();
-  close_attachments(std::exchange(held_, {}));
+  close_attachments(std::exchange(held_, {}), !sites<abi::UserCodeEvent>().empty());
   held_sites_.clear();
   lost_ticks_.reset();
   dispatchers_.clear();

@@ -10,6 +10,7 @@
 
 #include "platform/arch/arch.hpp"
 #include "platform/base/files.hpp"
+#include "runtime/host/attach/background.hpp"
 #include "runtime/host/attach/probed_file.hpp"
 #include "runtime/host/bpf/assembler.hpp"
 
@@ -96,8 +97,9 @@ void raise_in_file(Connector& connector, const std::vector<SiteId>& sites) {
     attributes.uprobe_path = reinterpret_cast<std::uintptr_t>(path.c_str());
     attributes.probe_offset = offset_of_init(*file);
     const Descriptor raiser = load_raiser(*file, attributes.probe_offset, markers);
-    connector.link_perf_event(open_perf_event(attributes, -1, online_cpus().front()), raiser.get(),
-                              affected[0]);
+    Descriptor event;
+    run_to_its_end([&] { event = open_perf_event(attributes, -1, online_cpus().front()); });
+    connector.link_perf_event(event, raiser.get(), affected[0]);
   } catch (const std::runtime_error&) {
     // A kernel that is locked down lets no program write to a process.
     for (const SiteId site : affected) connector.warn(site, misplaced_semaphore_warning);

@@ -10,6 +10,7 @@
 
 #include "platform/base/files.hpp"
 #include "platform/system/processes.hpp"
+#include "runtime/host/attach/background.hpp"
 #include "runtime/host/attach/probed_file.hpp"
 #include "runtime/host/bpf/assembler.hpp"
 #include "runtime/host/bpf/connector.hpp"
@@ -94,9 +95,12 @@ class SiteGroup {
   }
 
   Descriptor open_for_processes(const perf_event_attr& attributes) const {
-    if (chosen_process() != 0)
-      return open_perf_event(attributes, static_cast<int>(live_thread(chosen_process())), -1);
-    return open_perf_event(attributes, -1, online_cpus().front());
+    const bool for_all = chosen_process() == 0;
+    const int thread = for_all ? -1 : static_cast<int>(live_thread(chosen_process()));
+    Descriptor opened;
+    run_to_its_end(
+        [&] { opened = open_perf_event(attributes, thread, for_all ? online_cpus().front() : -1); });
+    return opened;
   }
 
   void attach_single(SiteId site) {
@@ -135,7 +139,9 @@ class SiteGroup {
               common_.on_return ? 1U : 0U,
               0,
               0};
-    Descriptor link(static_cast<int>(syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof request)));
+    Descriptor link;
+    run_to_its_end(
+        [&] { link.reset(static_cast<int>(syscall(SYS_bpf, BPF_LINK_CREATE, &request, sizeof request))); });
     if (!link) return false;
     connector_.hold(std::move(link), sites_[0]);
     connector_.attached("multi-uprobe", sites_.size());
@@ -187,9 +193,11 @@ class SiteGroup {
       std::vector<Descriptor> inherited;
       perf_event_attr heritable = attributes;
       const bool is_traded = !forbid_trading(heritable, connector_.types);
+      // The first event registers the uprobes.
+      const Descriptor first = open_for_processes(attributes);
       if (chosen_process() != 0)
         inherited = open_in_process_tree(heritable, chosen_process(), follows_target());
-      connector_.link_perf_event(open_for_processes(attributes), loaded, sites[0]);
+      connector_.link_perf_event(first, loaded, sites[0]);
       for (Descriptor& opened : inherited) connector_.hold(std::move(opened), sites[0]);
       if (follows_target() && is_traded) anchors().add(attributes);
       connector_.attached(mechanism(), sites.size());

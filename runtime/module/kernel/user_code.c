@@ -5,6 +5,7 @@
 #include <linux/sched/signal.h>
 #include <linux/uprobes.h>
 #include <linux/vmalloc.h>
+#include <linux/workqueue.h>
 
 #include "runtime/module/kernel/parts.h"
 
@@ -105,9 +106,35 @@ static int follow_family(pid_t target) {
   return result;
 }
 
+struct breakpoint_change {
+  struct work_struct work;
+  struct user_probe* user;
+  bool plants;
+  int result;
+};
+
+static void do_breakpoint_change(struct work_struct* work) {
+  struct breakpoint_change* change = container_of(work, struct breakpoint_change, work);
+  if (change->plants) {
+    change->result = plant(change->user, d_real_inode(change->user->file->f_path.dentry));
+  } else {
+    uproot(change->user);
+  }
+}
+
+// A worker does this, since the kernel would leave breakpoints behind if staprun were killed meanwhile.
+static int change_breakpoints(struct user_probe* user, bool plants) {
+  struct breakpoint_change change = {.user = user, .plants = plants};
+  INIT_WORK_ONSTACK(&change.work, do_breakpoint_change);
+  schedule_work(&change.work);
+  flush_work(&change.work);
+  destroy_work_on_stack(&change.work);
+  return change.result;
+}
+
 static void detach_user_probe(struct spile_probe* probe) {
   struct user_probe* user = container_of(probe, struct user_probe, probe);
-  uproot(user);
+  change_breakpoints(user, false);
   fput(user->file);
 }
 
@@ -136,7 +163,7 @@ int spile_attach_user_code(const struct spile_attachment* request) {
     user->consumer.handler = (void*)on_user_instruction;
   }
   has_user_probes = true;
-  result = plant(user, d_real_inode(user->file->f_path.dentry));
+  result = change_breakpoints(user, true);
   if (result == 0) {
     user->probe.detach = detach_user_probe;
   } else {
