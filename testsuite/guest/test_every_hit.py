@@ -140,6 +140,18 @@ class Interrupts(Test):
         result = guest.run(f"{shell_code(run)} {contexts.ASSIGNMENT}")
         self.assertEqual((result.stdout, result.stderr), ("200000 1000\n", ""))
 
+    def test_a_wakeup_is_seen_once_when_it_interrupts_another_probe(self):
+        script = bundle("""
+            global calls, expiring, expiries, entries, returns
+            probe kprobe.function("__x64_sys_lseek") { calls[sprint(execname(), pid())]++ }
+            probe kernel.function("timerfd_tmrproc").call { expiring[cpu()] = 1; expiries++ }
+            probe kernel.function("timerfd_tmrproc").return { delete expiring[cpu()] }
+            probe kernel.function("__wake_up_locked_key").call { entries += expiring[cpu()] }
+            probe kernel.function("__wake_up_locked_key").return { returns += expiring[cpu()] }
+            probe end { printdln(" ", entries - expiries, returns - expiries, expiries > 100, "" in calls) }""", BUSY)
+        result = guest.run([STAPRUN, "-c", shell_code([workload("contexts.c"), 100000, 0, 500]), script])
+        self.assertEqual((result.stdout, result.stderr), ("0 0 1 0\n", ""))
+
     def test_a_tick_that_interrupts_the_holder_prints_and_faults_as_any_other(self):
         result = guest.stap("""
             global inside, ticks
@@ -198,22 +210,30 @@ class Ticks(Test):
         self.assertRegex(result.stderr, r"timer.ms\(20\).*: interpreted")
         self.assertNotIn("WARNING", result.stderr)
 
-    def test_ticks_that_land_in_a_kprobe_are_run_or_counted(self):
+    def ticks_in_a_kprobe(self, tick):
+        """`tick` is an expression that must give 1. This gives how many ticks were reported as skipped."""
         result = guest.stap("""
             global names, calls, ticks, expiries
             probe kprobe.function("__x64_sys_lseek") { names[sprint(pid(), execname(), register("rip"))]++; calls++ }
-            probe timer.profile { ticks++ }
+            probe timer.profile { ticks += %s }
             probe timer.ms(100) { if (ticks > 100 && calls > 40000) exit() }
             probe kernel.trace("hrtimer_expire_entry") { expiries[$hrtimer->function]++ }
             probe end {
               foreach (count = callback in expiries) if (symname(callback) == "perf_swevent_hrtimer") due = count
               printdln(" ", due, ticks, "" in names)
-            }""", BUSY, command=calls_until_exit())
+            }""" % tick, BUSY, command=calls_until_exit())
         due, ticks, _ = map(int, result.stdout.split())
         skipped = sum(map(int, re.findall(r"skipped (\d+) hits of probe timer.profile", result.stderr)))
         self.assertGreater(due, 50)
         # On each of two CPUs, the first and the last tick can fall between the enabling of one handler and the next.
         self.assertAlmostEqual(ticks + skipped, due, delta=4)
+        return skipped
+
+    def test_ticks_that_land_in_a_kprobe_run_with_the_registers_of_the_code_there(self):
+        self.assertEqual(self.ticks_in_a_kprobe("user_mode() ? uaddr() > 0 : addr() < 0"), 0)
+
+    def test_ticks_that_take_the_kernels_stack_are_run_or_counted(self):
+        self.ticks_in_a_kprobe('user_mode() || backtrace() != ""')
 
 
 class Changes(Test):

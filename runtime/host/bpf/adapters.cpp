@@ -5,7 +5,6 @@
 
 #include "platform/arch/arch.hpp"
 #include "runtime/host/bpf/assembler.hpp"
-#include "runtime/host/bpf/understudy.hpp"
 
 namespace spile::host {
 namespace {
@@ -107,7 +106,7 @@ std::size_t adapt_entry(std::vector<bpf_insn>& entry, const LoadRequest& request
                                               : 2);
   const bool switches_interrupts = switches.save != 0;
   Assembler prologue;
-  if (request.cue.cell >= 0) follow_cue(prologue, request.cue);
+  if (request.cue.code != nullptr) prologue.append(*request.cue.code);
   if (request.cgroup.level != 0) leave_outside_cgroup(prologue, request.cgroup);
   if (request.may_be_preempted && !switches_interrupts) keep_stack_with_task(prologue);
   if (switches_interrupts || request.imitated_event) {

@@ -15,6 +15,9 @@ class Assembler {
  public:
   enum Register : std::uint8_t { result, first, second, third, fourth, context = 6, saved, frame = 10 };
 
+  void append(const std::vector<bpf_insn>& more) {
+    instructions_.insert(instructions_.end(), more.begin(), more.end());
+  }
   void move(Register to, Register from) { add(BPF_ALU64 | BPF_MOV | BPF_X, to, from); }
   void add_register(Register to, Register from) { add(BPF_ALU64 | BPF_ADD | BPF_X, to, from); }
   void compute(int operation, Register on, std::int32_t with) {
@@ -50,9 +53,12 @@ class Assembler {
     move(to, frame);
     compute(BPF_ADD, to, offset);
   }
-  void load_kernel_variable(Register to, std::uint32_t btf_id) {
-    add(BPF_LD | BPF_DW, to, BPF_PSEUDO_BTF_ID, 0, static_cast<std::int32_t>(btf_id));
+  // Puts its value in `result`.
+  void read_variable_of_cpu(int size, std::uint32_t btf_id) {
+    add(BPF_LD | BPF_DW, first, BPF_PSEUDO_BTF_ID, 0, static_cast<std::int32_t>(btf_id));
     add(0, 0, 0);
+    call(BPF_FUNC_this_cpu_ptr);
+    load(size, result, result, 0);
   }
   void load_map(Register to, int map) {
     add(BPF_LD | BPF_DW, to, BPF_PSEUDO_MAP_FD, 0, map);

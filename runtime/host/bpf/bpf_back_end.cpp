@@ -116,7 +116,9 @@ class BpfBackEnd final : public BackEnd {
   }
 
   [[nodiscard]] std::vector<std::uint64_t> reentries() const override {
-    return programs_->recursion_misses();
+    std::vector<std::uint64_t> misses = programs_->recursion_misses();
+    for (const std::uint32_t handler : programs_->understudied) misses[handler] = 0;
+    return misses;
   }
   [[nodiscard]] std::string missing_features() const override { return missing_bpf_features(); }
 

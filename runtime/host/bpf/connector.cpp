@@ -48,6 +48,7 @@ std::uint64_t missed_by_link(int link) {
 Connector::Connector(const abi::Bundle& bundle, Programs& programs, HitCounters& hit_counters, int target)
     : Attachments(bundle, target),
       types(programs.kernel_types),
+      understudies(*this, programs),
       loader_(programs),
       hit_counters_(hit_counters),
       site_counts_(bundle.handlers.size()) {
@@ -85,6 +86,10 @@ void Connector::count_lost_samples() {
   } catch (const std::runtime_error&) {
     uncounted.insert(uncounted.end(), clocks.begin(), clocks.end());
   }
+  for (const SiteId site : clocks) {
+    if (lost_ticks_ && site_counts_[bundle.sites[site].handler] == 1)
+      understudies.attach_at_tick(site, program(site, sample_hook, Naming::cookie));
+  }
   for (const SiteId site : uncounted)
     warn(site,
          "the kernel drops the hits that interrupt one of this script's kprobes, and does not count them");
@@ -104,11 +109,10 @@ Connector::ProgramKey Connector::complete(LoadRequest& hook, SiteId site, Naming
   }
   if (!site_varies || naming == Naming::constant) hook.site = site;
   const std::int64_t own_site = site_varies && naming == Naming::constant ? std::int64_t{site} : -1;
-  return {hook.handler,     hook.form,           hook.program_type,
-          hook.attach_type, hook.attach_btf_id,  hook.sleepable,
-          hook.is_uprobe,   hook.imitated_event, hook.site_cell,
-          own_site,         hook.cgroup.level,   hook.argument_sizes,
-          hook.cue};
+  return {
+      hook.handler,      hook.form,           hook.program_type,   hook.attach_type,      hook.attach_btf_id,
+      hook.sleepable,    hook.is_uprobe,      hook.imitated_event, hook.site_cell,        own_site,
+      hook.cgroup.level, hook.argument_sizes, hook.cue.cell,       hook.cue.is_understudy};
 }
 
 int Connector::program(SiteId site, LoadRequest hook, Naming naming) {
@@ -264,8 +268,18 @@ std::vector<MissedEvents> Connector::detach() {
       add(held_sites_[i], missed_by_link(held_[i].get()));
   }
   std::vector<MissedEvents> missed = missed_by_dispatchers();
-  for (const Understudy& understudy : understudies_) missed.push_back(understudy.missed());
+  const std::vector<std::uint64_t> reentries = loader_.recursion_misses();
+  for (const std::uint32_t handler : loader_.understudied) by_handler[handler] += reentries[handler];
   for (const auto& [handler, count] : by_handler) missed.push_back({{handler}, count});
+  for (auto [handler, taken] : understudies.hits_taken()) {
+    // A dispatcher's count, which other handlers share, comes last.
+    for (auto each = missed.rbegin(); each != missed.rend(); ++each) {
+      if (std::ranges::count(each->handlers, handler) == 0) continue;
+      const std::uint64_t made_up = std::min(each->count, taken);
+      each->count -= made_up;
+      taken -= made_up;
+    }
+  }
   close();
   return missed;
 }
@@ -277,7 +291,6 @@ void Connector::close() {
   held_sites_.clear();
   lost_ticks_.reset();
   dispatchers_.clear();
-  understudies_.clear();
   trace_sites_.clear();
   trace_events.remove();
 }

@@ -20,7 +20,7 @@
 #include "runtime/host/bpf/hit_counters.hpp"
 #include "runtime/host/bpf/lost_ticks.hpp"
 #include "runtime/host/bpf/trace_events.hpp"
-#include "runtime/host/bpf/understudy.hpp"
+#include "runtime/host/bpf/understudies.hpp"
 
 struct bpf_link_create_opts;
 
@@ -48,6 +48,7 @@ class Connector final : public Attachments {
 
   KernelTypes& types;
   TraceEvents trace_events;
+  Understudies understudies;
   CgroupFilter cgroup;
   std::optional<Anchors> anchors;
   Descriptor counters;  // see LoadRequest::counters
@@ -78,7 +79,6 @@ class Connector final : public Attachments {
   void hold(Descriptor attachment, SiteId site);
   void link_perf_event(const Descriptor& event, int program, SiteId site);
   void link_raw_tracepoint(int program, SiteId site);
-  void attach_with_understudy(SiteId site) { understudies_.emplace_back(*this, site); }
   Dispatcher& add_dispatcher(Dispatcher dispatcher) {
     return dispatchers_.emplace_back(std::move(dispatcher));
   }
@@ -89,7 +89,7 @@ class Connector final : public Attachments {
   // The fields of LoadRequest that make a difference to a program, and the site if that is built in.
   using ProgramKey = std::tuple<std::uint32_t, abi::Form, std::uint32_t, std::uint32_t, std::uint32_t, bool,
                                 bool, std::optional<ImitatedEvent>, int, std::int64_t, int,
-                                decltype(LoadRequest::argument_sizes), Cue>;
+                                decltype(LoadRequest::argument_sizes), int, bool>;
 
   ProgramKey complete(LoadRequest& hook, SiteId site, Naming naming);
   int load_counter(SiteId site, const LoadRequest& request, Naming naming);
@@ -105,7 +105,6 @@ class Connector final : public Attachments {
   std::vector<SiteId> held_sites_;
   std::vector<Descriptor> tables_;
   std::deque<Dispatcher> dispatchers_;
-  std::deque<Understudy> understudies_;
   std::map<std::string, std::vector<SiteId>> trace_sites_;
   std::optional<LostTicks> lost_ticks_;
 };

@@ -98,8 +98,16 @@ class KernelCode {
     const bool prefers_kprobes = is_fully_preemptible() && may_use_kprobes();
     std::erase_if(chosen, [&](SiteId site) {
       const std::uint32_t id = btf_id(event(site));
-      return id == 0 || (prefers_kprobes && !connector_.survives_skips(site) &&
-                         !runs_unpreempted(event(site).symbol, id, connector_.types));
+      if (id == 0) return true;
+      if (!prefers_kprobes || connector_.survives_skips(site) ||
+          runs_unpreempted(event(site).symbol, id, connector_.types))
+        return false;
+      if (also_runs_in_interrupts(event(site).symbol, id, connector_.types)) {
+        connector_.understudies.attach_at_function(site, id);
+        kprobed_.insert(event(site).symbol);
+        understudied_.insert(site);
+      }
+      return true;
     });
     const auto hook_of = [this](SiteId site) {
       return trampoline_hook(abi::Form::trampoline, btf_id(event(site)), event(site).on_return);
@@ -227,8 +235,8 @@ class KernelCode {
       const KernelCodeEvent& code = event(place.site);
       // A link would keep a module from being unloaded.
       const bool suits = counts[handler_of(place)] >= least_in_link && code.at_entry &&
-                         code.address.module == "kernel" && code.max_active == 0 &&
-                         is_traceable(place.address);
+                         !understudied_.contains(place.site) && code.address.module == "kernel" &&
+                         code.max_active == 0 && is_traceable(place.address);
       (suits ? by_handler[handler_of(place)] : left).push_back(place);
     }
     for (const auto& [handler, group] : by_handler) {
@@ -306,7 +314,8 @@ class KernelCode {
   Connector& connector_;
   int cpu_ = online_cpus().front();  // an event needs one, though its program runs on all
   std::size_t pending_returns_ = 0;
-  std::set<SiteId> suited_;        // to a trampoline
+  std::set<SiteId> suited_;  // to a trampoline
+  std::set<SiteId> understudied_;
   std::set<std::string> kprobed_;  // the functions with a site that needs a kprobe
   std::optional<std::unordered_set<std::uint64_t>> traceable_;
 };

@@ -6,24 +6,15 @@
 
 namespace spile::host {
 
-LostTicks::LostTicks(const std::map<int, std::uint32_t>& programs, KernelTypes& types)
-    : counts_(make_map(BPF_MAP_TYPE_HASH, sizeof(std::uint64_t), sizeof(std::uint64_t), programs.size())) {
-  for (const auto& [program, handler] : programs) {
-    const std::uint64_t id = program_information(program).id, zero = 0;
-    check(bpf_map_update_elem(counts_.get(), &id, &zero, BPF_ANY), "cannot make a table of timers");
-    handlers_[id] = handler;
-  }
+using enum Assembler::Register;
 
-  using enum Assembler::Register;
+void find_program_of_dropped_tick(Assembler& code, KernelTypes& types) {
   const auto offset = [&](const char* structure, const char* member) {
     return static_cast<std::int32_t>(types.offset_of(structure, member));
   };
-  Assembler code;
   code.load(BPF_DW, saved, first, 0);
   // This is the test by which the kernel's bpf_overflow_handler() is about to drop the tick.
-  code.load_kernel_variable(first, types.variable("bpf_prog_active"));
-  code.call(BPF_FUNC_this_cpu_ptr);
-  code.load(BPF_W, result, result, 0);
+  code.read_variable_of_cpu(BPF_W, types.variable("bpf_prog_active"));
   code.only_if(BPF_JEQ, result, 0, [&] { code.leave(); });
   // A timer that is not part of a perf event leads to no program of ours.
   code.move(result, saved);
@@ -32,6 +23,18 @@ LostTicks::LostTicks(const std::map<int, std::uint32_t>& programs, KernelTypes& 
   code.read_word(offset("bpf_prog_aux", "id"));
   code.compute(BPF_LSH, result, 32);
   code.compute(BPF_RSH, result, 32);
+}
+
+LostTicks::LostTicks(const std::map<int, std::uint32_t>& programs, KernelTypes& types)
+    : counts_(make_map(BPF_MAP_TYPE_HASH, sizeof(std::uint64_t), sizeof(std::uint64_t), programs.size())) {
+  for (const auto& [program, handler] : programs) {
+    const std::uint64_t id = program_information(program).id, zero = 0;
+    check(bpf_map_update_elem(counts_.get(), &id, &zero, BPF_ANY), "cannot make a table of timers");
+    handlers_[id] = handler;
+  }
+
+  Assembler code;
+  find_program_of_dropped_tick(code, types);
   code.look_up(counts_.get());
   code.compute(BPF_MOV, first, 1);
   code.add_atomically(result, first);

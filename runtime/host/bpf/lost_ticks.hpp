@@ -11,6 +11,12 @@
 
 namespace spile::host {
 
+class Assembler;
+
+// At the start of a program of that tracepoint: leaves unless a tick is about to be dropped, and otherwise
+// puts the id of the program that it was for in `result`.
+void find_program_of_dropped_tick(Assembler& code, KernelTypes& types);
+
 class LostTicks {
  public:
   // `programs` gives the handler of each program that a clock's perf event runs. Throws std::runtime_error if

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstring>
 #include <stdexcept>
 
@@ -222,6 +223,12 @@ bool Programs::gains_from_typed_arguments(std::uint32_t handler) {
          optional_function(bundle_, kernel_types, abi::cast_pointer) == 0;
 }
 
+bool Programs::reads_kernel_stack(std::uint32_t handler, abi::Form form) const {
+  return std::ranges::any_of(
+      bundle_.bpf.routines[routine_numbers_.at(entry_of(handler, form))].code,
+      [](auto word) { return calls_helper(std::bit_cast<bpf_insn>(word), BPF_FUNC_get_stack); });
+}
+
 int Programs::load(const LoadRequest& request) {
   const std::string& entry = entry_of(request.handler, request.form);
   const auto start = std::chrono::steady_clock::now();
@@ -248,10 +255,11 @@ std::vector<int> Programs::load_side_by_side(const std::vector<LoadRequest>& req
   return results;
 }
 
-// An Understudy counts what its programs miss.
+// A hit that an understudy misses is nearly always one that it would have left alone.
 int Programs::keep(const LoadRequest& request, Descriptor program) {
-  if (request.cue.cell >= 0) return with_cues_.emplace_back(std::move(program)).get();
-  return adopt(request.handler, std::move(program));
+  if (!request.cue.is_understudy) return adopt(request.handler, std::move(program));
+  understudied.insert(request.handler);
+  return understudies_.emplace_back(std::move(program)).get();
 }
 
 int Programs::adopt(std::uint32_t handler, Descriptor program) {

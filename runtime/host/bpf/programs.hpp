@@ -7,6 +7,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -31,11 +32,12 @@ struct CgroupFilter {
   int level = 0;
 };
 
-// See understudy.hpp.
+// See understudies.hpp.
 struct Cue {
   int cell = -1;
   bool is_understudy = false;
-  auto operator<=>(const Cue&) const = default;
+  const std::vector<bpf_insn>* code =
+      nullptr;  // it comes first, and leaves the context as the first argument
 };
 
 struct LoadRequest {
@@ -91,6 +93,10 @@ class Programs {
   // Whether a tracepoint's handler follows pointers that it could load plainly if it knew their types.
   [[nodiscard]] bool gains_from_typed_arguments(std::uint32_t handler);
 
+  [[nodiscard]] bool reads_kernel_stack(std::uint32_t handler, abi::Form form) const;
+
+  // The handlers whose misses can be told only in the end, as understudies take some.
+  std::set<std::uint32_t> understudied;
   // By handler: how often the kernel skipped its programs because they were running on that CPU already.
   [[nodiscard]] std::vector<std::uint64_t> recursion_misses() const;
 
@@ -115,7 +121,7 @@ class Programs {
   std::unique_ptr<btf, void (*)(btf*)> types_;
   std::vector<int> routine_types_;
   std::multimap<std::uint32_t, Descriptor> loaded_;  // by handler
-  std::vector<Descriptor> with_cues_;
+  std::vector<Descriptor> understudies_;
   Descriptor service_;
 };
 

@@ -71,7 +71,7 @@ void attach_tracepoint(Connector& connector, SiteId site) {
         connector.program(site, trace_event_hook(abi::Form::arguments, *side), Naming::constant);
     return connector.attempt(site, "trace event", [&] { link_trace_event(connector, *side, program, site); });
   }
-  if (needs_understudy(connector, site)) return connector.attach_with_understudy(site);
+  if (needs_understudy(connector, site)) return connector.understudies.attach_at_tracepoint(site);
   if (connector.try_typed_tracepoint(site)) return;
   const int program = connector.program(site, raw_tracepoint_hook, Naming::constant);
   const auto attach = [&connector, program, site] {

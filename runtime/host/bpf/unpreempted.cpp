@@ -88,4 +88,11 @@ bool runs_unpreempted(const std::string& function, std::uint32_t btf_id, KernelT
   return std::ranges::any_of(patterns, names_it) || std::ranges::any_of(callbacks, could_hold_it);
 }
 
+bool also_runs_in_interrupts(const std::string& function, std::uint32_t btf_id, KernelTypes& types) {
+  constexpr std::uint32_t most_arguments = 6;
+  for (std::uint32_t index = 0; index < most_arguments; ++index)
+    if (types.structure_of_argument(btf_id, index) == types.structure("sk_buff")) return true;
+  return matches("*skb*", function) || matches("*wake_up*", function);
+}
+
 }  // namespace spile::host

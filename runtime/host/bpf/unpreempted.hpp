@@ -11,5 +11,7 @@ namespace spile::host {
 
 bool fires_unpreempted(const std::string& tracepoint);
 bool runs_unpreempted(const std::string& function, std::uint32_t btf_id, KernelTypes& types);
+// Whether a function is of those that both tasks and interrupts call much.
+bool also_runs_in_interrupts(const std::string& function, std::uint32_t btf_id, KernelTypes& types);
 
 }  // namespace spile::host
