@@ -47,10 +47,10 @@ SMALL_GROUP = {
 
 
 class Example(Test):
-    def run_example(self, *code, options=(), **setting):
+    def run_example(self, *code, options=(), starter=(), **setting):
         """Runs the example that the test is named after. Gives the numbers that `code` prints."""
         program = PRELUDE + "".join(map(textwrap.dedent, code))
-        command = ["/usr/bin/python3", "-BIS", "-c", f"exec(bytes.fromhex('{program.encode().hex()}'))"]
+        command = [*starter, "/usr/bin/python3", "-BIS", "-c", f"exec(bytes.fromhex('{program.encode().hex()}'))"]
         self.output, result = trace(self._testMethodName.removeprefix("test_"), command, *options, **setting)
         self.pid, *numbers = map(int, result.stdout.split())
         return numbers
@@ -291,9 +291,7 @@ class Scheduler(Example):
         self.assertTrue(20 <= slept <= measured + 3 <= slept + 13, (slept, self.output))
 
     def test_migrations(self):
-        self.run_example("""
-            become(b"settling"); os.sched_setaffinity(0, [0]); become(NAME)
-            for n in range(1, 12): os.sched_setaffinity(0, [n % 2])""")
+        self.run_example("for n in range(1, 12): os.sched_setaffinity(0, [n % 2])", starter=["taskset", "-c", "0"])
         self.shows("ME 0 1 6")
         self.shows("ME 1 0 5")
 

@@ -13,7 +13,8 @@ def listing(stap, points):
 
 class Listing(Test):
     def test_two_hundred_functions(self):
-        rows = map(str.split, kernel_file("/usr/lib/debug/boot/System.map-{}").read_text().splitlines())
+        symbols = min(kernel_file("/usr/lib/debug").glob("**/System.map*"))
+        rows = map(str.split, symbols.read_text().splitlines())
         names = sorted({name.split(".")[0] for _, kind, name in rows if kind in "tT" and not name.startswith("__pfx")})
         points = ",".join(f'kernel.function("{name}")?' for name in random.Random(4).sample(names, 200))
         installed = as_if_installed(debug_files=True)
