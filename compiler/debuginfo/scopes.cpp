@@ -116,6 +116,12 @@ bool uses_callers_frame(const Die& parameter, const Variable& first, const Arch&
          first.location.pieces[0].kind == Piece::Kind::memory && !is_in_own_frame(first.location, arch);
 }
 
+// The preamble changes no register, yet GCC starts the variables' ranges after it.
+ValuePlace place_after_preamble(Binary& binary, const Die& variable, Moment entry) {
+  entry.pc += machine_code(binary.arch()).preamble_size(binary.bytes_at(entry.pc));
+  return binary.parts().debug()->locations.of(variable, entry);
+}
+
 // Where DWARF does not track a parameter, it names the place that the prologue will store it in. Until then
 // it is where the caller put it.
 void correct_parameters(Binary& binary, const Function& function, const std::vector<Die>& parameters,
@@ -142,12 +148,8 @@ void correct_parameters(Binary& binary, const Function& function, const std::vec
   for (std::size_t i = 0; i < parameters.size(); ++i) {
     ValuePlace& location = variables[i]->location;
     const bool is_tracked = dwarf::Locations::is_tracked(parameters[i]);
-    if (is_tracked && !location.is_available()) {
-      Moment later = moment;
-      // The preamble changes no register, yet GCC starts the parameters' ranges after it.
-      later.pc += machine_code(binary.arch()).preamble_size(binary.bytes_at(moment.pc));
-      location = debug.locations.of(parameters[i], later);
-    }
+    if (is_tracked && !location.is_available())
+      location = place_after_preamble(binary, parameters[i], moment);
     const bool is_unset = (!is_tracked && (is_foreign || (has_link && is_in_memory(location)))) ||
                           is_in_own_frame(location, binary.arch());
     const bool is_whole = std::none_of(location.pieces.begin(), location.pieces.end(),
@@ -188,8 +190,14 @@ Scope::Contents read_contents(Binary& binary, const Function& function, Address 
   std::vector<Die> parameters;
   for (const Die& block : blocks) {
     for (const Die& variable : variables_of(block)) {
-      contents.variables.push_back(read_variable(binary, variable, moment));
-      if (contents.variables.back().is_parameter) parameters.push_back(variable);
+      Variable& read = contents.variables.emplace_back(read_variable(binary, variable, moment));
+      if (read.is_parameter) {
+        parameters.push_back(variable);
+      } else if (moment.starts_frame && !read.location.is_available() &&
+                 dwarf::Locations::is_tracked(variable)) {
+        const ValuePlace later = place_after_preamble(binary, variable, moment);
+        if (later.is_available() && !is_in_own_frame(later, binary.arch())) read.location = later;
+      }
     }
   }
   if (moment.starts_frame && !function.is_inlined) {
