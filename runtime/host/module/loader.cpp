@@ -12,6 +12,7 @@
 
 #include "platform/base/files.hpp"
 #include "platform/bundle/module_name.hpp"
+#include "platform/system/capabilities.hpp"
 #include "runtime/host/attach/background.hpp"
 #include "runtime/host/attach/running_kernel.hpp"
 
@@ -86,6 +87,11 @@ std::string explain_refusal(int error, const std::string& code) {
   return "that takes root or CAP_SYS_MODULE, outside any container; or run it in a guest with stap --vm";
 }
 
+[[noreturn]] void refuse(int error, const abi::Bundle& bundle) {
+  throw std::runtime_error("cannot load the script's kernel module: " +
+                           explain_refusal(error, bundle.module.code));
+}
+
 // Gives an errno.
 int insert(const abi::Bundle& bundle, const std::string& name, LoadedModule& module) {
   // Code that is built into the kernel has a folder here too, and then no module can have its name.
@@ -105,6 +111,10 @@ int insert(const abi::Bundle& bundle, const std::string& name, LoadedModule& mod
 
 }  // namespace
 
+void require_right_to_load(const abi::Bundle& bundle) {
+  if (!has_capability(CAP_SYS_MODULE)) refuse(EPERM, bundle);
+}
+
 std::shared_ptr<ModuleChannel> load_module(const abi::Bundle& bundle) {
   const auto module = std::make_shared<LoadedModule>();
   const std::string name = abi::module_name(bundle.name);
@@ -113,10 +123,7 @@ std::shared_ptr<ModuleChannel> load_module(const abi::Bundle& bundle) {
     throw std::runtime_error(
         fmt::format("the kernel already has a module named {}; sign it under another name", name));
   if (error == EEXIST) error = insert(bundle, fmt::format("stap_{}_{:.32}", getpid(), name), *module);
-  if (error != 0) {
-    throw std::runtime_error("cannot load the script's kernel module: " +
-                             explain_refusal(error, bundle.module.code));
-  }
+  if (error != 0) refuse(error, bundle);
   return {module, &*module->channel};
 }
 

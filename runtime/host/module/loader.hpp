@@ -12,4 +12,7 @@ namespace spile::host {
 // cause and the remedy.
 std::shared_ptr<ModuleChannel> load_module(const abi::Bundle& bundle);
 
+// Throws what load_module() would for a lack of privilege.
+void require_right_to_load(const abi::Bundle& bundle);
+
 }  // namespace spile::host

@@ -76,6 +76,7 @@ class ModuleBackEnd final : public BackEnd {
 }  // namespace
 
 std::unique_ptr<BackEnd> make_module_back_end(const abi::Bundle& bundle) {
+  require_right_to_load(bundle);
   return std::make_unique<ModuleBackEnd>(bundle);
 }
 
