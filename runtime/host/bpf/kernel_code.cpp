@@ -91,24 +91,24 @@ class KernelCode {
 
   // Gives the sites that are left.
   std::vector<SiteId> attach_trampolines(std::vector<SiteId> sites) {
-    std::vector<SiteId> chosen;
-    std::ranges::copy_if(sites, std::back_inserter(chosen),
-                         [this](SiteId site) { return suited_.contains(site); });
-    if (chosen.empty() || chosen.size() > most_trampolines) return sites;
+    const auto is_suited = [this](SiteId site) { return suited_.contains(site); };
+    const std::size_t count = std::ranges::count_if(sites, is_suited);
+    if (count == 0 || count > most_trampolines) return sites;
     const bool prefers_kprobes = is_fully_preemptible() && may_use_kprobes();
-    std::erase_if(chosen, [&](SiteId site) {
-      const std::uint32_t id = btf_id(event(site));
-      if (id == 0) return true;
+    std::vector<SiteId> chosen;
+    for (const SiteId site : sites) {
+      const std::string& function = event(site).symbol;
+      const std::uint32_t id = is_suited(site) ? btf_id(event(site)) : 0;
+      if (id == 0) continue;
       if (!prefers_kprobes || connector_.survives_skips(site) ||
-          runs_unpreempted(event(site).symbol, id, connector_.types))
-        return false;
-      if (also_runs_in_interrupts(event(site).symbol, id, connector_.types)) {
+          runs_unpreempted(function, id, connector_.types)) {
+        chosen.push_back(site);
+      } else if (also_runs_in_interrupts(function, id, connector_.types)) {
         connector_.understudies.attach_at_function(site, id);
-        kprobed_.insert(event(site).symbol);
         understudied_.insert(site);
+        kprobed_.insert(function);
       }
-      return true;
-    });
+    }
     const auto hook_of = [this](SiteId site) {
       return trampoline_hook(abi::Form::trampoline, btf_id(event(site)), event(site).on_return);
     };
