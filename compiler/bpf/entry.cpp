@@ -56,9 +56,12 @@ struct Entry : Subprogram {
   // A triggered program gives 1 when it could not run, and staprun tries again.
   void claim_slot(Label leave) const {
     const Value cpu = code.call_helper(BPF_FUNC_get_smp_processor_id);
-    const Value distance = cpu * code.load_time("cpu_slots_size");
-    code.rarely_jump(distance > code.load_time("distance_to_last_slot"), leave);
-    const Value first = code.offset(code.as_pointer(code.load_time("first_slot")), distance);
+    // Both ways to a slot end here, so that the verifier finds them alike and checks what follows only once.
+    const auto at_distance = [&](Value distance) {
+      code.rarely_jump(distance > code.load_time("distance_to_last_slot"), leave);
+      return code.offset(code.as_pointer(code.load_time("first_slot")), distance);
+    };
+    const Value first = at_distance(cpu * code.load_time("cpu_slots_size"));
     slot.pointer = code.unless(code.exchange(1, first) != 0, first, [&] {
       // Asking again spares the usual path a register.
       const Value other =
@@ -67,7 +70,7 @@ struct Entry : Subprogram {
         if (!is_triggered()) count(offsetof(spile_counters, skipped_for_depth));
         code.leave(is_triggered());
       });
-      return slot_at(other, leave);
+      return at_distance(aligned(other - code.load_time("slots")));
     });
     if (plan.lock != ir::none) slot.mark = cpu + 1;
     if (plan.lock != ir::none && !plan.ends_locked) slot.set(SLOT_FIELD(mark), slot.mark);
