@@ -26,7 +26,8 @@ def faulty_module():
     folder = new_folder()
     (folder / "faulty.c").write_text(FAULTY_MODULE)
     (folder / "Kbuild").write_text("obj-m := faulty.o\n")
-    on_host(["make", "-C", kernel_file("/lib/modules/{}/build"), f"M={folder}", "modules"])
+    on_host(["make", "-C", kernel_file("/lib/modules/{}/build"), f"M={folder}", "modules",
+             "CONFIG_DEBUG_INFO_BTF_MODULES="])
     return folder / "faulty.ko"
 
 
@@ -40,7 +41,7 @@ class Endings(Test):
         result = on_host([STAP, f"--vm={SERIES}", "-e", 'probe end { println("bye") }',
                           "-c", f"insmod {faulty_module()}"], status=99)
         self.assertEqual(result.stdout, "bye\n")
-        self.assertRegex(result.stderr, r"WARNING: CPU.*faulty")
+        self.assertRegex(result.stderr, r"WARNING: .* start\+.* \[faulty]")
 
     def test_an_oops_is_a_failure(self):
         result = on_host([STAP_VM, "-k", SERIES, "insmod", faulty_module(), "oops=1"], status=99)
