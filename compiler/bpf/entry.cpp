@@ -84,8 +84,7 @@ struct Entry : Subprogram {
 
   void start_run(Value site) const {
     if (handler().reads_site) slot.set(SLOT_FIELD(site), site);
-    if (plan.uses_banks && plan.lock == ir::none)
-      slot.set(SLOT_FIELD(banks), header_field(HEADER_FIELD(banks)));
+    if (plan.uses_banks && !plan.ends_locked) slot.set(SLOT_FIELD(banks), header_field(HEADER_FIELD(banks)));
     if (plan.ticks) slot.set(SLOT_FIELD(actions_left), handler().action_limit(program.limits));
     for (const auto& [global, place] : plan.per_hit) slot.set(place, 0);
     // What is loaded from the slot is a plain number to the verifier.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
+#include <utility>
 
 #include "compiler/ir/effects.hpp"
 #include "compiler/ir/flow.hpp"
@@ -130,30 +131,43 @@ class Locker {
     return none;
   }
 
-  // Additions count too: a hit that is skipped for the lock must have changed nothing.
-  [[nodiscard]] bool uses_changing_global(const Instruction& instruction) const {
-    if (instruction.op != Op::call) {
-      return access_of(bundle_.program, instruction) != 0 && access_[instruction.subject] > reads;
-    }
-    for (const auto& [global, access] : effects_[instruction.subject].globals) {
-      if (access_[global] > reads) return true;
-    }
-    return false;
+  // Whether the instruction uses a global to which the kernel's handlers do more than `harmless`.
+  [[nodiscard]] bool uses_global_beyond(std::uint8_t harmless, const Instruction& instruction) const {
+    if (instruction.op != Op::call)
+      return access_of(bundle_.program, instruction) != 0 && access_[instruction.subject] > harmless;
+    return std::ranges::any_of(effects_[instruction.subject].globals,
+                               [&](const auto& use) { return access_[use.first] > harmless; });
   }
 
-  // As late as possible, so that a handler which filters first rejects events without the lock.
+  // By block: whether a run that enters it can still come to a global that needs the lock.
+  [[nodiscard]] std::vector<bool> leads_to_guarded_global(const Function& function) const {
+    std::vector<bool> leads;
+    leads.reserve(function.blocks.size());
+    for (const Block& block : function.blocks)
+      leads.push_back(std::ranges::any_of(
+          block.code, [&](const Instruction& each) { return uses_global_beyond(adds, each); }));
+    for (std::vector<bool> before; std::exchange(before, leads) != leads;) {
+      for (BlockId id = function.blocks.size(); id-- > 0;)
+        for_each_successor(function.blocks[id], [&](BlockId next) { leads[id] = leads[id] || leads[next]; });
+    }
+    return leads;
+  }
+
+  // As late as possible, so that a handler which filters first rejects events without the lock. An addition
+  // counts as a use if the lock may be needed after it: a hit that is skipped must have changed nothing.
   [[nodiscard]] std::vector<Place> first_uses(const Function& function) const {
+    const std::vector<bool> may_need_lock = leads_to_guarded_global(function);
     std::vector<Place> places;
     std::vector<bool> reached(function.blocks.size());
     std::vector<BlockId> unlocked{0};
     while (!unlocked.empty()) {
       const BlockId id = unlocked.back();
       unlocked.pop_back();
-      if (reached[id]) continue;
+      if (reached[id] || !may_need_lock[id]) continue;
       reached[id] = true;
       const Block& block = function.blocks[id];
       const auto use = std::find_if(block.code.begin(), block.code.end(),
-                                    [&](const Instruction& each) { return uses_changing_global(each); });
+                                    [&](const Instruction& each) { return uses_global_beyond(reads, each); });
       if (use == block.code.end()) {
         for_each_successor(block, [&](BlockId next) { unlocked.push_back(next); });
       } else {

@@ -168,6 +168,16 @@ TEST_CASE("an event that a filter rejects takes no lock") {
   CHECK(std::ranges::count(filter, Op::lock, &ir::Instruction::op) == 0);
 }
 
+TEST_CASE("an addition waits for the lock only if its run may need that later") {
+  const auto adds_without_lock = [](const std::string& code) {
+    return uses_without_lock(Compiled("global g, n probe event {" + code + "}"), 0, "n");
+  };
+  CHECK(adds_without_lock("if (__cpu() || (g *= 3)) n++"));
+  CHECK_FALSE(adds_without_lock("n++; if (__cpu()) print(g *= 3)"));
+  CHECK_FALSE(adds_without_lock("while (__random() & 1) { if (__cpu()) print(g *= 3) else n++ }"));
+  CHECK_FALSE(adds_without_lock("try { n++; print(1 / __cpu()) } catch { print(g *= 3) }"));
+}
+
 TEST_CASE("globals share a lock only if handlers tie them together") {
   const Compiled script(R"(
       global a, b, c, apart
