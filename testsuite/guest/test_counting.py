@@ -106,3 +106,56 @@ class Counting(Test):
               kill $pid; cat <&3
             done""")
         self.assertEqual(result.stdout, "9\n0\n")
+
+
+class CountingForTarget(Test):
+    def test_keys_keep_their_order_among_those_of_other_handlers(self):
+        command = calls("getsid", 1, "getpriority", 4, "sched_get_priority_min", 6, "getsid", 2)
+        functions = 'kernel.{{function("__x64_sys_getsid"),function("__x64_sys_sched_{}")}}.call'
+        for probes in (functions.format("get_priority_min"), functions.format("*"),
+                       "syscall.getsid, syscall.sched_get_priority_min", "syscall.{getsid,sched_*}"):
+            with self.subTest(probes=probes):
+                output = run_with_output(f"""
+                    global seen, total
+                    probe {probes} {{ if (pid() == target()) {{ seen[pn()] += 10; total++ }} }}
+                    probe syscall.getpriority {{ seen[execname()]++ }}
+                    probe end {{ foreach (count = name in seen) println(count); println(total) }}""", command)
+                self.assertEqual(output.split(), ["30", "4", "60", "9"])
+
+    def test_descendants_take_the_real_handler(self):
+        command = ["sh", "-c", f"{shell_code(calls('getsid', 20))}; exec {shell_code(calls('getsid', 300))}"]
+        output = run_with_output("""
+            global own, all
+            probe syscall.getsid { if (pid() == target()) own[name]++ }
+            probe syscall.getsid { if (target_tree_pid(pid())) all[name]++ }
+            probe end { printdln(" ", own["getsid"], all["getsid"]) }""", command)
+        self.assertEqual(output, "300 320\n")
+
+    def test_threads_are_counted_whole_and_told_apart(self):
+        output = run_with_output("""
+            global all, by_thread
+            probe kernel.function("__x64_sys_getsid").call { if (pid() == target()) all[ppfunc()]++ }
+            probe syscall.getsid { if (pid() == target()) by_thread[tid()]++ }
+            probe end { foreach (count = name in all) println(count); foreach (count = id in by_thread) println(count) }
+            """, crowd("sessions", 4, 5000))
+        self.assertEqual(output.split(), ["20000"] + ["5000"] * 4)
+
+    def test_a_report_leaves_the_counts_of_another_in_order(self):
+        output = run_with_output("""
+            global often, once
+            probe syscall.getsid, syscall.getpriority { if (pid() == target()) { often[name]++; once[name]++ } }
+            probe timer.ms(10), end { foreach (count = name in often) println(count); delete often }
+            probe timer.s(3000), end { foreach (count = name in once) printdln(" ", name, count); delete once }
+            """, calls("getsid", 1, "getpriority", 90000))
+        *reports, first, second = output.splitlines()
+        self.assertEqual(sum(map(int, reports)), 90001)
+        self.assertEqual([first, second], ["getsid 1", "getpriority 90000"])
+
+    def test_each_hit_that_overflows_is_a_fault(self):
+        script = """
+            global seen[1], after
+            probe syscall.getsid, syscall.getpriority { if (pid() == target()) { seen[name]++; after++ } }
+            probe end, error { printdln(" ", seen["getsid"], after) }"""
+        command = calls("getsid", 2, "getpriority", 3, "getsid", 5)
+        self.assertEqual(guest.stap(script, command=command, status=1).stdout, "2 2\n")
+        self.assertEqual(guest.stap(script, "--suppress-handler-errors", command=command).stdout, "7 7\n")

@@ -107,6 +107,7 @@ std::size_t adapt_entry(std::vector<bpf_insn>& entry, const LoadRequest& request
   const bool switches_interrupts = switches.save != 0;
   Assembler prologue;
   if (request.cue.code != nullptr) prologue.append(*request.cue.code);
+  prologue.append(request.shortcut);
   if (request.cgroup.level != 0) leave_outside_cgroup(prologue, request.cgroup);
   if (request.may_be_preempted && !switches_interrupts) keep_stack_with_task(prologue);
   if (switches_interrupts || request.imitated_event) {

@@ -103,8 +103,8 @@ class BpfBackEnd final : public BackEnd {
   void after_disabling_handlers() override {
     if (hit_counters_) hit_counters_->stop();
   }
-  void add_counted_hits(GlobalExchange& globals, bool is_last) override {
-    if (hit_counters_) hit_counters_->deliver(globals, is_last);
+  void add_counted_hits(GlobalExchange& globals, std::optional<std::uint64_t> banks) override {
+    if (hit_counters_) hit_counters_->deliver(globals, banks);
   }
 
   bool run_triggered(const spile_trigger& trigger) override {

@@ -108,6 +108,7 @@ Connector::ProgramKey Connector::complete(LoadRequest& hook, SiteId site, Naming
     hook.path_to_uprobe_offset.reset();
   }
   if (!site_varies || naming == Naming::constant) hook.site = site;
+  hook.shortcut = hit_counters_.shortcut_for_target(site, hook);
   const std::int64_t own_site = site_varies && naming == Naming::constant ? std::int64_t{site} : -1;
   return {
       hook.handler,      hook.form,           hook.program_type,   hook.attach_type,      hook.attach_btf_id,

@@ -15,11 +15,14 @@ using ir::Op;
 // Runs a handler for one site with no event, and gives up at the first thing that would need one.
 class Rehearsal {
  public:
-  Rehearsal(const abi::Bundle& bundle, const abi::Site& site, std::int64_t target)
+  enum class Process : std::uint8_t { any, target };
+
+  Rehearsal(const abi::Bundle& bundle, const abi::Site& site, std::int64_t target, Process process)
       : program_(bundle.program),
         body_(program_.functions[bundle.handlers[site.handler].body]),
         site_(site),
-        target_(target) {}
+        target_(target),
+        process_(process) {}
 
   std::optional<std::vector<Addition>> run() {
     const ir::Block* block = body_.blocks.data();
@@ -30,6 +33,7 @@ class Rehearsal {
         break;
       const ir::Terminator& end = block->end;
       if (end.kind == ir::Terminator::Kind::leave) return std::move(additions_);
+      if (holds_thread_id(end.value)) break;
       const bool is_taken = end.kind == ir::Terminator::Kind::jump || number(end.value) != 0;
       block = &body_.blocks[is_taken ? end.target : end.otherwise];
     }
@@ -45,7 +49,31 @@ class Rehearsal {
   }
   std::int64_t number(ir::Operand operand) { return std::get<std::int64_t>(value(operand)); }
 
+  [[nodiscard]] bool holds_thread_id(ir::Operand operand) const {
+    return operand.is_local() && with_thread_id_.contains(operand.value);
+  }
+
+  // One word has the ids of the process and of the thread, and only the first is known.
+  [[nodiscard]] bool depends_on_thread(const ir::Instruction& instruction) const {
+    const bool keeps_upper_half =
+        (instruction.op == Op::shift_right || instruction.op == Op::shift_right_unsigned) &&
+        instruction.arguments[1] == ir::Operand::integer(thread_id_bits);
+    return !keeps_upper_half && std::ranges::any_of(instruction.arguments, [this](ir::Operand each) {
+      return holds_thread_id(each);
+    });
+  }
+
+  std::optional<Value> context(const ir::Instruction& instruction) {
+    const auto which = static_cast<ir::Context>(instruction.detail);
+    if (which == ir::Context::target_pid) return target_;
+    if (which != ir::Context::pid_tgid || process_ != Process::target) return std::nullopt;
+    with_thread_id_.insert(instruction.result);
+    return target_ << thread_id_bits;
+  }
+
   bool step(const ir::Instruction& instruction) {
+    if (depends_on_thread(instruction)) return false;
+    with_thread_id_.erase(instruction.result);
     std::optional<Value> result = result_of(instruction);
     if (!result) return false;
     // A string that may have been cut is the real handler's to report.
@@ -65,9 +93,7 @@ class Rehearsal {
       case Op::select: return value(in[number(in[0]) != 0 ? 1 : 2]);
       case Op::site_string: return abi::site_string(site_, static_cast<ir::SiteString>(detail));
       case Op::site_number: return detail < site_.numbers.size() ? site_.numbers[detail] : 0;
-      case Op::context:
-        return static_cast<ir::Context>(detail) == ir::Context::target_pid ? std::optional<Value>(target_)
-                                                                           : std::nullopt;
+      case Op::context: return context(instruction);
       case Op::insert: return insert(instruction.subject, in);
       case Op::accumulate: return accumulate(instruction.subject, in);
       default: return compute(instruction.op, in);
@@ -103,6 +129,8 @@ class Rehearsal {
   const ir::Function& body_;
   const abi::Site& site_;
   std::int64_t target_;
+  Process process_;
+  std::set<std::int64_t> with_thread_id_;  // locals
   std::map<std::int64_t, Value> locals_;
   std::vector<Addition> additions_;
 };
@@ -132,6 +160,13 @@ bool is_in_kernel_code(const abi::Event& event) {
   return std::holds_alternative<abi::KernelCodeEvent>(event) ||
          std::holds_alternative<abi::TracepointEvent>(event) ||
          std::holds_alternative<abi::SystemCallEvent>(event);
+}
+
+std::optional<std::vector<Addition>> rehearse(const abi::Bundle& bundle, const abi::Site& site,
+                                              std::int64_t target, Rehearsal::Process process) {
+  if (bundle.handlers[site.handler].placement != abi::Placement::kernel || !is_in_kernel_code(site.event))
+    return std::nullopt;
+  return Rehearsal(bundle, site, target, process).run();
 }
 
 // An array's order, and the hit at which it overflows, stay right only if all that is added to it goes one
@@ -165,18 +200,43 @@ bool drop_what_others_could_see(FixedAdditions& fixed, const abi::Bundle& bundle
   return std::erase_if(fixed.by_site, has_real_sibling) != 0;
 }
 
+// The real handler makes each element, so the order is right whatever else adds to the array. But an overflow
+// would be a fault of the first hit alone, so that must end the session.
+void find_additions_in_target(FixedAdditions& fixed, const abi::Bundle& bundle) {
+  const ir::Limits& limits = bundle.program.limits;
+  if (fixed.target == 0 || limits.max_errors != 0 || limits.suppress_handler_errors) return;
+  Uses uses;
+  for (const abi::Handler& handler : bundle.handlers)
+    if (handler.placement != abi::Placement::host) uses.add(bundle.program, handler.body);
+  const auto could_be_seen = [&](const Addition& each) { return uses.otherwise_used.contains(each.global); };
+  std::set<std::uint32_t> unsuited;  // handlers, since their sites may share one program
+  for (std::uint32_t index = 0; index < bundle.sites.size(); ++index) {
+    const abi::Site& site = bundle.sites[index];
+    if (fixed.by_site.contains(index) || unsuited.contains(site.handler)) continue;
+    auto additions = rehearse(bundle, site, fixed.target, Rehearsal::Process::target);
+    // With no key to look up, the real handler is as quick.
+    if (additions && std::ranges::any_of(*additions, &Addition::has_keys) &&
+        std::ranges::none_of(*additions, could_be_seen)) {
+      fixed.in_target[index] = std::move(*additions);
+    } else {
+      unsuited.insert(site.handler);
+    }
+  }
+  std::erase_if(fixed.in_target,
+                [&](const auto& site) { return unsuited.contains(bundle.sites[site.first].handler); });
+}
+
 }  // namespace
 
 FixedAdditions find_fixed_additions(const abi::Bundle& bundle, std::int64_t target) {
-  FixedAdditions fixed;
-  for (std::uint32_t index = 0; index < bundle.sites.size(); ++index) {
-    const abi::Site& site = bundle.sites[index];
-    if (bundle.handlers[site.handler].placement != abi::Placement::kernel || !is_in_kernel_code(site.event))
-      continue;
-    if (auto additions = Rehearsal(bundle, site, target).run()) fixed.by_site[index] = std::move(*additions);
+  FixedAdditions fixed{.target = target};
+  for (std::uint32_t site = 0; site < bundle.sites.size(); ++site) {
+    if (auto additions = rehearse(bundle, bundle.sites[site], target, Rehearsal::Process::any))
+      fixed.by_site[site] = std::move(*additions);
   }
   while (!fixed.by_site.empty() && drop_what_others_could_see(fixed, bundle)) {
   }
+  find_additions_in_target(fixed, bundle);
   return fixed;
 }
 

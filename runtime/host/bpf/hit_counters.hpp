@@ -6,10 +6,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <optional>
 #include <vector>
 
+#include "runtime/host/bpf/assembler.hpp"
 #include "runtime/host/bpf/fixed_additions.hpp"
 #include "runtime/host/bpf/programs.hpp"
 #include "runtime/host/kernel/kernel_side.hpp"
@@ -27,19 +29,25 @@ class HitCounters {
 
   // The program for a site that is covered, and for the others that `hook` can name.
   Descriptor load(std::uint32_t site, const LoadRequest& hook);
+  // What goes before the site's real handler if that only counts the target's own hits, or else nothing. It
+  // counts all of them but the first, for which the real handler makes the elements in their turn.
+  [[nodiscard]] std::vector<bpf_insn> shortcut_for_target(std::uint32_t site, const LoadRequest& hook) const;
   // From start() to stop(), each run of this program that the kernel skips counts as a hit of the site.
   int count_skips(Descriptor program, std::uint32_t site);
   void start();
   void stop();
 
-  // Makes the additions for the hits so far. What has no banks waits for the last time, when it has come
+  // Makes the additions for the hits so far: to the globals of these banks, or to all once they have come
   // back from the kernel.
-  void deliver(GlobalExchange& globals, bool is_last);
+  void deliver(GlobalExchange& globals, std::optional<std::uint64_t> banks);
 
  private:
   struct Counter {
-    spile_word hits, first_hit;  // that is a number from `sequence`, which gives new keys their order
+    spile_word hits;
+    // A number from `sequence`, which gives new keys their order. For a shortcut, 1 after the first hit.
+    spile_word first_hit;
   };
+  static constexpr std::int32_t counter_size = sizeof(Counter);
   struct Skipping {
     Descriptor program;
     std::uint32_t site = 0;
@@ -47,8 +55,12 @@ class HitCounters {
   };
 
   [[nodiscard]] Counter& counter(std::uint32_t site) const;
+  [[nodiscard]] std::int32_t site_count() const { return static_cast<std::int32_t>(bundle_.sites.size()); }
+  void find_counter(Assembler& code, const LoadRequest& hook) const;
+  void only_if_enabled(Assembler& code, const std::function<void()>& body) const;
   void add_skips();
-  void add(GlobalExchange& globals, std::uint32_t site, std::uint64_t hits, bool banked) const;
+  void put_aside(const std::vector<Addition>& additions, std::uint64_t hits);
+  void take_counts();
 
   const abi::Bundle& bundle_;
   int arena_map_;
@@ -57,8 +69,8 @@ class HitCounters {
   std::optional<Mapping> memory_;
   std::vector<Skipping> skipping_;
   bool is_running_ = false;
-  std::map<std::uint32_t, std::uint64_t> waiting_hits_;
-  std::vector<std::uint32_t> waiting_order_;
+  std::map<const Addition*, std::uint64_t> waiting_hits_;
+  std::vector<const Addition*> waiting_order_;
 };
 
 }  // namespace spile::host

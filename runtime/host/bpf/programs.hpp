@@ -64,7 +64,8 @@ struct LoadRequest {
   int counters = -1;  // the array of perf events behind Op::read_counter
   CgroupFilter cgroup;
   Cue cue;
-  bool loads_plainly = true;  // where the verifier lets a load do what a helper would
+  std::vector<bpf_insn> shortcut;  // see HitCounters::shortcut_for_target(); it follows the cue
+  bool loads_plainly = true;       // where the verifier lets a load do what a helper would
 };
 
 // Descriptors of the maps that every program may use. `segments` is -1 when the script has no heap, and so is

@@ -39,8 +39,9 @@ class BackEnd : public MemorySource {
   virtual std::unique_ptr<Attachments> attach(int target, const std::optional<Cgroup>& cgroup) = 0;
   virtual void before_enabling_handlers() {}
   virtual void after_disabling_handlers() {}
-  // Makes the additions of the handlers whose hits it has only counted. The last time follows the download.
-  virtual void add_counted_hits(GlobalExchange& /*globals*/, bool /*is_last*/) {}
+  // Makes the additions of the handlers whose hits it has only counted. With no `banks`, this follows the
+  // download.
+  virtual void add_counted_hits(GlobalExchange& /*globals*/, std::optional<std::uint64_t> /*banks*/) {}
 
   // These two give whether they succeeded. A request is a spile_request, an address and a size.
   virtual bool run_triggered(const spile_trigger& trigger) = 0;

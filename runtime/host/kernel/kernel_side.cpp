@@ -114,12 +114,12 @@ void KernelSide::upload(GlobalExchange& globals) { parts_->globals.upload(global
 
 void KernelSide::download(GlobalExchange& globals) {
   parts_->globals.download(globals);
-  parts_->back_end.add_counted_hits(globals, true);
+  parts_->back_end.add_counted_hits(globals, std::nullopt);
 }
 
 void KernelSide::collect(std::uint64_t banks, GlobalExchange& globals) {
   parts_->globals.collect(banks, globals);
-  parts_->back_end.add_counted_hits(globals, false);
+  parts_->back_end.add_counted_hits(globals, banks);
 }
 
 void KernelSide::enable() {
