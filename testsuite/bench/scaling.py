@@ -7,7 +7,7 @@ from typing import Sequence
 
 from cases import EXAMPLES
 from harness import STAP, STAPRUN, Word, bundle, new_folder, on_host, release, shell_code, workload
-from measures import PATIENCE, Figures, events_program, guest, novelty
+from measures import PATIENCE, Figures, case_named, events_program, guest, novelty
 from tracers import Tracer
 
 EVERY_CALL = 'probe syscall.* { if (pid() == -1) printf("%s(%s)\\n", name, argstr) }'
@@ -73,13 +73,22 @@ def staprun_times(built: Word, command: Sequence[Word]) -> tuple[float, float, s
     return (started - before) * 1000, (ended - finished) * 1000, result.stdout
 
 
+def guest_processor_time(run: str, between: str = ":") -> float:
+    """Of the second of two runs, in ms."""
+    timed = guest.run(f"{run}; {between}; sleep 3; TIMEFORMAT='took %U %S'; time {run}", timeout=PATIENCE)
+    return sum(map(float, timed.stderr.split()[-2:])) * 1000
+
+
 def starts(tracer: Tracer) -> Figures:
     """The user and system time of a whole run that has nothing to watch."""
-    figures: Figures = {}
-    for name in ("acceptdelay", "waits", "on_cpu", "process_files", "skb_owners") if tracer.name == "spile" else ():
+    if tracer.name != "spile":
+        return {}
+    from_text = shell_code([STAP, "-o", "/dev/null", "-c", "true", case_named("string_key").stap_script])
+    figures = {"compile and start, ms of CPU": guest_processor_time(
+        f"SYSTEMTAP_DIR=/dev/shm/bench {from_text}", between="rm /dev/shm/bench/spile/bundle-*")}
+    for name in ("acceptdelay", "waits", "on_cpu", "process_files", "skb_owners"):
         run = shell_code([STAPRUN, "-o", "/dev/null", "-c", "true", bundle(next(EXAMPLES.glob(f"*/{name}.stp")))])
-        timed = guest.run(f"{run}; sleep 3; TIMEFORMAT='took %U %S'; time {run}", timeout=PATIENCE)
-        figures[f"start {name}, ms of CPU"] = sum(map(float, timed.stderr.split()[-2:])) * 1000
+        figures[f"start {name}, ms of CPU"] = guest_processor_time(run)
     return figures
 
 
