@@ -198,6 +198,18 @@ static long append_address(word index, const struct loop_constants* constants) {
   return 0;
 }
 
+// A return address is named by the call before it, which may be the last instruction of its function. But the
+// frame after an interrupt's is the interrupted instruction itself, which may be the first of the next one.
+INLINE void correct_if_interrupted(ref work_ref, ref frame) {
+  const struct spile_place* place = near(work_ref + SPILE_WORK_PLACE);
+  if (place->label == 0 || place->key - label_at(place->label)->start != label_at(place->label)->size) return;
+  spile_find_place(work_ref, *near_word(frame - 8), 1, 0);
+  const unsigned letters = spile_read_word(place->label + sizeof(struct spile_label));
+  const word was_interrupted =
+      place->label != 0 && letters == *(const unsigned*)(char[4]){SPILE_INTERRUPT_ENTRY};
+  spile_find_place(work_ref, *near_word(frame), !was_interrupted, 0);
+}
+
 static long append_named(word index, const struct loop_constants* constants) {
   const ref work_ref = constants->first;
   const struct spile_stack_work* work = near(work_ref);
@@ -206,6 +218,8 @@ static long append_named(word index, const struct loop_constants* constants) {
   const word address = *near_word(constants->second + number * 8);
   const word is_native = spile_is_native(address);
   if (is_native) count_unnamed(work, find_place(work_ref, address, number != 0));
+  if (is_native && number != 0 && !(work->mode & SPILE_STACK_USER))
+    correct_if_interrupted(work_ref, constants->second + number * 8);
   if (is_folded) {
     is_native ? spile_append_name(work_ref, address) : spile_append_language_frame(work_ref, address);
     spile_append_word(work_ref, ';', number != 0);

@@ -8,6 +8,9 @@ from test_stacks import nested
 
 THREAD_ENTRIES = {"_start", "_dl_start_user", "clone3", "__clone3", "clone", "__clone"}
 
+# The bpf_lsm_ functions are the kernel's own security hooks, in which any task may be preempted.
+FRAME_OF_THE_TRACER = "staprun|bpf_(?!lsm_)|traceiter"
+
 
 def folded(text):
     return [(stack.split(";"), int(count)) for stack, count in re.findall(r"(?m)^(.*) (\d+)$", text)]
@@ -73,12 +76,12 @@ class Examples(Test):
             sleep 8; touch go; sleep 2; kill $!; wait $!; kill -- -$tree""").stdout
         self.assertGreater(total(output, "sleep", "[asleep in clock_nanosleep]"), 2e6, output)
         self.assertGreater(total(output, "do_nanosleep_[k]", "schedule_[k]", "__schedule_[k]", "[asleep]"), 2e6, output)
-        self.assertNotRegex(output, "staprun|bpf_|traceiter")
+        self.assertNotRegex(output, FRAME_OF_THE_TRACER)
 
     def test_off_cpu_tells_preemption_from_sleep(self):
         output, _ = trace("off_cpu", "for n in 1 2; do taskset 1 timeout 2 sh -c 'while :; do :; done' & done; wait")
         self.assertGreater(total(output, "[preempted]"), 1e6, output)
-        self.assertNotRegex(output, "staprun|bpf_|traceiter")
+        self.assertNotRegex(output, FRAME_OF_THE_TRACER)
 
     def test_allocations(self):
         code = "import ctypes\nfor n in range(7): ctypes.CDLL(None).malloc(1_000_003)"

@@ -121,6 +121,22 @@ class KernelStacks(Test):
         self.assertEqual(switch[:4], ["__schedule", "schedule", "do_nanosleep", "hrtimer_nanosleep"])
         self.assertEqual(switch[4:], entry[1:])
 
+    def test_a_function_that_is_interrupted_at_its_first_instruction_keeps_its_name(self):
+        symbols = guest.run(["cat", "/proc/kallsyms"]).stdout
+        entry, function = (re.search(rf"(?m)^(\w+) [tT] {name}$", symbols)[1]
+                           for name in (PROCESSOR.interrupt_entry, "hrtimer_nanosleep"))
+        interrupted, called = (f"{int(inner, 16) + 4:#x} 0x{function}" for inner in (entry, function))
+        # A string that the handler looks into is named in the kernel, and one that it only prints by staprun.
+        for action in ("print_syms(stack)", "print(str_replace(sprint_syms(stack), \"|\", \"\"))"):
+            with self.subTest(action):
+                found = names(guest.stap(f"""
+                    function show(stack) {{ {action} }}
+                    probe kernel.function("hrtimer_nanosleep") {{
+                      if (pid() == target()) {{ show("{interrupted}"); show("{called}") }}
+                    }}""", command=["sleep", "0.1"]).stdout)
+                self.assertEqual(found[:3], [PROCESSOR.interrupt_entry, "hrtimer_nanosleep", "hrtimer_nanosleep"])
+                self.assertNotEqual(found[3], "hrtimer_nanosleep")
+
     def test_names_and_lines_are_those_of_addr2line(self):
         result = guest.stap("""
             probe kernel.function("hrtimer_nanosleep") {

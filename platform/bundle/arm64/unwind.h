@@ -76,6 +76,8 @@ SPILE_UNWIND_INLINE int spile_step_up(struct spile_cursor* cursor, spile_word ru
 
 // No code of the kernel or of a module lies below this.
 #define SPILE_KERNEL_CODE_START 0xffff800000000000UL
+// The kernel's entry points for interrupts and exceptions have names that start with these four letters.
+#define SPILE_INTERRUPT_ENTRY "el1h"
 enum { SPILE_RED_ZONE = 0, SPILE_PUSHED_BY_CALL = 0 };
 // The words of struct pt_regs. A cursor starts from SPILE_SAVED_WORDS of them.
 enum {

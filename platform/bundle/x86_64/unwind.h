@@ -84,6 +84,8 @@ SPILE_UNWIND_INLINE int spile_step_up(struct spile_cursor* cursor, spile_word ru
 
 // No code of the kernel or of a module lies below this.
 #define SPILE_KERNEL_CODE_START 0xffffffff80000000UL
+// The kernel's entry points for interrupts and exceptions have names that start with these four letters.
+#define SPILE_INTERRUPT_ENTRY "asm_"
 // A function may keep data in this many bytes below the stack pointer.
 enum { SPILE_RED_ZONE = 128 };
 enum { SPILE_PUSHED_BY_CALL = 8 };

@@ -178,6 +178,10 @@ class Stacks::Parts final : public RecordSink, public GlobalExchange {
     return function ? write(mode, process, std::vector{function->start}) : fmt::format(" {}\n", list);
   }
 
+  static bool is_interrupt_entry(const Place& place) {
+    return place.symbol && place.symbol->text.starts_with(SPILE_INTERRUPT_ENTRY);
+  }
+
   // A list may be of another process than the one that was running when it was printed.
   std::string write(std::uint64_t mode, std::uint64_t process, const std::vector<std::uint64_t>& addresses) {
     const auto style = static_cast<spile_stack_style>(mode & SPILE_STYLE_MASK);
@@ -189,7 +193,8 @@ class Stacks::Parts final : public RecordSink, public GlobalExchange {
     }
     std::vector<Place> places;
     for (const std::uint64_t address : addresses) {
-      const bool after_call = !places.empty();
+      // The frame after an interrupt's is the interrupted instruction, not a return address.
+      const bool after_call = !places.empty() && (is_user || !is_interrupt_entry(places.back()));
       places.push_back(!spile_style_has_names(style) ? Place{address}
                        : is_user ? processes().place_of(process, address, after_call, style)
                                  : kernel_names_.place_of(address, after_call, shows_lines(style)));
