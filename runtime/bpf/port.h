@@ -22,6 +22,7 @@ extern char spile_segments, spile_no_segments, spile_ring;
   })
 
 #define MAY_BE_PREEMPTED LOAD_TIME(may_be_preempted)
+#define WAITS_IN_ROUNDS 1
 // staprun leaves out the code for what the script does not have.
 #define SCRIPT_HAS(feature) LOAD_TIME(has_##feature)
 

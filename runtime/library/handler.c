@@ -59,7 +59,7 @@ word spile_wait_for_lock(ref lock_ref, word mark) {
   const word last_holder = *(volatile word*)lock;
   // Virtual CPUs that share a real one may each run only while another is paused with the lock. Waiting
   // longer is safe unless this run has interrupted one whose lock the holder may be waiting for in turn.
-  if ((last_holder & SPILE_LOCK_MARK) != mark && !has_interrupted_a_handler(mark))
+  if (WAITS_IN_ROUNDS && (last_holder & SPILE_LOCK_MARK) != mark && !has_interrupted_a_handler(mark))
     return REPEAT(PATIENT_ROUNDS, try_lock_for_a_round, lock_ref, mark) < PATIENT_ROUNDS;
   if ((last_holder & SPILE_LOCK_MARK) == mark)
     __sync_bool_compare_and_swap(lock, last_holder, last_holder | SPILE_LOCK_WAITED_IN_VAIN);

@@ -5,6 +5,7 @@
 
 #define BOUNDED
 #define MAY_BE_PREEMPTED 0  // a module waits for a lock with interrupts off
+#define WAITS_IN_ROUNDS 0   // kernel/run.c has rounds of its own, in which new runs give way
 #define bounded(value, limit) (value)
 #define opaque(value) (value)
 #define hand_over(place, value) __atomic_store_n((place), (value), __ATOMIC_RELEASE)

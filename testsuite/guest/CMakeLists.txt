@@ -20,6 +20,12 @@ endforeach()
 spile_slow_test(long.6.12 ALL MINUTES 90 COMMAND ${run} --kernel 6.12 --long --append preempt=full)
 spile_slow_test(soak.7.3-rt ALL MINUTES 15 COMMAND ${run} --kernel 7.3-rt --long long_soak.py)
 
+# Two virtual CPUs on one real one are each paused while they hold a lock, and neither may starve the other.
+foreach(runtime bpf kernel)
+  spile_slow_test(one_core.${runtime} ALL MINUTES 3 COMMAND taskset --cpu-list 0 ${run} --kernel 7.3 --runtime ${runtime}
+                  three_contexts_share_a_lock a_tick_that_interrupts_the_holder)
+endforeach()
+
 # These kernels come without debug information or headers, which leaves the tests that need only BTF.
 foreach(series 6.18 7.3-rt)
   spile_slow_test(guest.${series} ALL MINUTES 10 COMMAND ${run} --kernel ${series}

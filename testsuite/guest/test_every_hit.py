@@ -3,7 +3,7 @@
 import re
 
 import contexts
-from harness import STAPRUN, Test, bundle, guest, shell_code, without_dwarf, workload
+from harness import ON_MODULES, STAPRUN, Test, bundle, guest, shell_code, without_dwarf, workload
 
 # Emulation makes handlers slow enough to look like an overload.
 BUSY = "-DSTP_NO_OVERLOAD"
@@ -150,7 +150,14 @@ class Interrupts(Test):
             probe kernel.function("__wake_up_locked_key").return { returns += expiring[cpu()] }
             probe end { printdln(" ", entries - expiries, returns - expiries, expiries > 100, "" in calls) }""", BUSY)
         result = guest.run([STAPRUN, "-c", shell_code([workload("contexts.c"), 100000, 0, 500]), script])
-        self.assertEqual((result.stdout, result.stderr), ("0 0 1 0\n", ""))
+        self.assertEqual(result.stdout, "0 0 1 0\n")
+        if ON_MODULES:
+            # A module has no second copies, so each of the four probes must report the same expiries as missed.
+            missed = re.findall(r"skipped (\d+) hits of .*: the kernel could not deliver the event", result.stderr)
+            self.assertEqual(missed, missed[:1] * 4)
+            self.assertEqual(result.stderr.count("\n"), 5 if missed else 0, result.stderr)
+        else:
+            self.assertEqual(result.stderr, "")
 
     def test_a_tick_that_interrupts_the_holder_prints_and_faults_as_any_other(self):
         result = guest.stap("""

@@ -10,6 +10,7 @@
 
 enum { OVERLOAD = 9 };                           // an ir::Fault
 enum { FREE_TURNS = 1 << 25, TURNS_SHIFT = 6 };  // loops may take this many turns, and 64 for each action
+enum { WAITING_ROUNDS = 32, GIVING_TURNS = 1 << 23 };
 
 static_assert(sizeof(struct spile_registers) <= sizeof(struct pt_regs));
 static_assert(offsetof(struct spile_registers, SPILE_SYSTEM_CALL_NUMBER) ==
@@ -62,6 +63,26 @@ void spile_count_skipped(const struct spile_handler* handler) {
   __sync_fetch_and_add(&counters_of(handler)->skipped_for_lock, 1);
 }
 
+// A virtual CPU that takes a lock again and again is nearly always paused while it holds it, which would
+// starve another that shares its real CPU. So new runs give way to those that have waited a whole round.
+static atomic_t overdue_runs;
+
+static noinline void give_way(void) {
+  for (unsigned turn = 0; turn < GIVING_TURNS && atomic_read(&overdue_runs) != 0 && !in_nmi(); ++turn)
+    barrier();
+}
+
+// An NMI may have interrupted a run whose lock the holder waits for in turn, so it does not wait long.
+static noinline bool wait_for_lock(spile_word lock, spile_word mark) {
+  bool is_taken = spile_wait_for_lock(lock, mark);
+  if (is_taken || in_nmi()) return is_taken;
+  atomic_inc(&overdue_runs);
+  for (unsigned round = 1; round < WAITING_ROUNDS && !is_taken; ++round)
+    is_taken = spile_wait_for_lock(lock, mark);
+  atomic_dec(&overdue_runs);
+  return is_taken;
+}
+
 // With interrupts off, only an NMI can find the lock held on its own CPU. The banks are read under the lock,
 // so that a later holder never fills an older bank.
 int spile_try_lock(struct spile_run* run, spile_word lock) {
@@ -71,7 +92,8 @@ int spile_try_lock(struct spile_run* run, spile_word lock) {
   // Embedded C in `begin`, a timer or a uprobe may count on interrupts, as it does to call other CPUs.
   if (!run->may_sleep || spile_script.context == 0) raw_local_irq_disable();
   const spile_word mark = raw_smp_processor_id() + 1;
-  if (cmpxchg((spile_word*)spile_near(lock), 0, mark) != 0 && !spile_wait_for_lock(lock, mark)) {
+  if (unlikely(atomic_read(&overdue_runs) != 0)) give_way();
+  if (cmpxchg((spile_word*)spile_near(lock), 0, mark) != 0 && !wait_for_lock(lock, mark)) {
     raw_local_irq_restore(run->interrupt_flags);
     preempt_enable_notrace();
     return 0;
