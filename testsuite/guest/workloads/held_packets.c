@@ -40,6 +40,12 @@ static void stream(int writes) {
     MUST(write(client, data, sizeof data));
     MUST(recv(server, data, sizeof data, MSG_WAITALL));
   }
+  // Lingering makes each close wait for its acknowledgement, so that no packet is on its way at the end.
+  const int ends[] = {client, server};
+  for (int i = 0; i < 2; ++i) {
+    MUST(setsockopt(ends[i], SOL_SOCKET, SO_LINGER, &(struct linger){1, 60}, sizeof(struct linger)));
+    MUST(close(ends[i]));
+  }
 }
 
 int main(int argc, char** argv) {
