@@ -8,9 +8,6 @@ from test_stacks import nested
 
 THREAD_ENTRIES = {"_start", "_dl_start_user", "clone3", "__clone3", "clone", "__clone"}
 
-# The bpf_lsm_ functions are the kernel's own security hooks, in which any task may be preempted.
-FRAME_OF_THE_TRACER = "staprun|bpf_(?!lsm_)|traceiter"
-
 
 def folded(text):
     return [(stack.split(";"), int(count)) for stack, count in re.findall(r"(?m)^(.*) (\d+)$", text)]
@@ -59,6 +56,12 @@ class RealPrograms(Test):
 
 
 class Examples(Test):
+    def assert_no_frame_of_the_handler(self, output):
+        """Further out, a stack may rightly hold another probe's frames, in which Linux 7 preempted the thread."""
+        innermost = {stack[-2] for stack, _ in folded(output) if " in " not in stack[-1]}
+        self.assertEqual(innermost, {"__schedule_[k]"}, output)
+        self.assertNotIn("staprun", output)
+
     def test_on_cpu(self):
         output, _ = trace("on_cpu", nested(times=2_000_000))
         self.assertGreater(total(output, "through_library", "library_inner", "call_back", "leaf"), 10, output)
@@ -76,12 +79,12 @@ class Examples(Test):
             sleep 8; touch go; sleep 2; kill $!; wait $!; kill -- -$tree""").stdout
         self.assertGreater(total(output, "sleep", "[asleep in clock_nanosleep]"), 2e6, output)
         self.assertGreater(total(output, "do_nanosleep_[k]", "schedule_[k]", "__schedule_[k]", "[asleep]"), 2e6, output)
-        self.assertNotRegex(output, FRAME_OF_THE_TRACER)
+        self.assert_no_frame_of_the_handler(output)
 
     def test_off_cpu_tells_preemption_from_sleep(self):
         output, _ = trace("off_cpu", "for n in 1 2; do taskset 1 timeout 2 sh -c 'while :; do :; done' & done; wait")
         self.assertGreater(total(output, "[preempted]"), 1e6, output)
-        self.assertNotRegex(output, FRAME_OF_THE_TRACER)
+        self.assert_no_frame_of_the_handler(output)
 
     def test_allocations(self):
         code = "import ctypes\nfor n in range(7): ctypes.CDLL(None).malloc(1_000_003)"
